@@ -1,0 +1,50 @@
+"""The two pages. Scripts are inlined, so that no route but the health check has to be open."""
+
+import functools
+import html
+import secrets
+from pathlib import Path
+from string import Template
+
+from aiohttp import web
+
+WEB = Path(__file__).with_name("web")
+XTERM = Path("/opt/genie/node_modules/@xterm")
+
+
+def sign_in(name: str, problem: str = "") -> web.Response:
+    page = _template("sign-in.html").substitute(
+        name=html.escape(name), problem=html.escape(problem)
+    )
+    return _response(page, 401, "frame-ancestors 'none'")
+
+
+def chat(name: str, session: str, framed_by: str = "'none'") -> web.Response:
+    nonce = secrets.token_urlsafe()
+    scripts = (XTERM / "xterm/lib/xterm.js", XTERM / "addon-fit/lib/addon-fit.js", WEB / "chat.js")
+    page = _template("chat.html").substitute(
+        name=html.escape(name),
+        session=session,
+        nonce=nonce,
+        style=_text(XTERM / "xterm/css/xterm.css"),
+        script="\n;".join(map(_text, scripts)),
+    )
+    policy = f"script-src 'nonce-{nonce}'; connect-src 'self'; frame-ancestors {framed_by}"
+    return _response(page, 200, policy)
+
+
+def _response(page: str, status: int, policy: str) -> web.Response:
+    headers = {
+        "Content-Security-Policy": f"default-src 'none'; style-src 'unsafe-inline'; {policy}",
+        "Cache-Control": "no-store",
+    }
+    return web.Response(text=page, status=status, content_type="text/html", headers=headers)
+
+
+def _template(name: str) -> Template:
+    return Template(_text(WEB / name))
+
+
+@functools.cache
+def _text(path: Path) -> str:
+    return path.read_text()
