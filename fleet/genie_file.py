@@ -1,0 +1,147 @@
+"""The Genie file: all that a playbook knows about one Genie, from a job or from a person.
+
+It is read here and never by Ansible, so its text is never templated and its secrets are in no
+variable, task argument or event.
+"""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Self
+from urllib.parse import unquote, urlsplit
+from uuid import UUID
+
+import yaml
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+
+from fleet import slots, texts
+from fleet.agent_config import AgentConfig, FileName, Registry, Skill, SkillName, check_limits
+from fleet.errors import FleetError
+from fleet.providers import PROVIDERS
+from fleet.validation import HttpUrlText, Input, matching, plainly
+
+VOLUMES = ("data", "node-cache", "build-cache")
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", "."), path.expanduser())
+
+
+LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
+Password = Annotated[str, matching(r"|[!-~]{16,200}", "Use 16 to 200 ASCII characters, no spaces")]
+
+
+class SkillSource(Input):
+    path: LocalPath
+    name: SkillName | None = None
+
+    def read(self) -> Skill:
+        body = texts.read_text(self.path)
+        with plainly(str(self.path)):
+            return Skill(name=self.name or texts.skill_name(body, self.path), body=body)
+
+
+class FileSource(Input):
+    name: FileName
+    path: LocalPath | None = None
+    url: HttpUrlText = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_its_source(cls, entry: Any) -> Any:
+        if not isinstance(entry, dict):
+            return entry
+        if bool(entry.get("path")) == bool(entry.get("url")):
+            raise ValueError("Give either a path or a url")
+        source = entry.get("path") or unquote(urlsplit(str(entry["url"])).path)
+        return {"name": Path(str(source)).name, **entry}
+
+
+class GenieFile(AgentConfig):
+    id: UUID
+    slot: int = Field(ge=0, lt=len(slots.NAMES))
+    password: Password = Field("", repr=False)
+    prompt_file: LocalPath | None = None
+    skills: tuple[SkillSource, ...] = ()
+    files: tuple[FileSource, ...] = ()
+    registries: tuple[Registry, ...] = ()
+
+    @model_validator(mode="after")
+    def _unambiguous(self) -> Self:
+        if self.prompt and self.prompt_file:
+            raise ValueError("Give either prompt or prompt_file")
+        refuse_twins("mounted files", [file.name for file in self.files])
+        return self
+
+    @property
+    def project(self) -> str:
+        return slots.project_name(self.slot)
+
+    @property
+    def image_name(self) -> str:
+        return self.image or PROVIDERS[self.provider].image
+
+    def read_prompt(self) -> str:
+        if self.prompt_file is None:
+            return self.prompt
+        prompt = texts.read_text(self.prompt_file)
+        with plainly(str(self.prompt_file)):
+            return AgentConfig(name=self.name, provider=self.provider, prompt=prompt).prompt
+
+    def read_skills(self) -> list[Skill]:
+        skills = [source.read() for source in self.skills]
+        refuse_twins("skills", [skill.name for skill in skills])
+        return skills
+
+    def check_sources(self) -> None:
+        """Refuse missing and oversized sources while nothing has changed yet."""
+        for file in self.files:
+            if file.path and not file.path.is_file():
+                raise FleetError(f"The mounted file {file.path} does not exist or is a folder.")
+        sizes = [file.path.stat().st_size if file.path else 0 for file in self.files]
+        check_limits(len(self.skills), sizes)
+        self.read_prompt()
+        self.read_skills()
+
+
+def volume_names(agent_id: UUID | str) -> list[str]:
+    return [f"genie-{agent_id}-{volume}" for volume in VOLUMES]
+
+
+def refuse_twins(kind: str, names: list[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise FleetError(f"Two {kind} are named {name!r}.")
+
+
+class _Loader(yaml.CBaseLoader):
+    """Every scalar stays the text that was typed: 1.10, no and 0755 are not reinterpreted."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        refuse_twins("keys", [str(key.value) for key, _ in node.value])
+        return super().construct_mapping(node, deep)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if node.tag == "!vault":
+            raise FleetError("Inline !vault values are not read. Encrypt the whole file instead.")
+        return super().construct_object(node, deep)
+
+
+def parse(text: str, path: Path) -> GenieFile:
+    try:
+        document = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise FleetError(f"{path}, line {line}: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise FleetError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except FleetError as error:
+        raise FleetError(f"{path}: {error}") from None
+    if not isinstance(document, dict):
+        raise FleetError(f"{path} should hold keys such as id, name and provider.")
+    given = {key: value for key, value in document.items() if value != ""}
+    with plainly(str(path)):
+        return GenieFile.model_validate(given, context={"folder": path.parent})
+
+
+def dump(genie: GenieFile) -> str:
+    return yaml.dump(genie.model_dump(mode="json", exclude_none=True), Dumper=yaml.CSafeDumper)

@@ -1,0 +1,42 @@
+"""The last step of a deploy: wait until the Genie answers at its public address."""
+
+import dataclasses
+import time
+import warnings
+from collections.abc import Callable
+
+from urllib3.exceptions import InsecureRequestWarning
+
+from fleet.failures import Cause, StepError
+from fleet.probes import Endpoint, Health, probe
+
+STILL_ISSUING = "The certificate is still issuing."
+LOOK_EVERY_SECONDS = 3
+
+
+def wait(endpoint: Endpoint, budget: float, container_state: Callable[[], str]) -> list[str]:
+    """Returns notices. `container_state` gives Docker's health status, or "crashed"."""
+    started = last_look = time.monotonic()
+    while (answer := probe(endpoint)).health != Health.HEALTHY:
+        waited = time.monotonic() - started
+        if waited > budget:
+            if answer.health == Health.TLS_ERROR and container_state() == "healthy":
+                return [STILL_ISSUING]
+            message = f"{endpoint.url} was not healthy in {budget:.0f} s ({answer.detail})."
+            raise StepError(Cause.UNHEALTHY, message)
+        if time.monotonic() - last_look > LOOK_EVERY_SECONDS:
+            if container_state() == "crashed":
+                raise StepError(Cause.UNHEALTHY, "The container exited soon after it started.")
+            last_look = time.monotonic()
+        time.sleep(min(2, max(0.05, waited / 30)))
+    return []
+
+
+def answers_without_password(endpoint: Endpoint) -> bool:
+    """Unverified, since it sends no secret and must also work while the certificate is issuing."""
+    with warnings.catch_warnings(action="ignore", category=InsecureRequestWarning):
+        try:
+            status = dataclasses.replace(endpoint, verify=False).status_code("/api/agent/status")
+        except OSError:
+            return False
+    return status // 100 == 2

@@ -1,0 +1,220 @@
+"""Runs on the Marquee: one shell script, under the host lock, if the project is ours to change.
+
+The controller pipes this file to python3, so it uses the standard library of Python 3.8 alone.
+Its state is in ~/.genie-fleet:
+
+    locks/<agent>           held during every change, and inherited by the command
+    generations/<chat>      the newest generation seen and the run that brought it; outlives a purge
+    projects/<project>/     owner.json, and the files of its deploys
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+STATE = Path.home() / ".genie-fleet"
+TIMED_OUT = 124
+# Scripts call this to name the cause of their failure.
+PRELUDE = """refuse() { printf '\\ngenie-fleet-refusal %s %s' "$1" "$2" >&2; exit 1; }\n"""
+
+
+class RefusalError(Exception):
+    def __init__(self, cause: str, message: str, rc: int = 1, **details: Any) -> None:
+        self.reply = {"rc": rc, "cause": cause, "stdout": "", "stderr": message, **details}
+
+
+class Guard:
+    def __init__(self, request: dict[str, Any]) -> None:
+        self.request = request
+        self.owner = request["owner"]
+        self.project = request["project"]
+        self.folder = STATE / "projects" / self.project
+        self.fence = STATE / "generations" / self.owner["chat"]
+        self.deadline = time.monotonic() + request["seconds"]
+
+    def run(self) -> dict[str, Any]:
+        mode = self.request["mode"]
+        if mode == "look":
+            return self.execute({})
+        if self.request["dry"]:
+            self.check_generation()
+            return self.execute({"owned": self.check_owner()})
+        for name in ("locks", "generations", "projects"):
+            STATE.mkdir(mode=0o700, exist_ok=True)
+            (STATE / name).mkdir(exist_ok=True)
+        if mode == "pull":
+            # It changes nothing of the chat's, so it takes no lock and a newer run may end it.
+            return self.execute({}, until_superseded=True)
+        with (STATE / "locks" / self.owner["agent"]).open("w") as lock:
+            self.wait_for(lock.fileno())
+            generation = self.check_generation()
+            owned = self.check_owner()
+            if mode == "claim":
+                self.claim()
+            if mode != "change":
+                write(self.fence, json.dumps([generation, self.request["run"]]))
+            return self.execute({"owned": owned}, lock=lock.fileno())
+
+    def wait_for(self, lock: int) -> None:
+        while True:
+            try:
+                return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if time.monotonic() > self.deadline:
+                    raise RefusalError("", "An earlier change still runs.", TIMED_OUT) from None
+                time.sleep(0.05)
+
+    def check_generation(self) -> int:
+        """A run's first step must not be older than the host. Later ones must be the newest run."""
+        seen, run = read_json(self.fence) or (0, "")
+        if self.request["mode"] == "change":
+            if run != self.request["run"]:
+                raise RefusalError("superseded", "A newer run has taken this Genie over.")
+            return int(seen)
+        generation = self.request["generation"] or seen + 1
+        if generation < seen:
+            message = f"The Marquee has seen generation {seen}, and this run has {generation}."
+            raise RefusalError("stale-generation", message, host_generation=seen)
+        return int(generation)
+
+    def check_owner(self) -> str:
+        """Returns "yes", or "no" to a panel's teardown that has nothing of its own to take down."""
+        claim = read_json(self.folder / "owner.json")
+        members, volumes = self.docker_objects()
+        if volumes - {self.owner["installation"]}:
+            message = "This Agent's volumes on the Marquee belong to another installation."
+            raise RefusalError("bad-input", message)
+        if claim in (None, self.owner) and members <= {self.owner["chat"]}:
+            return "yes"
+        if self.request["may_be_foreign"] and self.owner["chat"] not in members:
+            return "no"
+        whose = "someone else"
+        if claim and claim != self.owner:
+            whose = "another hand-run Genie" if claim["installation"] == "hand" else "a panel"
+        message = f"The project {self.project} on this Marquee belongs to {whose}. It is unchanged."
+        raise RefusalError("foreign-project", message)
+
+    def docker_objects(self) -> tuple[set[str], set[str]]:
+        """The chats that label the project's parts, and the installations on its volumes."""
+        in_project = f"label=com.docker.compose.project={self.project}"
+        listings = [
+            subprocess.Popen(
+                ["docker", *command, "--filter", where, "--format", f'{{{{.Label "{label}"}}}}'],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+            for command, where, label in (
+                (["ps", "--all"], in_project, "genie-fleet.chat"),
+                (["network", "ls"], in_project, "genie-fleet.chat"),
+                (["volume", "ls"], in_project, "genie-fleet.chat"),
+                (
+                    ["volume", "ls"],
+                    f"name=genie-{self.owner['agent']}-",
+                    "genie-fleet.installation",
+                ),
+            )
+        ]
+        found = []
+        try:
+            for listing in listings:
+                output, errors = listing.communicate(timeout=60)
+                if listing.returncode:
+                    raise RefusalError("", errors, listing.returncode)
+                found.append(set(output.splitlines()))
+        except subprocess.TimeoutExpired:
+            raise RefusalError("", "Docker does not answer.", TIMED_OUT) from None
+        finally:
+            for listing in listings:
+                listing.kill()
+        # A volume without our label was made by hand under our name, as when data is restored.
+        return found[0] | found[1] | found[2], found[3] - {""}
+
+    def claim(self) -> None:
+        for other in STATE.glob("projects/*/owner.json"):
+            if other.parent != self.folder and read_json(other) == self.owner:
+                message = f"This Genie already has the project {other.parent.name}. Keep its slot."
+                raise RefusalError("bad-input", message)
+        self.folder.mkdir(exist_ok=True)
+        draft = self.folder / f"owner.{self.request['run']}"
+        draft.write_text(json.dumps(self.owner))
+        # Another Agent holds another lock, so the link decides who gets the name.
+        with contextlib.suppress(FileExistsError):
+            os.link(draft, self.folder / "owner.json")
+        draft.unlink()
+        if read_json(self.folder / "owner.json") != self.owner:
+            raise RefusalError("foreign-project", f"{self.project} was just taken by someone else.")
+        (self.folder / "deploys").mkdir(exist_ok=True)
+
+    def execute(
+        self, found: dict[str, str], lock: int | None = None, until_superseded: bool = False
+    ) -> dict[str, Any]:
+        variables = {"state": str(STATE), "folder": str(self.folder), **found}
+        # Files, not pipes: the command must be able to finish after this process is gone.
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+            command = subprocess.Popen(
+                ["sh", "-euc", PRELUDE + self.request["script"], "sh", *self.request["arguments"]],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                cwd="/",
+                env={**os.environ, **self.request["variables"], **variables},
+                pass_fds=() if lock is None else (lock,),
+                start_new_session=True,
+            )
+            try:
+                self.watch(command, until_superseded)
+            except RefusalError:
+                os.killpg(command.pid, signal.SIGKILL)
+                raise
+            output.seek(0)
+            errors.seek(0)
+            stdout, stderr = (file.read().decode(errors="replace") for file in (output, errors))
+        if command.returncode and "\ngenie-fleet-refusal " in stderr:
+            cause, _, message = stderr.rpartition("\ngenie-fleet-refusal ")[2].partition(" ")
+            raise RefusalError(cause, message)
+        return {"rc": command.returncode, "stdout": stdout.strip(), "stderr": stderr.strip()}
+
+    def watch(self, command: subprocess.Popen[bytes], until_superseded: bool) -> None:
+        while command.poll() is None:
+            if time.monotonic() > self.deadline:
+                raise RefusalError("", "The attempt ran out of time.", TIMED_OUT)
+            if until_superseded and read_json(self.fence)[1] != self.request["run"]:
+                raise RefusalError("superseded", "A newer run has taken this Genie over.")
+            time.sleep(0.1 if until_superseded else 0.01)
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text())
+    except FileNotFoundError:
+        return None
+
+
+def write(path: Path, text: str) -> None:
+    draft = path.with_suffix(".draft")
+    with draft.open("w") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def main(request: dict[str, Any]) -> None:
+    try:
+        reply = Guard(request).run()
+    except RefusalError as refusal:
+        reply = refusal.reply
+    except OSError as error:
+        reply = {"rc": 1, "stdout": "", "stderr": str(error)}
+    # On a line of its own, whatever the user's shell profile printed before it.
+    print("\n" + json.dumps(reply))

@@ -1,0 +1,33 @@
+"""What an operator says about a Marquee."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from fleet import ssh
+from fleet.agent_config import Registry
+from fleet.validation import Address, Domain, HttpUrlText, Input, Name, matching
+
+Port = Annotated[int, Field(ge=1, le=65535)]
+
+
+class MarqueeConfig(Input):
+    name: Name
+    root_domain: Domain
+    address: Address = ""  # empty: the Docker engine of the machine that the workers run on
+    ssh_port: Port = 22
+    ssh_user: Annotated[str, matching(r"([A-Za-z_][A-Za-z0-9_.-]*)?", "Not a user name")] = ""
+    ssh_key: Annotated[str, AfterValidator(lambda key: key and ssh.private_key(key))] = Field(
+        "", repr=False
+    )
+    host_key: Annotated[str, AfterValidator(lambda key: key and ssh.host_key(key))] = ""
+    https_port: Port = 443
+    probe_address: Address = ""
+    funding_url: HttpUrlText = ""
+    registries: tuple[Registry, ...] = ()
+
+    @model_validator(mode="after")
+    def _local_or_over_ssh(self) -> Self:
+        if len({bool(self.address), bool(self.ssh_user), bool(self.ssh_key)}) > 1:
+            raise ValueError("A Marquee over SSH needs an address, a user and a key")
+        return self

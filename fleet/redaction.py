@@ -1,0 +1,24 @@
+"""Keep known secrets out of the text that is stored about a run."""
+
+import json
+import re
+
+# Hiding a value such as "1" or "true" would garble a log and protect nothing.
+SHORTEST_SECRET = 6
+
+
+class Redactor:
+    def __init__(self) -> None:
+        self._secrets: set[str] = set()
+
+    def add(self, *secrets: str) -> None:
+        for secret in secrets:
+            # Also as a log may show it: line by line, or escaped.
+            forms = {secret, json.dumps(secret)[1:-1], *map(str.strip, secret.splitlines())}
+            self._secrets |= {form for form in forms if len(form) >= SHORTEST_SECRET}
+
+    def clean(self, text: str) -> str:
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            text = text.replace(secret, "[redacted]")
+        # Postgres stores no NUL, and a container's escape codes should reach no terminal.
+        return re.sub("[\0-\x08\x0b-\x1f]", "", text)

@@ -1,0 +1,96 @@
+"""Every tunable number, with its meaning. Each is read from GENIE_<NAME> in the environment."""
+
+import functools
+import os
+from ipaddress import IPv4Network, IPv6Network
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from fleet.validation import HttpUrlText, plainly
+
+MB = 1024 * 1024
+COMMA_SEPARATED = BeforeValidator(
+    lambda value: value.replace(",", " ").split() if isinstance(value, str) else value
+)
+
+
+def _default_home() -> Path:
+    if os.geteuid() == 0:
+        return Path("/var/lib/genie-fleet")
+    return Path.home() / ".local/share/genie-fleet"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="GENIE_", env_ignore_empty=True)
+
+    # Keys, image archives and the private Postgres and Redis.
+    home: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Field(
+        default_factory=_default_home
+    )
+    # Without these two, `geniectl up` runs private servers.
+    database_url: str = Field("", validation_alias="DATABASE_URL", repr=False)
+    redis_url: str = Field("", validation_alias="REDIS_URL", repr=False)
+    # The first key encrypts and all decrypt. Without any, they come from the file `keys` in home.
+    keys: Annotated[list[str], NoDecode, COMMA_SEPARATED] = Field([], repr=False)
+    # Where the panel listens, and whether a TLS proxy stands in front of it.
+    listen: str = "127.0.0.1:8400"
+    behind_proxy: bool = False
+    # How many chats can be worked on at once.
+    workers: PositiveInt = 4
+    # The model endpoint of Agents that name none. Empty means the provider's own.
+    model_url: HttpUrlText = ""
+    # Private networks from which mounted files may be downloaded.
+    download_allow: Annotated[list[IPv4Network | IPv6Network], NoDecode, COMMA_SEPARATED] = []
+
+    # How often owed work is enqueued.
+    tick_seconds: PositiveFloat = 1
+    # The hard limit of one attempt.
+    deploy_seconds: PositiveFloat = 30 * 60
+    # How long a started Genie has to answer. Dev mode allows four times as long.
+    health_wait_seconds: PositiveFloat = 90
+    dev_mode: bool = False
+    # A probe has this long to connect, and as long again to get its answer.
+    probe_seconds: PositiveFloat = 2
+    # A lock's holder reports in this often, and counts as dead after this long in silence.
+    heartbeat_seconds: PositiveFloat = 5
+    dead_after_seconds: PositiveFloat = 20
+    # The wait after a temporary failure doubles from the first value up to the second.
+    backoff_first_seconds: PositiveFloat = 5
+    backoff_cap_seconds: PositiveFloat = 300
+    # An edit waits this long for more edits, and at most this long for a busy Genie.
+    drift_gather_seconds: PositiveFloat = 2
+    drift_wait_seconds: PositiveFloat = 30 * 60
+    # A deploy waits while Docker's disk has less room than this.
+    min_free_disk_mb: int = 1024
+
+    # Limits on what an Agent may hold.
+    max_text_bytes: PositiveInt = 1 * MB
+    max_skills: PositiveInt = 500
+    max_file_bytes: PositiveInt = 50 * MB
+    max_files: PositiveInt = 200
+    max_total_file_bytes: PositiveInt = 500 * MB
+
+    @property
+    def health_budget(self) -> float:
+        return self.health_wait_seconds * (4 if self.dev_mode else 1)
+
+    @property
+    def images_dir(self) -> Path:
+        return self.home / "images"
+
+    @property
+    def postgres_dir(self) -> Path:
+        return self.home / "postgres"
+
+    @property
+    def redis_socket(self) -> Path:
+        return self.home / "redis" / "socket"
+
+
+@functools.cache
+def settings() -> Settings:
+    with plainly("GENIE_* settings"):
+        return Settings()

@@ -1,0 +1,76 @@
+"""SSH keys, and connections that trust one pinned host key and nothing of the local user's."""
+
+import base64
+import hashlib
+import subprocess
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+
+from fleet.errors import FleetError
+
+HOST_ALIAS = "marquee"
+
+
+def private_key(text: str) -> str:
+    """The key as ssh wants it, however it was pasted."""
+    lines = [line.strip() for line in text.removeprefix("\ufeff").strip().splitlines()]
+    key = "\n".join(lines) + "\n"
+    if key.startswith(("ssh-", "ecdsa-", "sk-")) or "PUBLIC KEY" in key:
+        raise FleetError("That is the public half of an SSH key. Give the private half.")
+    try:
+        if "OPENSSH" in key:
+            loaded: object = serialization.load_ssh_private_key(key.encode(), None)
+        else:
+            loaded = serialization.load_pem_private_key(key.encode(), None)
+        return loaded.private_bytes(  # type: ignore[attr-defined,no-any-return]
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.OpenSSH,
+            serialization.NoEncryption(),
+        ).decode()
+    except TypeError:
+        raise FleetError("The SSH key has a passphrase. Give a key without one.") from None
+    except (ValueError, UnsupportedAlgorithm):
+        raise FleetError("The SSH key is not a private key in OpenSSH or PEM format.") from None
+
+
+def host_key(text: str) -> str:
+    key = " ".join(text.split()[:2])
+    try:
+        serialization.load_ssh_public_key(key.encode())
+    except (ValueError, UnsupportedAlgorithm):
+        raise FleetError("A host key looks like `ssh-ed25519 AAAA...`.") from None
+    return key
+
+
+def scan_host_key(address: str, port: int) -> str:
+    command = ["ssh-keyscan", "-T", "5", "-p", str(port), "--", address]
+    lines = subprocess.run(command, capture_output=True, text=True, check=False).stdout.splitlines()
+    keys = [line.partition(" ")[2] for line in lines if not line.startswith("#")]
+    if not keys:
+        raise FleetError(f"No SSH server answers at {address}, port {port}.")
+    return host_key(min(keys, key=lambda key: not key.startswith("ssh-ed25519")))
+
+
+def fingerprint(key: str) -> str:
+    digest = hashlib.sha256(base64.b64decode(key.split()[1])).digest()
+    return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
+
+
+def options(folder: Path, key: str, pinned_host_key: str) -> list[str]:
+    """Writes the two key files into a private folder and returns ssh's options for them."""
+    (folder / "id").touch(0o600)
+    (folder / "id").write_text(key)
+    (folder / "known_hosts").write_text(f"{HOST_ALIAS} {pinned_host_key}\n")
+    return [
+        *("-F", "none", "-i", str(folder / "id")),
+        f'-oUserKnownHostsFile="{folder}/known_hosts"',
+        f"-oHostKeyAlias={HOST_ALIAS}",
+        "-oGlobalKnownHostsFile=/dev/null",
+        "-oStrictHostKeyChecking=yes",
+        "-oIdentitiesOnly=yes",
+        "-oIdentityAgent=none",
+        "-oBatchMode=yes",
+        "-oConnectTimeout=10",
+    ]

@@ -1,0 +1,40 @@
+"""Gather a Genie's prompt, skills and files in the folder that its container will see."""
+
+from pathlib import Path
+
+from fleet import texts
+from fleet.agent_config import check_limits
+from fleet.downloads import download
+from fleet.failures import Cause, StepError
+from fleet.genie_file import GenieFile
+from fleet.settings import settings
+
+
+def gather(genie: GenieFile, folder: Path, recovery: bool) -> dict[str, str]:
+    """Returns, for a recovery, why each missing download failed. Otherwise that raises."""
+    _write(folder / "main.md", genie.read_prompt().encode())
+    for skill in genie.read_skills():
+        _write(folder / "skills" / skill.name / "SKILL.md", skill.body.encode())
+    (folder / "files").mkdir()
+    failed = {}
+    sizes = []
+    for file in genie.files:
+        try:
+            if file.path:
+                content = texts.read_bytes(file.path, settings().max_file_bytes)
+            else:
+                content = download(file.name, file.url)
+        except StepError as error:
+            if not (recovery and error.cause == Cause.DOWNLOAD):
+                raise
+            failed[file.name] = str(error)
+            continue
+        sizes.append(len(content))
+        check_limits(0, sizes)
+        _write(folder / "files" / file.name, content)
+    return failed
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)

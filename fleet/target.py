@@ -1,0 +1,57 @@
+"""The names and ids by which one chat is known on its Marquee. None of them is a secret."""
+
+from dataclasses import asdict, dataclass
+
+from fleet import slots
+from fleet.genie_file import volume_names
+
+# Stands where an installation's id would, on projects that are run by hand.
+BY_HAND = "hand"
+
+
+def genie_url(slot: int, root_domain: str, https_port: int) -> str:
+    port = "" if https_port == 443 else f":{https_port}"
+    return f"https://{slots.NAMES[slot]}.{root_domain}{port}"
+
+
+@dataclass(frozen=True)
+class Target:
+    installation: str
+    chat: str
+    agent: str
+    slot: int
+    root_domain: str = ""
+    https_port: int = 443
+
+    @property
+    def project(self) -> str:
+        return slots.project_name(self.slot)
+
+    @property
+    def container(self) -> str:
+        """With the chat's id in it, whatever holds this name is a stale container of this chat."""
+        return f"{self.project}-{self.chat[:8]}"
+
+    @property
+    def network(self) -> str:
+        return f"{self.project}_default"
+
+    @property
+    def volumes(self) -> list[str]:
+        return volume_names(self.agent)
+
+    @property
+    def host_name(self) -> str:
+        return f"{slots.NAMES[self.slot]}.{self.root_domain}"
+
+    @property
+    def url(self) -> str:
+        return genie_url(self.slot, self.root_domain, self.https_port)
+
+    @property
+    def owner(self) -> dict[str, str]:
+        return {key: asdict(self)[key] for key in ("installation", "chat", "agent")}
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {f"genie-fleet.{key}": value for key, value in self.owner.items()}

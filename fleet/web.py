@@ -1,0 +1,76 @@
+"""Outgoing HTTP that takes nothing from the environment and cannot hang its caller."""
+
+import ssl
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+
+T = TypeVar("T")
+
+
+class _NamedAdapter(HTTPAdapter):
+    def __init__(self, name: str, trust: ssl.SSLContext) -> None:
+        self._tls: dict[str, Any] = {"server_hostname": name, "ssl_context": trust}
+        super().__init__()
+
+    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        super().init_poolmanager(*args, **kwargs, **self._tls)
+
+    def cert_verify(self, *args: Any, **kwargs: Any) -> None:
+        """The context alone says whom to trust; requests would add its own bundle to it."""
+
+
+def request(
+    method: str,
+    url: str,
+    *,
+    timeout: tuple[float, float],
+    address: str = "",
+    trust: ssl.SSLContext | None = None,
+    headers: dict[str, str] | None = None,
+    json: Any = None,
+) -> requests.Response:
+    """One request, with no redirect followed and the body not read yet.
+
+    With an address, the connection goes there, and the URL's name is still the one verified.
+    """
+    parts = urlsplit(url)
+    session = requests.Session()
+    session.trust_env = False
+    if parts.scheme == "https":
+        trust = trust or ssl.create_default_context()
+        session.mount("https://", _NamedAdapter(parts.hostname or "", trust))
+        session.verify = trust.verify_mode != ssl.CERT_NONE
+    if address:
+        headers = {"Host": parts.netloc, **(headers or {})}
+        host = f"[{address}]" if ":" in address else address
+        url = parts._replace(netloc=f"{host}:{parts.port}" if parts.port else host).geturl()
+    prepared = session.prepare_request(requests.Request(method, url, headers, json=json))
+    # Straight to the adapter: a session reads the whole body of a redirect, however slow.
+    adapter = session.get_adapter(url)
+    return adapter.send(prepared, stream=True, timeout=timeout, verify=bool(session.verify))
+
+
+def within(seconds: float, call: Callable[[], T]) -> T:
+    """An overall deadline, which DNS and a dripping answer would otherwise escape."""
+    result: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(call())
+        except Exception as error:  # noqa: BLE001 - raised again in the caller
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return result.result(seconds)
+
+
+def causes(error: BaseException) -> list[BaseException]:
+    """The error and those behind it, outermost first."""
+    inner = error.__cause__ or error.__context__
+    return [error, *(causes(inner) if inner else [])]
