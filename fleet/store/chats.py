@@ -1,0 +1,153 @@
+"""Chats: one Agent on one Marquee. Status changes are in transitions.py."""
+
+import random
+import secrets
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+import psycopg
+
+from fleet import keys, slots
+from fleet.errors import FleetError, NotFoundError
+from fleet.store import events
+from fleet.store.db import Db, column, insert, many, one
+from fleet.store.events import Actor
+
+SLOT_TRIES = 10
+
+
+@dataclass(frozen=True)
+class Chat:
+    id: UUID
+    agent_id: UUID
+    marquee_id: UUID
+    slot: int
+    project: str
+    sealed_password: str
+    status: str
+    wanted: str
+    generation: int
+    applied_generation: int
+    failed_generation: int
+    attempts: int
+    next_try_at: datetime | None
+    detail: str
+    notice: str
+    log_tail: str
+    recovery_reason: str
+    recovery_action: str
+    drift_since: datetime | None
+    quiesced: bool
+    forget_credentials: bool
+    purge_confirmed_in: str | None
+    compose: str
+    image_id: str
+    image_tag: str
+    image_digest: str
+    started_at: datetime | None
+
+    @property
+    def password(self) -> str:
+        return keys.decrypt(self.sealed_password)
+
+    @property
+    def has_work(self) -> bool:
+        return self.generation > max(self.applied_generation, self.failed_generation)
+
+    @property
+    def playbook(self) -> str:
+        """What brings the host to what is wanted."""
+        if self.wanted == "purge":
+            return "purge"
+        return (
+            "stop"
+            if self.wanted == "stop" or self.quiesced or self.forget_credentials
+            else "deploy"
+        )
+
+    @property
+    def summary(self) -> str:
+        """The one line that says what the status does not."""
+        lines = [self.detail or self.recovery_reason, self.notice]
+        if self.has_work and self.wanted != "run":
+            lines.insert(0, f"The {self.wanted} is owed until the Marquee confirms it.")
+        elif self.status == "running" and self.failed_generation == self.generation:
+            lines.insert(0, "The last change was never applied.")
+        return " ".join(filter(None, lines))
+
+
+def get(db: Db, chat_id: UUID) -> Chat:
+    if chat := one(db, Chat, "SELECT * FROM chats WHERE id = %s", [chat_id]):
+        return chat
+    raise NotFoundError("That chat does not exist.")
+
+
+def find(db: Db, agent_id: UUID, marquee_id: UUID) -> Chat | None:
+    query = "SELECT * FROM chats WHERE agent_id = %s AND marquee_id = %s"
+    return one(db, Chat, query, [agent_id, marquee_id])
+
+
+def every(db: Db) -> list[Chat]:
+    return many(db, Chat, "SELECT * FROM chats ORDER BY marquee_id, slot")
+
+
+def of_agent(db: Db, agent_id: UUID) -> list[Chat]:
+    return many(db, Chat, "SELECT * FROM chats WHERE agent_id = %s ORDER BY id", [agent_id])
+
+
+def on_marquee(db: Db, marquee_id: UUID) -> list[Chat]:
+    return many(db, Chat, "SELECT * FROM chats WHERE marquee_id = %s ORDER BY id", [marquee_id])
+
+
+def due(db: Db, chat_id: UUID | None = None) -> list[UUID]:
+    """Chats with work to do now. A first deploy waits for its Marquee's first setup."""
+    return column(
+        db,
+        """SELECT chats.id FROM chats JOIN marquees ON marquees.id = marquee_id
+           WHERE generation > greatest(applied_generation, failed_generation)
+             AND coalesce(next_try_at <= now(), true)
+             AND (ever_ready OR setup <> 'pending' OR wanted <> 'run')
+             AND coalesce(chats.id = %s, true)
+           ORDER BY wanted = 'run', next_try_at NULLS FIRST""",
+        [chat_id],
+    )
+
+
+def free_slot(db: Db, marquee_id: UUID, at_least: int = 0) -> int:
+    taken = column(db, "SELECT slot FROM chats WHERE marquee_id = %s", [marquee_id])
+    slot = slots.lowest_free(taken, at_least)
+    if slot is None:
+        raise FleetError(f"This Marquee has no free slot: it holds {len(slots.NAMES)} at most.")
+    return slot
+
+
+def find_or_create(db: Db, actor: Actor, agent_id: UUID, marquee_id: UUID) -> Chat:
+    """No lock: the unique indexes decide a race, and the loser looks again."""
+    for lost in range(SLOT_TRIES):
+        if chat := find(db, agent_id, marquee_id):
+            return chat
+        slot = free_slot(db, marquee_id)
+        values = {
+            "agent_id": agent_id,
+            "marquee_id": marquee_id,
+            "slot": slot,
+            "project": slots.project_name(slot),
+            "sealed_password": keys.encrypt(secrets.token_urlsafe(24)),
+        }
+        try:
+            with db.transaction():
+                chat = insert(db, Chat, "chats", values)
+        except psycopg.errors.UniqueViolation:
+            # The losers were all woken by the same commit, and would collide again.
+            time.sleep(random.uniform(0, 0.05 * (lost + 1)))
+            continue
+        db.execute("INSERT INTO issued_chats VALUES (%s, %s)", [chat.id, marquee_id])
+        events.record(db, actor, "start", chat.id, f"New chat {chat.project}.")
+        return chat
+    raise FleetError("Too many Genies are starting on this Marquee at once. Try again.")
+
+
+def issued_on(db: Db, marquee_id: UUID) -> set[str]:
+    return set(column(db, "SELECT id::text FROM issued_chats WHERE marquee_id = %s", [marquee_id]))

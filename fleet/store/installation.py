@@ -1,0 +1,42 @@
+"""The one row that says which control plane this is."""
+
+import secrets
+from dataclasses import dataclass
+from uuid import UUID, uuid4
+
+from fleet import certificates, keys
+from fleet.store.db import Db, insert, many, one
+
+
+@dataclass(frozen=True)
+class Installation:
+    id: UUID
+    only_row: bool
+    sealed_session_key: str
+    ca_certificate: str
+    sealed_ca_key: str
+
+    @property
+    def ca(self) -> certificates.Pair:
+        return certificates.Pair(self.ca_certificate, keys.decrypt(self.sealed_ca_key))
+
+
+def get(db: Db) -> Installation:
+    return many(db, Installation, "SELECT * FROM installation")[0]
+
+
+def ensure(db: Db) -> None:
+    """A key is made only for a new database. An old one must open with the keys at hand."""
+    if existing := one(db, Installation, "SELECT * FROM installation"):
+        keys.decrypt(existing.sealed_session_key)
+        return
+    keys.create_first()
+    new_id = uuid4()
+    ca = certificates.new_ca(f"genie-fleet {new_id}")
+    values = {
+        "id": new_id,
+        "sealed_session_key": keys.encrypt(secrets.token_urlsafe(32)),
+        "ca_certificate": ca.certificate,
+        "sealed_ca_key": keys.encrypt(ca.key),
+    }
+    insert(db, Installation, "installation", values)

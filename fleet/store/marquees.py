@@ -1,0 +1,144 @@
+"""Marquees: the Docker hosts."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from fleet import certificates, keys
+from fleet.agent_config import Registry
+from fleet.errors import NotFoundError
+from fleet.gate import MarqueeState
+from fleet.marquee_config import MarqueeConfig
+from fleet.store.db import Db, column, insert, many, one, unique, update
+
+_PLAIN = set(MarqueeConfig.model_fields) - {"ssh_key", "registries"}
+_TAKEN = {
+    "marquees_name": "Another Marquee has that name.",
+    "marquees_root_domain": "Another Marquee has that root domain.",
+    "marquees_host": "That host is a Marquee already.",
+}
+
+
+@dataclass(frozen=True)
+class Marquee:
+    id: UUID
+    name: str
+    root_domain: str
+    address: str
+    ssh_port: int
+    ssh_user: str
+    sealed_ssh_key: str
+    host_key: str
+    https_port: int
+    probe_address: str
+    sealed_registries: str
+    funding_url: str
+    funded: bool
+    status: str
+    infra_state: str
+    certificate: str
+    sealed_certificate_key: str
+    certificate_expires_at: datetime
+    setup: str
+    setup_generation: int
+    setup_attempts: int
+    setup_next_try_at: datetime | None
+    setup_detail: str
+    ever_ready: bool
+
+    @property
+    def state(self) -> MarqueeState:
+        return MarqueeState(self.root_domain, self.funded, self.status, self.infra_state)
+
+    @property
+    def address_to_probe(self) -> str:
+        return self.probe_address or ("" if self.address else "127.0.0.1")
+
+    def config(self) -> MarqueeConfig:
+        registries = json.loads(keys.decrypt(self.sealed_registries))
+        return MarqueeConfig.model_construct(
+            **{name: getattr(self, name) for name in _PLAIN},
+            ssh_key=keys.decrypt(self.sealed_ssh_key),
+            registries=tuple(Registry(**registry) for registry in registries),
+        )
+
+
+def get(db: Db, marquee_id: UUID, for_update: bool = False) -> Marquee:
+    lock = "FOR NO KEY UPDATE" if for_update else ""
+    if marquee := one(db, Marquee, f"SELECT * FROM marquees WHERE id = %s {lock}", [marquee_id]):
+        return marquee
+    raise NotFoundError("That Marquee does not exist.")
+
+
+def named(db: Db, name: str) -> Marquee:
+    query = "SELECT * FROM marquees WHERE lower(name) = lower(%s)"
+    if marquee := one(db, Marquee, query, [name.strip()]):
+        return marquee
+    raise NotFoundError(f"There is no Marquee named {name!r}.")
+
+
+def every(db: Db) -> list[Marquee]:
+    return many(db, Marquee, "SELECT * FROM marquees ORDER BY lower(name)")
+
+
+def create(db: Db, config: MarqueeConfig, certificate: certificates.Pair) -> Marquee:
+    with unique(_TAKEN):
+        return insert(db, Marquee, "marquees", _columns(config) | _certificate(certificate))
+
+
+def save(db: Db, marquee_id: UUID, config: MarqueeConfig) -> Marquee:
+    with unique(_TAKEN):
+        return update(db, Marquee, "marquees", marquee_id, _columns(config))
+
+
+def set_state(db: Db, marquee_id: UUID, **state: Any) -> Marquee:
+    return update(db, Marquee, "marquees", marquee_id, state)
+
+
+def renew_certificate(db: Db, marquee_id: UUID, certificate: certificates.Pair) -> None:
+    update(db, Marquee, "marquees", marquee_id, _certificate(certificate))
+    request_setup(db, marquee_id)
+
+
+def request_setup(db: Db, marquee_id: UUID) -> None:
+    db.execute(
+        """UPDATE marquees SET setup = 'pending', setup_generation = setup_generation + 1,
+               setup_attempts = 0, setup_next_try_at = NULL, setup_detail = '' WHERE id = %s""",
+        [marquee_id],
+    )
+
+
+def setups_due(db: Db) -> list[UUID]:
+    return column(
+        db,
+        """SELECT id FROM marquees
+           WHERE setup = 'pending' AND coalesce(setup_next_try_at <= now(), true)""",
+    )
+
+
+def finish_setup(db: Db, marquee: Marquee, setup: str, detail: str, wait: float = 0) -> bool:
+    query = """UPDATE marquees SET setup = %(setup)s, setup_detail = %(detail)s,
+                   ever_ready = ever_ready OR %(setup)s = 'ready',
+                   setup_attempts = setup_attempts + 1, setup_next_try_at = now() + %(wait)s
+               WHERE id = %(id)s AND setup_generation = %(generation)s AND setup = 'pending'"""
+    params = {"setup": setup, "detail": detail, "wait": timedelta(seconds=wait)}
+    params |= {"id": marquee.id, "generation": marquee.setup_generation}
+    return db.execute(query, params).rowcount > 0
+
+
+def _columns(config: MarqueeConfig) -> dict[str, Any]:
+    registries = json.dumps([registry.model_dump() for registry in config.registries])
+    return config.model_dump(include=_PLAIN) | {
+        "sealed_ssh_key": keys.encrypt(config.ssh_key),
+        "sealed_registries": keys.encrypt(registries),
+    }
+
+
+def _certificate(pair: certificates.Pair) -> dict[str, Any]:
+    return {
+        "certificate": pair.certificate,
+        "sealed_certificate_key": keys.encrypt(pair.key),
+        "certificate_expires_at": pair.expires_at,
+    }

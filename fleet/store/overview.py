@@ -1,0 +1,74 @@
+"""A chat together with its Agent and Marquee, as every screen and job needs it."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from fleet.probes import Endpoint
+from fleet.store import agents, chats, installation, marquees
+from fleet.store.db import Db
+from fleet.target import Target
+
+
+@dataclass(frozen=True)
+class Genie:
+    chat: chats.Chat
+    agent: agents.Agent
+    marquee: marquees.Marquee
+    installation: installation.Installation
+
+    @property
+    def target(self) -> Target:
+        return Target(
+            installation=str(self.installation.id),
+            chat=str(self.chat.id),
+            agent=str(self.agent.id),
+            slot=self.chat.slot,
+            root_domain=self.marquee.root_domain,
+            https_port=self.marquee.https_port,
+        )
+
+    @property
+    def endpoint(self) -> Endpoint:
+        ca = self.installation.ca_certificate
+        return Endpoint(self.target.url, self.marquee.address_to_probe, ca)
+
+    @property
+    def detail(self) -> str:
+        if self.chat.status == "pending" and not self.marquee.ever_ready and not self.chat.summary:
+            return f"Waiting for the Marquee's setup. {self.marquee.setup_detail}".strip()
+        return self.chat.summary
+
+    def listing(self) -> dict[str, Any]:
+        next_try = self.chat.next_try_at
+        return {
+            "agent": self.agent.name,
+            "marquee": self.marquee.name,
+            "status": self.chat.status,
+            "project": self.chat.project,
+            "url": self.target.url,
+            "detail": self.detail,
+            "id": str(self.chat.id),
+            "wanted": self.chat.wanted,
+            "attempts": self.chat.attempts,
+            "next_try_at": next_try.isoformat() if next_try else None,
+        }
+
+
+def get(db: Db, chat_id: UUID) -> Genie:
+    # The chat first: config that is newer than its generation only costs one more deploy.
+    chat = chats.get(db, chat_id)
+    agent, marquee = agents.get(db, chat.agent_id), marquees.get(db, chat.marquee_id)
+    return Genie(chat, agent, marquee, installation.get(db))
+
+
+def every(db: Db, marquee_id: UUID | None = None) -> list[Genie]:
+    listed = chats.on_marquee(db, marquee_id) if marquee_id else chats.every(db)
+    agent_by_id = {agent.id: agent for agent in agents.every(db)}
+    marquee_by_id = {marquee.id: marquee for marquee in marquees.every(db)}
+    this = installation.get(db)
+    return [
+        Genie(chat, agent_by_id[chat.agent_id], marquee_by_id[chat.marquee_id], this)
+        for chat in listed
+        if chat.agent_id in agent_by_id  # it may have been deleted between the two queries
+    ]

@@ -1,0 +1,191 @@
+"""Every change of a chat: one conditional UPDATE, and an event if it took.
+
+Each returns the changed chat, or None if the condition no longer held.
+"""
+
+from datetime import timedelta
+from typing import Any
+
+from fleet import slots
+from fleet.failures import backoff_seconds
+from fleet.outcome import Outcome
+from fleet.settings import settings
+from fleet.store import events
+from fleet.store.chats import Chat
+from fleet.store.db import Db, column, one
+from fleet.store.events import JOB, Actor
+
+# What a user's action does to whatever came before it.
+_ANEW = """generation = generation + 1, attempts = 0, next_try_at = NULL, drift_since = NULL,
+           detail = '', notice = '', log_tail = '', recovery_reason = '', recovery_action = '',
+           quiesced = false"""
+# A job's writes count only while the generation that it read is the newest, and is still open.
+_CURRENT = """generation = %(generation)s
+              AND generation > greatest(applied_generation, failed_generation)"""
+# A restored dump or a promoted copy has another cluster id, table id or timeline.
+_THIS_DATABASE = """concat_ws('/', (pg_control_system()).system_identifier,
+                    (pg_control_checkpoint()).timeline_id, 'chats'::regclass::oid)"""
+
+
+def change(
+    db: Db, chat: Chat, actor: Actor, kind: str, note: str, sets: str, where: str, **values: Any
+) -> Chat | None:
+    """An empty kind records no event."""
+    query = f"UPDATE chats SET {sets} WHERE id = %(id)s AND ({where}) RETURNING *"
+    params = {"id": chat.id, "generation": chat.generation, "note": note, **values}
+    changed = one(db, Chat, query, params)
+    if changed and kind:
+        events.record(db, actor, kind, chat.id, note)
+    return changed
+
+
+# What users ask for
+
+
+def request_start(db: Db, chat: Chat, actor: Actor) -> Chat | None:
+    where = "wanted = 'stop' OR (wanted = 'run' AND status IN ('stopped', 'error'))"
+    return change(
+        db, chat, actor, "start", "", f"wanted = 'run', status = 'pending', {_ANEW}", where
+    )
+
+
+def request_restart(db: Db, chat: Chat, actor: Actor) -> Chat | None:
+    sets = f"wanted = 'run', status = 'pending', {_ANEW}"
+    return change(db, chat, actor, "restart", "", sets, "wanted <> 'purge'")
+
+
+def request_stop(db: Db, chat: Chat, actor: Actor) -> Chat | None:
+    # Asking again for a stop that is backing off tries it at once.
+    where = "wanted = 'run' OR (wanted = 'stop' AND next_try_at IS NOT NULL)"
+    return change(db, chat, actor, "stop", "", f"wanted = 'stop', {_ANEW}", where)
+
+
+def request_purge(db: Db, chat: Chat, actor: Actor) -> Chat | None:
+    sets = f"wanted = 'purge', purge_confirmed_in = {_THIS_DATABASE}, {_ANEW}"
+    return change(db, chat, actor, "purge", "", sets, "true")
+
+
+def request_forget(db: Db, chat: Chat, actor: Actor) -> Chat | None:
+    sets = f"wanted = 'stop', forget_credentials = true, {_ANEW}"
+    return change(db, chat, actor, "stop", "The Agent was revoked.", sets, "wanted <> 'purge'")
+
+
+def stamp_drift(db: Db, chat: Chat, actor: Actor, reason: str) -> Chat | None:
+    """The short wait gathers a burst of edits into one deploy."""
+    sets = """generation = generation + 1, attempts = 0, next_try_at = now() + %(wait)s,
+              recovery_reason = %(note)s, recovery_action = 'redeploy', detail = '', log_tail = '',
+              status = CASE status WHEN 'error' THEN 'pending' ELSE status END,
+              drift_since = CASE status WHEN 'running' THEN coalesce(drift_since, now()) END"""
+    wait = timedelta(seconds=settings().drift_gather_seconds)
+    where = "wanted = 'run' AND status <> 'stopped'"
+    return change(db, chat, actor, "drift", reason, sets, where, wait=wait)
+
+
+def apply_now(db: Db, chat: Chat, actor: Actor) -> Chat | None:
+    sets = "drift_since = NULL, next_try_at = NULL, detail = ''"
+    return change(db, chat, actor, "apply-now", "", sets, "drift_since IS NOT NULL")
+
+
+def retry(db: Db, chat: Chat, actor: Actor, reason: str) -> Chat | None:
+    """Something that a failed or waiting chat depends on has been mended."""
+    sets = """generation = generation + 1, attempts = 0, next_try_at = NULL, detail = '',
+              status = CASE status WHEN 'error' THEN 'pending' ELSE status END"""
+    where = "failed_generation = generation OR (attempts > 0 AND next_try_at IS NOT NULL)"
+    return change(db, chat, actor, "retry", reason, sets, where)
+
+
+# What jobs report
+
+
+def mark_running(db: Db, chat: Chat, outcome: Outcome, image_tag: str) -> Chat | None:
+    sets = """status = 'running', applied_generation = generation, started_at = now(),
+              next_try_at = NULL, drift_since = NULL, detail = '', log_tail = '', notice = %(note)s,
+              recovery_reason = '', recovery_action = '', compose = %(compose)s,
+              image_id = %(image_id)s, image_tag = %(image_tag)s, image_digest = %(digest)s"""
+    facts = {
+        "compose": outcome.facts["compose"],
+        "image_id": outcome.facts["image_id"],
+        "image_tag": image_tag,
+        "digest": next(iter(outcome.facts["digests"]), ""),
+    }
+    return change(db, chat, JOB, "running", " ".join(outcome.notices), sets, _CURRENT, **facts)
+
+
+def mark_stopped(db: Db, chat: Chat) -> Chat | None:
+    sets = """status = 'stopped', applied_generation = generation, attempts = 0, next_try_at = NULL,
+              forget_credentials = false, purge_confirmed_in = NULL,
+              detail = '', wanted = CASE wanted WHEN 'purge' THEN 'stop' ELSE wanted END"""
+    kind = "purged" if chat.wanted == "purge" else "stopped"
+    return change(db, chat, JOB, kind, "", sets, _CURRENT)
+
+
+def mark_forgotten(db: Db, chat: Chat) -> Chat | None:
+    """The old credentials are gone, and the start that came after the revoke can go on."""
+    return change(db, chat, JOB, "credentials-removed", "", "forget_credentials = false", _CURRENT)
+
+
+def mark_retrying(db: Db, chat: Chat, outcome: Outcome) -> Chat | None:
+    sets = """attempts = attempts + 1, next_try_at = now() + %(wait)s,
+              detail = %(note)s, log_tail = %(log_tail)s"""
+    if chat.wanted == "run" and not chat.quiesced:
+        sets += ", status = 'pending', recovery_action = 'redeploy', drift_since = NULL"
+    detail = _detail(outcome)
+    return change(
+        *(db, chat, JOB, "" if detail == chat.detail else "retrying", detail, sets),
+        f"{_CURRENT} AND attempts = %(attempts)s",
+        attempts=chat.attempts,
+        wait=timedelta(seconds=backoff_seconds(chat.attempts)),
+        log_tail=outcome.log_tail,
+    )
+
+
+def mark_failed(db: Db, chat: Chat, outcome: Outcome) -> Chat | None:
+    sets = """status = 'error', failed_generation = generation, next_try_at = NULL,
+              drift_since = NULL, detail = %(note)s, log_tail = %(log_tail)s,
+              recovery_reason = '', recovery_action = ''"""
+    return change(
+        db, chat, JOB, "error", _detail(outcome), sets, _CURRENT, log_tail=outcome.log_tail
+    )
+
+
+def wait_for_idle(db: Db, chat: Chat) -> Chat | None:
+    note = "A change is waiting for the Genie to be idle."
+    sets = "next_try_at = now() + %(wait)s, detail = %(note)s"
+    return change(
+        *(db, chat, JOB, "" if chat.detail == note else "waiting", note, sets),
+        f"{_CURRENT} AND drift_since IS NOT NULL",
+        wait=timedelta(seconds=settings().drift_gather_seconds),
+    )
+
+
+def move_to_slot(db: Db, chat: Chat, slot: int) -> Chat | None:
+    note = f"{chat.project} belongs to someone else, so this chat is {slots.project_name(slot)}."
+    return change(
+        *(db, chat, JOB, "moved", note, "slot = %(slot)s, project = %(project)s"),
+        f"{_CURRENT} AND started_at IS NULL",
+        slot=slot,
+        project=slots.project_name(slot),
+    )
+
+
+def catch_up(db: Db, chat: Chat, host_generation: int) -> Chat | None:
+    note = "The Marquee has seen later changes than this database, as after a restore."
+    sets = "generation = %(host)s + 1"
+    return change(db, chat, JOB, "caught-up", note, sets, _CURRENT, host=host_generation)
+
+
+def purge_was_confirmed_here(db: Db, chat: Chat) -> bool:
+    return bool(chat.purge_confirmed_in == column(db, f"SELECT {_THIS_DATABASE}")[0])
+
+
+def withdraw_purge(db: Db, chat: Chat, host_generation: int = 0) -> Chat | None:
+    """The data may be newer than the confirmation, so the purge shrinks to a stop."""
+    note = "The database was restored, so the purge was not carried out. Confirm it again."
+    sets = """wanted = 'stop', purge_confirmed_in = NULL, notice = %(note)s, next_try_at = NULL,
+              generation = greatest(generation, %(host)s) + 1"""
+    where = f"{_CURRENT} AND wanted = 'purge'"
+    return change(db, chat, JOB, "purge-withdrawn", note, sets, where, host=host_generation)
+
+
+def _detail(outcome: Outcome) -> str:
+    return f"{outcome.step}: {outcome.reason}" if outcome.step else outcome.reason
