@@ -1,0 +1,79 @@
+"""Read the Genie file and check what must hold before the host is touched."""
+
+import time
+import uuid
+from dataclasses import asdict
+from typing import Any
+
+from fleet import funding, gate
+from fleet.errors import FleetError
+from fleet.genie_file import GenieFile
+from fleet.providers import PROVIDERS
+from fleet.settings import settings
+from fleet.target import BY_HAND, Target
+from fleet.validation import Domain, Input, plainly
+from jobs.plugin_base import GenieAction, Result
+
+
+class Marquee(Input):
+    root_domain: Domain | None
+    https_port: int
+    funded: bool
+    funding_url: str
+    status: str
+    infra_state: str
+
+    def state(self) -> gate.MarqueeState:
+        funded = funding.is_funded(self.funding_url, self.funded)
+        return gate.MarqueeState(self.root_domain or "", funded, self.status, self.infra_state)
+
+
+class ActionModule(GenieAction):
+    _requires_connection = False
+
+    def perform(self, args: dict[str, Any]) -> Result:
+        if len(self.variables["ansible_play_hosts_all"]) > 1:
+            raise FleetError("A Genie runs on one Marquee. Choose it with --limit.")
+        genie = self.read_genie(args["file"])
+        job = args["job"]
+        with plainly("The Marquee's variables"):
+            given = {**args["marquee"], "root_domain": args["marquee"]["root_domain"] or None}
+            marquee = Marquee(**given)
+        if args["purpose"] == "deploy":
+            _check_deploy(genie, marquee, job)
+        elif args["purpose"] == "purge":
+            if str(args["confirm"]) != genie.name:
+                raise FleetError(f"To delete its data, set genie_chat_confirm to: {genie.name}")
+            gate.check_funding(marquee.state())
+        target = Target(
+            installation=job.get("installation", BY_HAND),
+            chat=job.get("chat", str(genie.id)),
+            agent=str(genie.id),
+            slot=genie.slot,
+            root_domain=marquee.root_domain or "",
+            https_port=marquee.https_port,
+        )
+        provider = PROVIDERS[genie.provider]
+        attempt = {
+            "target": asdict(target),
+            "run": uuid.uuid4().hex,
+            "generation": job.get("generation", 0),
+            "deadline": time.time() + settings().deploy_seconds,
+            "image": genie.image_name,
+            "runtime_image": provider.image,
+            "secret_paths": list(provider.secret_paths),
+            "secret_settings": {
+                file: list(keys) for file, keys in provider.secret_settings.items()
+            },
+            "min_free_disk_mb": settings().min_free_disk_mb,
+        }
+        return {"ansible_facts": {"genie_attempt": attempt}}
+
+
+def _check_deploy(genie: GenieFile, marquee: Marquee, job: dict[str, Any]) -> None:
+    gate.check_agent(genie.name, job.get("agent_status", "authenticated"))
+    gate.check_agent(genie.name, "authenticated" if genie.api_key else "pending")
+    gate.check_marquee(marquee.state())
+    if not genie.password:
+        raise FleetError("The Genie needs a password of its own. There is no default.")
+    genie.check_sources()

@@ -1,0 +1,36 @@
+"""Wait for the Genie's public address, then make sure that it asks for a password."""
+
+from pathlib import Path
+from typing import Any
+
+from fleet import health_wait, texts
+from fleet.failures import Cause, StepError
+from fleet.probes import Endpoint
+from fleet.settings import settings
+from jobs.plugin_base import GenieAction, Result
+
+
+class ActionModule(GenieAction):
+    def perform(self, args: dict[str, Any]) -> Result:
+        if self._task.check_mode:
+            return {"skipped": True}
+        ca = texts.read_text(Path(args["ca_file"]).expanduser()) if args["ca_file"] else ""
+        endpoint = Endpoint(self.target.url, args["address"], ca)
+        budget = min(settings().health_budget, self.seconds_left)
+        try:
+            notices = health_wait.wait(endpoint, budget, lambda: self._look(args["state"]))
+            result: Result = {"notices": notices}
+        except StepError as error:
+            log_tail = self._look(args["logs"])
+            result = {"failed": True, "cause": error.cause.value, "msg": str(error)}
+            result["log_tail"] = log_tail
+        if not health_wait.answers_without_password(endpoint):
+            return result
+        removal = self.on_host(args["unroute"], "change")
+        if removal.get("failed"):
+            return removal
+        message = "The image answers its API without a password, so its container was removed."
+        raise StepError(Cause.OPEN_API, f"{message} Build it FROM the runtime image.")
+
+    def _look(self, script: str) -> str:
+        return str(self.on_host(script, "look").get("stdout", ""))

@@ -1,0 +1,35 @@
+"""Run a script on the Marquee through fleet/host_guard.py.
+
+`mode` says what the script is:
+
+    claim   a deploy's first step: takes the project's name, and changes nothing else
+    enter   a teardown's first step
+    change  a later step, refused once a newer run has begun
+    pull    a download, which holds no lock and is ended by a newer run
+    look    read-only
+
+The script gets $project, $container, $network, $volumes, $image, $folder, $run and the owner's
+ids as variables, and `arguments` as "$@". It may end with `refuse CAUSE MESSAGE`. With `report`,
+its output is JSON for the outcome's facts.
+"""
+
+import json
+from typing import Any
+
+from jobs.plugin_base import GenieAction, Result
+
+
+class ActionModule(GenieAction):
+    def perform(self, args: dict[str, Any]) -> Result:
+        mode = args.get("mode", "change")
+        script = args["script"]
+        if self._task.check_mode and mode not in ("claim", "look"):
+            if mode != "enter":
+                return {"changed": True}
+            script = ""  # ownership is still checked
+        result = self.on_host(
+            script, mode, args.get("arguments", ()), args.get("may_be_foreign", False)
+        )
+        if args.get("report") and not result.get("failed"):
+            result["facts"] = json.loads(result.pop("stdout"))
+        return result | {"changed": mode in ("enter", "change")}

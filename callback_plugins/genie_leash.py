@@ -1,0 +1,33 @@
+"""End a job's playbook when its worker dies, and remove the secrets that the worker left."""
+
+import os
+import shutil
+import threading
+import time
+from pathlib import Path
+
+import psutil
+from ansible.plugins.callback import CallbackBase
+
+from jobs import processes
+
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "notification"
+    CALLBACK_NAME = "genie_leash"
+    CALLBACK_NEEDS_ENABLED = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        threading.Thread(target=_follow_worker, daemon=True).start()
+
+
+def _follow_worker() -> None:
+    while os.getppid() == int(os.environ["GENIE_WORKER_PID"]):
+        time.sleep(0.2)
+    folder = Path(os.environ["GENIE_RUN_FOLDER"])
+    processes.kill(psutil.Process().children(recursive=True))
+    processes.close_ssh(folder)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)

@@ -1,0 +1,147 @@
+"""What the action plugins share. They use the connection directly, so no module is shipped."""
+
+import json
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.plugins.action import ActionBase
+
+from fleet import genie_file, host_guard, texts
+from fleet.errors import FleetError
+from fleet.failures import Cause, StepError
+from fleet.settings import settings
+from fleet.target import Target
+
+Result = dict[str, Any]
+
+
+class GenieAction(ActionBase):
+    _supports_check_mode = True
+
+    def perform(self, args: dict[str, Any]) -> Result:
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
+        super().run(tmp, task_vars)
+        self.variables = task_vars or {}
+        try:
+            return self.perform(self._task.args)
+        except FleetError as error:
+            cause = error.cause if isinstance(error, StepError) else Cause.BAD_INPUT
+            return {"failed": True, "cause": cause.value, "msg": str(error)}
+
+    @property
+    def attempt(self) -> dict[str, Any]:
+        """What the gate found out."""
+        return dict(self.variables["ansible_facts"]["genie_attempt"])
+
+    @property
+    def target(self) -> Target:
+        return Target(**self.attempt["target"])
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, float(self.attempt["deadline"]) - time.time())
+
+    @property
+    def local_folder(self) -> Path:
+        """Private, and removed by Ansible when it exits."""
+        return Path(constants.DEFAULT_LOCAL_TMP) / str(self.attempt["run"])
+
+    def read_genie(self, name: str) -> genie_file.GenieFile:
+        path = Path(name).expanduser().absolute()
+        if not path.is_file():
+            raise FleetError(f"There is no Genie file at {path}. Name one in genie_chat_file.")
+        try:
+            readable = Path(self._loader.get_real_file(str(path)))  # decrypts an Ansible vault
+        except AnsibleError as error:
+            raise FleetError(f"Cannot read {path}: {error}") from None
+        try:
+            content = texts.read_bytes(readable, 4 * settings().max_text_bytes)
+        finally:
+            self._loader.cleanup_tmp_file(str(readable))
+        return genie_file.parse(texts.decode(content, str(path)), path)
+
+    def on_host(
+        self, script: str, mode: str, arguments: Sequence[str] = (), may_be_foreign: bool = False
+    ) -> Result:
+        target, attempt = self.target, self.attempt
+        request = {
+            "mode": mode,
+            "dry": self._task.check_mode,
+            "script": script,
+            "arguments": list(map(str, arguments)),
+            "owner": target.owner,
+            "project": target.project,
+            "generation": attempt["generation"],
+            "run": attempt["run"],
+            "may_be_foreign": may_be_foreign,
+            "seconds": min(self.seconds_left, 60) if mode == "look" else self.seconds_left,
+            "variables": {
+                **target.owner,
+                "project": target.project,
+                "container": target.container,
+                "network": target.network,
+                "volumes": " ".join(target.volumes),
+                "image": attempt["image"],
+                "run": attempt["run"],
+            },
+        }
+        return self.run_python(Path(host_guard.__file__), request)
+
+    def run_python(self, program: Path, request: dict[str, Any]) -> Result:
+        source = f"{program.read_text()}\nmain(json.loads({json.dumps(request)!r}))\n"
+        python = shlex.quote(sys.executable) if self.is_local else "python3"
+        done = self._low_level_execute_command(
+            f"{python} -I -S -", in_data=source.encode(), sudoable=False
+        )
+        reply = done if done["rc"] else json.loads(done["stdout"].splitlines()[-1])
+        if reply["rc"]:
+            details = {key: reply[key] for key in ("cause", "host_generation") if key in reply}
+            return {"failed": True, "rc": reply["rc"], "msg": reply["stderr"], **details}
+        return {"stdout": reply["stdout"]}
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self._connection.transport == "local")
+
+    def ssh_command(self) -> tuple[list[str], str]:
+        """The connection's own command line and host, so that its open session is reused."""
+        connection = self._connection
+        command = connection._build_command(connection.get_option("ssh_executable"), "ssh")
+        return [word.decode() for word in command], str(connection.get_option("host"))
+
+    def run_local(self, command: Sequence[str], seconds: float, **options: Any) -> Result:
+        """Run rsync or ssh, and report as a task would."""
+        options.setdefault("stdin", subprocess.DEVNULL)
+        try:
+            done = subprocess.run(command, capture_output=True, timeout=seconds, **options)
+        except subprocess.TimeoutExpired:
+            return {"failed": True, "rc": host_guard.TIMED_OUT, "msg": f"{command[0]} timed out."}
+        errors = done.stderr.decode(errors="replace")
+        if done.returncode == 255:
+            raise AnsibleConnectionFailure(errors)
+        if done.returncode:
+            return {"failed": True, "rc": done.returncode, "msg": errors}
+        return {"changed": True}
+
+    def rsync(self, source: Path, destination: str, permissions: str) -> Result:
+        """The destination is below ~/.genie-fleet, and its parent must exist."""
+        if self._task.check_mode:
+            return {"changed": True}
+        command = ["rsync", "--recursive", "--perms", f"--chmod={permissions}", f"{source}/"]
+        if self.is_local:
+            return self.run_local(
+                [*command, f"{host_guard.STATE}/{destination}"], self.seconds_left
+            )
+        ssh, host = self.ssh_command()
+        host = f"[{host}]" if ":" in host else host
+        remote = [f"--rsh={shlex.join(ssh)}", f"{host}:.genie-fleet/{destination}"]
+        return self.run_local([*command, *remote], self.seconds_left)

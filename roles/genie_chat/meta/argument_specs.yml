@@ -1,0 +1,35 @@
+---
+argument_specs:
+  main:
+    short_description: Deploy a Genie and wait until it answers
+    options:
+      genie_chat_file: &file
+        type: path
+        description: The Genie file, as in inventory/genie.example.yml.
+      genie_chat_job: &job
+        type: dict
+        description: Set by the panel's jobs, to say whose project this is. Leave it out by hand.
+      genie_chat_probe_address:
+        type: str
+        description: Where the health wait connects, if the Genie's name does not resolve here.
+      genie_chat_ca_file:
+        type: str
+        description: The authority of the Marquee's certificate, if it is not a public one.
+
+  stop:
+    short_description: Remove a Genie's container and keep its data
+    options:
+      genie_chat_file: *file
+      genie_chat_job: *job
+      genie_chat_forget_credentials:
+        type: bool
+        description: Also remove the provider's credentials from the data volume.
+
+  purge:
+    short_description: Remove a Genie and delete its data
+    options:
+      genie_chat_file: *file
+      genie_chat_job: *job
+      genie_chat_confirm:
+        type: raw
+        description: The Agent's name, typed out.

@@ -1,0 +1,46 @@
+---
+- name: Pull the image
+  genie_shell:
+    mode: pull
+    arguments: ["{{ ansible_facts.genie_attempt.runtime_image }}"]
+    script: !unsafe |
+      [ "$image" != "$1" ] ||
+        refuse no-image "The Marquee lacks the image $image. Build it, then set the Marquee up again."
+      # The private config knows no contexts, so the engine is looked up first.
+      engine=$(docker context inspect --format '{{.Endpoints.docker.Host}}')
+      docker --config "$folder/docker" --host "$engine" pull --quiet "$image"
+  when: not genie_chat_claim.facts.has_image
+  changed_when: true
+
+- name: Create the volumes and recreate the container
+  genie_shell:
+    report: true
+    script: !unsafe |
+      cd "$folder"
+      staged=$(cat staged)
+      docker volume inspect $volumes >/dev/null 2>&1 || for volume in $volumes; do
+        docker volume create --label "genie-fleet.installation=$installation" \
+          --label "genie-fleet.agent=$agent" "$volume" >/dev/null
+      done
+
+      up() {
+        docker compose -p "$project" -f "deploys/$staged/compose.yml" \
+          up -d --remove-orphans --force-recreate >compose.log 2>&1
+      }
+      conflict() { # Compose may put a prefix before the name while it recreates
+        sed -n "s|.*container name \"/\([0-9a-f_]*$container\)\" is already in use.*|\1|p" compose.log
+      }
+      status=0
+      up || status=$?
+      if [ "$status" != 0 ] && [ -n "$(conflict)" ]; then
+        docker rm --force $(conflict) >/dev/null 2>&1 || true
+        status=0
+        up || status=$?
+        [ "$status" = 0 ] || [ -z "$(conflict)" ] ||
+          refuse name-conflict "A stale container holds the name $container and outlived its cleanup."
+      fi
+      [ "$status" = 0 ] || { cat compose.log >&2; exit "$status"; }
+
+      echo "$staged" >live
+      find deploys -mindepth 1 -maxdepth 1 ! -name "$staged" -exec rm -rf {} +
+      docker image inspect --format '{"image_id": {{json .Id}}, "digests": {{json .RepoDigests}}}' "$image"

@@ -1,0 +1,25 @@
+---
+# Every command that can delete a volume is in this file. Only purge.yml and reap.yml import it.
+- name: Delete the project, its volumes and its files
+  genie_shell:
+    mode: enter
+    may_be_foreign: "{{ genie_chat_job | length > 0 }}"
+    arguments: ["{{ genie_chat_job.orphan | default(false) | lower }}", "{{ genie_chat_job.keep_volumes | default(false) | lower }}"]
+    script: |
+      orphan=$1 keep_volumes=$2
+      if [ "$orphan" = true ]; then
+        # Checked again now, under the lock: the listing that found the orphan is seconds old.
+        grep -qs "\"chat\": \"$chat\"" "$folder/owner.json" && [ "$owned" = yes ] || exit 0
+        if grep -ls "\"agent\": \"$agent\"" "$state"/projects/*/owner.json | grep -qvF "$folder/"; then
+          keep_volumes=true
+        fi
+      fi
+      if [ "$owned" = yes ]; then
+        docker network disconnect --force "$network" genie-traefik 2>/dev/null || true
+        docker compose -p "$project" down --remove-orphans -v
+      fi
+      if [ "$keep_volumes" = false ]; then
+        for volume in $volumes; do docker volume rm -f "$volume"; done
+      fi
+      [ "$owned" = no ] || rm -rf "$folder"
+  tags: [delete-data]
