@@ -1,0 +1,118 @@
+"""Start, restart, stop and purge."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from uuid import UUID
+
+from fleet import gate
+from fleet.errors import FleetError, NotFoundError
+from fleet.store import agents, chats, marquees, transitions
+from fleet.store.chats import Chat
+from fleet.store.db import Db, transaction
+from fleet.store.events import Actor
+from jobs import availability, queues
+
+Transition = Callable[[Db, Chat, Actor], Chat | None]
+
+
+@dataclass(frozen=True)
+class Started:
+    chat: Chat
+    notice: str = ""
+
+
+def start(actor: Actor, agent_id: UUID, marquee_id: UUID | None = None) -> Started:
+    with transaction() as db:
+        agent = _usable_agent(db, agent_id)
+        known = chats.of_agent(db, agent_id)
+        marquee = marquees.get(db, marquee_id or _obvious_marquee(db, agent, known))
+        chat = chats.find_or_create(db, actor, agent_id, marquee.id)
+        chat = _run_again(db, chat, actor, transitions.request_start)
+        notice = ""
+        if known and all(other.marquee_id != marquee.id for other in known):
+            names = ", ".join(marquees.get(db, other.marquee_id).name for other in known)
+            notice = f"{agent.name} starts empty on {marquee.name}. Its data stays on {names}."
+    queues.enqueue_chat(chat.id)
+    return Started(chat, notice)
+
+
+def restart(actor: Actor, chat_id: UUID) -> Chat:
+    with transaction() as db:
+        chat = chats.get(db, chat_id)
+        _usable_agent(db, chat.agent_id)
+        chat = _run_again(db, chat, actor, transitions.request_restart)
+    queues.enqueue_chat(chat_id)
+    return chat
+
+
+def stop(actor: Actor, chat_id: UUID) -> Chat:
+    return _request(actor, chat_id, transitions.request_stop)
+
+
+def apply_now(actor: Actor, chat_id: UUID) -> Chat:
+    return _request(actor, chat_id, transitions.apply_now)
+
+
+def purge(actor: Actor, chat_id: UUID, confirmation: str) -> Chat:
+    with transaction() as db:
+        chat = chats.get(db, chat_id)
+        agent, marquee = agents.get(db, chat.agent_id), marquees.get(db, chat.marquee_id)
+    check_purge(agent, confirmation, [marquee])
+    return _request(actor, chat_id, transitions.request_purge)
+
+
+def check_purge(agent: agents.Agent, confirmation: str, hosts: list[marquees.Marquee]) -> None:
+    if confirmation.strip() != agent.name:
+        raise FleetError(f"Nothing was deleted. To confirm, type the Agent's name: {agent.name}")
+    for marquee in hosts:
+        if not availability.refresh_funding(marquee).funded:
+            raise FleetError(f"Nothing was deleted: {marquee.name} is not funded (402).")
+
+
+def locate(db: Db, agent_name: str, marquee_name: str | None) -> Chat:
+    agent = agents.named(db, agent_name)
+    found = chats.of_agent(db, agent.id)
+    if marquee_name:
+        marquee = marquees.named(db, marquee_name)
+        found = [chat for chat in found if chat.marquee_id == marquee.id]
+    if not found:
+        where = f" on {marquee_name}" if marquee_name else ""
+        raise NotFoundError(f"{agent.name} has never been started{where}.")
+    if len(found) > 1:
+        raise FleetError(f"{agent.name} is on several Marquees. Name one.")
+    return found[0]
+
+
+def _request(actor: Actor, chat_id: UUID, transition: Transition) -> Chat:
+    with transaction() as db:
+        chat = transition(db, chats.get(db, chat_id), actor) or chats.get(db, chat_id)
+    queues.enqueue_chat(chat_id)
+    return chat
+
+
+def _usable_agent(db: Db, agent_id: UUID) -> agents.Agent:
+    # Shared with other starts, but not with a revoke or an edit, which must see this chat.
+    agent = agents.get(db, agent_id, "FOR SHARE")
+    gate.check_agent(agent.name, agent.current_status)
+    return agent
+
+
+def _run_again(db: Db, chat: Chat, actor: Actor, transition: Transition) -> Chat:
+    chat = transition(db, chat, actor) or chats.get(db, chat.id)
+    if chat.wanted == "purge":
+        raise FleetError("A purge of this Genie is still owed. Start it when that is done.")
+    return chat
+
+
+def _obvious_marquee(db: Db, agent: agents.Agent, known: list[Chat]) -> UUID:
+    live = [
+        chat for chat in known if chat.wanted == "run" and chat.status in ("running", "pending")
+    ]
+    if live:
+        return live[0].marquee_id
+    choices = [chat.marquee_id for chat in known] or [each.id for each in marquees.every(db)]
+    if not choices:
+        raise FleetError("There is no Marquee yet. Add one first.")
+    if len(choices) > 1:
+        raise FleetError(f"Name the Marquee to start {agent.name} on.")
+    return choices[0]

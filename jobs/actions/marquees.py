@@ -1,0 +1,86 @@
+"""Add and edit Marquees."""
+
+from collections.abc import Mapping
+from typing import Any
+from uuid import UUID
+
+from fleet import certificates, ssh
+from fleet.agent_config import Registry
+from fleet.errors import FleetError
+from fleet.marquee_config import MarqueeConfig
+from fleet.store import events, installation, marquees
+from fleet.store.db import transaction
+from fleet.store.events import Actor
+from fleet.store.marquees import Marquee
+from fleet.validation import plainly
+from jobs import availability, queues
+
+# The Genies' addresses are made of these, and their data is on that host.
+FIXED = {"root_domain", "https_port"}
+
+
+def add(actor: Actor, fields: Mapping[str, Any]) -> Marquee:
+    """Without a host key, the one that the host shows now is pinned."""
+    with plainly():
+        config = MarqueeConfig.model_validate(fields)
+    if config.address and not config.host_key:
+        scanned = ssh.scan_host_key(config.address, config.ssh_port)
+        config = config.model_copy(update={"host_key": scanned})
+    with transaction() as db:
+        certificate = certificates.wildcard(installation.get(db).ca, config.root_domain)
+        marquee = marquees.create(db, config, certificate)
+        pinned = f"Host key {ssh.fingerprint(config.host_key)}." if config.host_key else ""
+        events.record(db, actor, "created", marquee.id, pinned)
+    queues.enqueue_setup(marquee.id)
+    return marquee
+
+
+def change(
+    actor: Actor, marquee_id: UUID, fields: Mapping[str, Any], registry: Registry | None = None
+) -> Marquee:
+    with transaction() as db:
+        marquee = marquees.get(db, marquee_id, for_update=True)
+        before = marquee.config()
+        registries = {each.host: each for each in (*before.registries, registry) if each}
+        with plainly():
+            wanted = {**dict(before), **fields, "registries": tuple(registries.values())}
+            after = MarqueeConfig.model_validate(wanted)
+        given = {*fields, "registries"}
+        changed = [name for name, new in after if name in given and new != getattr(before, name)]
+        if FIXED.intersection(changed):
+            raise FleetError(
+                "A Marquee keeps its root domain and port: they are its Genies' address."
+            )
+        if after.address and not after.host_key:
+            raise FleetError("A Marquee over SSH needs a host key.")
+        if changed:
+            marquee = marquees.save(db, marquee_id, after)
+            detail = f"Changed: {', '.join(changed)}."
+            if "host_key" in changed:
+                detail += f" The trusted host key is now {ssh.fingerprint(after.host_key)}."
+            events.record(db, actor, "edited", marquee_id, detail)
+            availability.retry_chats(db, actor, marquee_id, "The Marquee was edited.")
+            if marquee.setup != "ready":
+                marquees.request_setup(db, marquee_id)
+    return marquee
+
+
+def set_funded(actor: Actor, marquee_id: UUID, funded: bool) -> None:
+    with transaction() as db:
+        if marquees.get(db, marquee_id).funding_url:
+            raise FleetError(
+                "This Marquee's billing URL decides its funding. Remove the URL first."
+            )
+        availability.change(db, actor, marquee_id, funded=funded)
+
+
+def set_enabled(actor: Actor, marquee_id: UUID, enabled: bool) -> None:
+    with transaction() as db:
+        availability.change(db, actor, marquee_id, status="active" if enabled else "disabled")
+
+
+def set_up_again(actor: Actor, marquee_id: UUID) -> None:
+    with transaction() as db:
+        marquees.request_setup(db, marquees.get(db, marquee_id).id)
+        events.record(db, actor, "set-up-again", marquee_id)
+    queues.enqueue_setup(marquee_id)

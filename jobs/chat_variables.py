@@ -1,0 +1,69 @@
+"""Turn a stored chat into the files and variables that a hand run would also give a playbook."""
+
+from pathlib import Path
+from typing import Any
+
+from fleet import genie_file
+from fleet.genie_file import FileSource, GenieFile, SkillSource
+from fleet.settings import settings
+from fleet.store import attachments
+from fleet.store.db import Db
+from fleet.store.overview import Genie
+from jobs.inventory import unsafe
+from jobs.playbooks import Session
+
+
+def prepare(db: Db, genie: Genie, session: Session) -> dict[str, Any]:
+    chat, agent = genie.chat, genie.agent
+    if chat.playbook == "deploy":
+        file = _whole(db, genie, session)
+        extra: dict[str, Any] = {
+            "marquee_ca_file": session.write("ca.pem", genie.installation.ca_certificate)
+        }
+    else:
+        # A teardown needs no secret, and funding was checked when it was accepted.
+        identity = {"id": agent.id, "name": agent.name, "provider": agent.provider}
+        file = GenieFile.model_validate(identity | {"slot": chat.slot, "image": agent.image})
+        extra = {"genie_chat_forget_credentials": chat.forget_credentials, "marquee_funded": True}
+    if chat.playbook == "purge":
+        extra["genie_chat_confirm"] = unsafe(agent.name)
+    return extra | {
+        "genie_chat_file": session.write("genie.yml", genie_file.dump(file)),
+        "genie_chat_job": {
+            "installation": str(genie.installation.id),
+            "chat": str(chat.id),
+            "generation": chat.generation,
+            "agent_status": agent.current_status,
+            "recovery": bool(chat.recovery_action),
+        },
+    }
+
+
+def _whole(db: Db, genie: Genie, session: Session) -> GenieFile:
+    agent, config = genie.agent, genie.agent.config()
+    registries = genie.marquee.config().registries
+    session.redactor.add(config.api_key, genie.chat.password, *config.env.values())
+    session.redactor.add(*(registry.password for registry in registries))
+    skills = [
+        SkillSource(name=name, path=Path(session.write(f"skill-{index}", body)))
+        for index, (name, body) in enumerate(attachments.enabled_skill_bodies(db, agent.id).items())
+    ]
+    files = []
+    for index, file in enumerate(attachments.files(db, agent.id)):
+        if file.url:
+            files.append(FileSource(name=file.name, url=file.url))
+        else:
+            path = session.write(f"file-{index}", attachments.file_content(db, agent.id, file.name))
+            files.append(FileSource(name=file.name, path=Path(path)))
+    return GenieFile.model_validate(
+        config.model_dump()
+        | {
+            "id": agent.id,
+            "slot": genie.chat.slot,
+            "password": genie.chat.password,
+            "model_url": config.model_url or settings().model_url,
+            "skills": skills,
+            "files": files,
+            "registries": registries,
+        }
+    )

@@ -1,0 +1,143 @@
+"""The one job per chat: bring its host to what is wanted."""
+
+import contextlib
+import logging
+from datetime import UTC, datetime
+from uuid import UUID
+
+import psycopg
+
+from fleet import genie_api
+from fleet.errors import FleetError
+from fleet.failures import Cause
+from fleet.outcome import Outcome
+from fleet.providers import PROVIDERS
+from fleet.settings import settings
+from fleet.store import agents, chats, overview, runs, transitions
+from fleet.store.db import DatabaseDownError, Db, transaction
+from fleet.store.overview import Genie
+from jobs import availability, chat_variables, lock, playbooks, queues
+
+log = logging.getLogger(__name__)
+DATABASE_AWAY = (DatabaseDownError, psycopg.OperationalError)
+
+
+def converge(chat_id: str) -> None:
+    with lock.held(f"chat:{chat_id}") as held:
+        if not held:
+            return
+        with transaction() as db:
+            genie = overview.get(db, UUID(chat_id)) if chats.due(db, UUID(chat_id)) else None
+        if genie and not _held_back(genie):
+            _attempt(genie, held)
+    # What was saved during the attempt found the lock held, and enqueued nothing.
+    with transaction() as db:
+        again = chats.due(db, UUID(chat_id))
+    if again:
+        queues.enqueue_chat(UUID(chat_id))
+
+
+def _held_back(genie: Genie) -> bool:
+    chat = genie.chat
+    if chat.wanted == "purge":
+        with transaction() as db:
+            if not transitions.purge_was_confirmed_here(db, chat):
+                _withdraw_purge(db, genie)
+                return True
+    elif chat.drift_since:
+        waited = (datetime.now(UTC) - chat.drift_since).total_seconds()
+        patient = waited < settings().drift_wait_seconds
+        if patient and genie_api.activity(genie.endpoint, chat.password).busy:
+            with transaction() as db:
+                transitions.wait_for_idle(db, chat)
+            return True
+    return False
+
+
+def _attempt(genie: Genie, held: lock.Lock) -> None:
+    chat = genie.chat
+    with transaction() as db:
+        run = runs.begin(db, chat.id, chat.playbook, chat.generation)
+    try:
+        outcome, output = _play(genie, run, held)
+    except DATABASE_AWAY:
+        raise  # nothing can be recorded; the next tick finds the work still owed
+    except Exception as error:
+        log.exception("The attempt on %s failed outside its playbook", chat.project)
+        reason = (
+            str(error) if isinstance(error, FleetError) else "See the worker's log, then retry."
+        )
+        outcome, output = Outcome(result="terminal", step="gate", reason=reason), ""
+    with transaction() as db:
+        runs.save(db, run, outcome, output)
+        _record(db, genie, outcome)
+    log.info("%s on %s, %s: %s", chat.project, genie.marquee.name, run.playbook, outcome.line())
+
+
+def _play(genie: Genie, run: runs.Run, held: lock.Lock) -> tuple[Outcome, str]:
+    chat = genie.chat
+    saved_steps = 0
+
+    def keep_going(progress: Outcome) -> bool:
+        nonlocal saved_steps
+        with contextlib.suppress(*DATABASE_AWAY), transaction() as db:
+            if progress.result == "running" and len(progress.steps) > saved_steps:
+                runs.save(db, run, progress)
+                saved_steps = len(progress.steps)
+            # The user wins over a deploy. A teardown is short, and always finishes.
+            if chat.playbook == "deploy" and chats.get(db, chat.id).playbook != "deploy":
+                return False
+        return not held.lost
+
+    marquee = genie.marquee
+    if chat.playbook == "deploy":
+        marquee = availability.refresh_funding(marquee)
+    with playbooks.session(marquee) as session:
+        with transaction() as db:
+            # One snapshot, so that a file removed meanwhile is either listed and there, or neither.
+            db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            variables = chat_variables.prepare(db, genie, session)
+        return session.play(chat.playbook, variables, keep_going), session.log
+
+
+def _record(db: Db, genie: Genie, outcome: Outcome) -> None:
+    chat = genie.chat
+    deploying = chat.playbook == "deploy"
+    if outcome.result == "cancelled" or outcome.cause == Cause.SUPERSEDED:
+        return
+    if outcome.result == "ok":
+        if deploying:
+            image = genie.agent.image or PROVIDERS[genie.agent.provider].image
+            transitions.mark_running(db, chat, outcome, image)
+        elif chat.wanted == "run" and not chat.quiesced:
+            transitions.mark_forgotten(db, chat)
+        else:
+            transitions.mark_stopped(db, chat)
+    elif outcome.cause == Cause.STALE_GENERATION:
+        if chat.wanted == "purge":
+            _withdraw_purge(db, genie, outcome.facts["host_generation"])
+        else:
+            transitions.catch_up(db, chat, outcome.facts["host_generation"])
+    elif deploying and outcome.cause == Cause.FOREIGN_PROJECT and chat.started_at is None:
+        _move_on(db, chat, outcome)
+    elif deploying and outcome.result == "terminal":
+        transitions.mark_failed(db, chat, outcome)
+    else:
+        # A teardown stays owed, whatever stood in its way.
+        transitions.mark_retrying(db, chat, outcome)
+
+
+def _move_on(db: Db, chat: chats.Chat, outcome: Outcome) -> None:
+    try:
+        with db.transaction():
+            transitions.move_to_slot(db, chat, chats.free_slot(db, chat.marquee_id, chat.slot + 1))
+    except psycopg.errors.UniqueViolation:
+        pass  # another chat took that slot; this one is still due, and looks again
+    except FleetError:
+        transitions.mark_failed(db, chat, outcome)
+
+
+def _withdraw_purge(db: Db, genie: Genie, host_generation: int = 0) -> None:
+    agent = agents.get(db, genie.agent.id, "FOR UPDATE")
+    if transitions.withdraw_purge(db, genie.chat, host_generation) and agent.status == "deleting":
+        agents.wipe_credentials(db, agent.id, "revoked")

@@ -1,0 +1,71 @@
+"""Redis carries hints that work is due. Postgres is the truth, so any hint may be lost."""
+
+import contextlib
+import functools
+import logging
+import uuid
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from redis import Redis, RedisError
+from rq import Queue
+from rq.serializers import JSONSerializer
+
+from fleet.settings import settings
+
+# Each has its own workers, so that deploys cannot starve Playguard, nor a slow host the sweep.
+CHATS, HOSTS, SWEEPS = QUEUES = ("chats", "hosts", "sweeps")
+
+log = logging.getLogger(__name__)
+
+
+def connect() -> Redis:
+    url = settings().redis_url or f"unix://{settings().redis_socket}"
+    return Redis.from_url(url, socket_connect_timeout=5)
+
+
+@functools.cache
+def redis() -> Redis:
+    return connect()
+
+
+def queue(name: str) -> Queue:
+    return Queue(name, connection=redis(), serializer=JSONSerializer)
+
+
+def enqueue_once(queue_name: str, name: str, function: str, *arguments: str) -> bool:
+    """Enqueue, unless the work of that name is queued or running. Arguments are ids only."""
+    marker, lifetime = f"genie:queued:{name}", int(settings().dead_after_seconds * 1000)
+    if redis().exists(f"genie:heartbeat:{name}"):
+        return False
+    job_id = uuid.uuid4().hex
+    if not redis().set(marker, job_id, nx=True, px=lifetime):
+        # The marker lives on only while its job waits, so a job that was lost blocks nothing.
+        waiting: Any = redis().get(marker)
+        if waiting and redis().lpos(queue(queue_name).key, waiting) is not None:
+            redis().pexpire(marker, lifetime)
+        return False
+    timeout = int(settings().deploy_seconds) + 60
+    queue(queue_name).enqueue_call(
+        function, arguments, job_id=job_id, timeout=timeout, result_ttl=0, failure_ttl=3600
+    )
+    return True
+
+
+def enqueue_chat(chat_id: UUID) -> None:
+    with _or_at_the_next_tick():
+        enqueue_once(CHATS, f"chat:{chat_id}", "jobs.converge.converge", str(chat_id))
+
+
+def enqueue_setup(marquee_id: UUID) -> None:
+    with _or_at_the_next_tick():
+        enqueue_once(CHATS, f"setup:{marquee_id}", "jobs.setup.set_up", str(marquee_id))
+
+
+@contextlib.contextmanager
+def _or_at_the_next_tick() -> Iterator[None]:
+    try:
+        yield
+    except RedisError as error:
+        log.warning("The work is recorded, and starts when Redis answers again: %s", error)

@@ -1,0 +1,34 @@
+"""The tick: enqueue whatever Postgres says is due. Any number of these may run."""
+
+import logging
+import time
+
+import psycopg
+from redis import RedisError
+
+from fleet.settings import settings
+from fleet.store import agents, chats, events, marquees
+from fleet.store.db import DatabaseDownError, transaction
+from jobs import queues
+
+log = logging.getLogger(__name__)
+
+
+def run_forever() -> None:
+    while True:
+        try:
+            tick()
+        except (DatabaseDownError, psycopg.OperationalError, RedisError) as error:
+            log.warning("This tick was skipped: %s", error)
+        time.sleep(settings().tick_seconds)
+
+
+def tick() -> None:
+    with transaction() as db:
+        for agent in agents.finish_deletions(db):
+            events.record(db, events.JOB, "deleted", agent.id, agent.name)
+        due_setups, due_chats = marquees.setups_due(db), chats.due(db)
+    for marquee_id in due_setups:
+        queues.enqueue_setup(marquee_id)
+    for chat_id in due_chats:
+        queues.enqueue_chat(chat_id)

@@ -1,0 +1,16 @@
+"""An RQ worker. It forks for each job, so a job that dies or leaks takes nothing with it."""
+
+from collections.abc import Sequence
+
+from rq import Worker
+from rq.serializers import JSONSerializer
+
+# Imported before the fork, which saves every job a third of a second.
+from jobs import converge, playbooks, queues, setup  # noqa: F401
+
+
+def work(queue_names: Sequence[str]) -> None:
+    playbooks.remove_abandoned_folders()
+    # A connection of its own: RQ gives it the long timeout that its blocking reads need.
+    worker = Worker(list(queue_names), connection=queues.connect(), serializer=JSONSerializer)
+    worker.work(logging_level="WARNING")
