@@ -1,0 +1,1 @@
+"""Throwaway Marquees and a scripted model, for the tests and the demo."""

@@ -1,0 +1,39 @@
+#!/bin/sh
+# PID 1 of a lab Marquee, in fresh namespaces. Its disk is the current folder, and survives a reboot.
+set -eu
+root=$1 name=$2 cgroup=genie-lab-$3 public_key=$4
+
+mkdir -p upper work merged docker
+mount -t overlay overlay -o "lowerdir=$root,upperdir=upper,workdir=work" merged
+mkdir -p merged/var/lib/docker merged/old
+# Docker's own overlays cannot stand on another overlay.
+mount --bind docker merged/var/lib/docker
+mount -t proc proc merged/proc
+mount -t tmpfs -o mode=755 tmpfs merged/run
+mount --rbind /sys merged/sys
+mount --rbind /dev merged/dev
+cd merged
+pivot_root . old
+cd /
+umount --lazy /old
+mount --make-rshared /
+
+hostname "$name"
+ip link set lo up
+if ! id deploy >/dev/null 2>&1; then
+    printf '127.0.0.1 localhost %s\n' "$name" >/etc/hosts
+    echo 'nameserver 127.0.0.1' >/etc/resolv.conf
+    rm -f /etc/ssh/ssh_host_*
+    ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
+    printf 'PerSourcePenalties no\nMaxStartups 100\n' >/etc/ssh/sshd_config.d/lab.conf
+    # Not uid 1000, so that nothing works only because the Genie's user has the same id.
+    useradd --create-home --uid 1500 --groups docker --shell /bin/bash deploy
+    install -d -o deploy -m 700 /home/deploy/.ssh
+    echo "$public_key" >/home/deploy/.ssh/authorized_keys
+    mkdir -p /etc/docker
+    echo "{\"cgroup-parent\": \"/$cgroup\"}" >/etc/docker/daemon.json
+fi
+mkdir -p /run/sshd
+/usr/sbin/sshd
+echo booted
+exec tini -- cat >/dev/null

@@ -1,0 +1,40 @@
+"""Roots and images, kept outside the checkout and keyed by their inputs."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from filelock import FileLock
+
+from lab.shell import progress
+
+KEPT_VERSIONS = 3
+
+
+def cache_dir() -> Path:
+    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    path = base / "genie-fleet"
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def cached(name: str, inputs: Iterable[str | bytes], build: Callable[[Path], None]) -> Path:
+    """The folder that `build` filled for these inputs."""
+    key = hashlib.sha256(repr(list(inputs)).encode()).hexdigest()[:16]
+    versions = cache_dir() / name
+    versions.mkdir(exist_ok=True)
+    folder = versions / key
+    with FileLock(cache_dir() / f"{name}.lock"):
+        if not folder.exists():
+            partial = versions / "partial"
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            with progress(f"Building {name} (once; it is cached)"):
+                build(partial)
+            partial.rename(folder)
+        folder.touch()
+        for old in sorted(versions.iterdir(), key=os.path.getmtime)[:-KEPT_VERSIONS]:
+            shutil.rmtree(old)
+    return folder

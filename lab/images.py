@@ -1,0 +1,83 @@
+"""Archives of the images that a Marquee needs. Official bases are used where a registry answers."""
+
+import shutil
+import ssl
+from pathlib import Path
+
+from fleet import assets
+from fleet.images import TRAEFIK_IMAGE, TRAEFIK_VERSION, build_command
+from fleet.providers import PROVIDERS, Provider
+from lab import debian
+from lab.builder import builder
+from lab.cache import cached
+from lab.shell import LabError, run, succeeds
+
+OFFICIAL_BASE = f"debian:{debian.SUITE}-slim"
+BOOTSTRAPPED_BASE = f"genie-lab-debian:{debian.SUITE}"
+
+
+def archives() -> list[Path]:
+    return [traefik_archive(), *map(runtime_archive, PROVIDERS.values())]
+
+
+def runtime_archive(provider: Provider) -> Path:
+    def build(folder: Path) -> None:
+        with builder() as env:
+            command = build_command(provider, base=_base_image(folder, env))
+            run(*command, "--network=host", env=env)
+            run("docker", "save", "-o", folder / "image.tar", provider.image, env=env)
+
+    sources = [
+        path.read_bytes()
+        for path in sorted(assets.RUNTIME.rglob("*"))
+        if path.is_file() and "__pycache__" not in path.parts
+    ]
+    return cached(f"image-{provider.name}", [provider.install, *sources], build) / "image.tar"
+
+
+def traefik_archive() -> Path:
+    def build(folder: Path) -> None:
+        with builder() as env:
+            if not _pull(TRAEFIK_IMAGE, env):
+                _import_traefik(folder / "work", env)
+            run("docker", "save", "-o", folder / "image.tar", TRAEFIK_IMAGE, env=env)
+
+    return cached("image-traefik", [TRAEFIK_IMAGE], build) / "image.tar"
+
+
+def _pull(image: str, env: dict[str, str]) -> bool:
+    return succeeds("docker", "pull", image, env=env, timeout=300)
+
+
+def _base_image(folder: Path, env: dict[str, str]) -> str:
+    for image in (OFFICIAL_BASE, BOOTSTRAPPED_BASE):
+        if succeeds("docker", "image", "inspect", image, env=env):
+            return image
+    if _pull(OFFICIAL_BASE, env):
+        return OFFICIAL_BASE
+    # npm has to trust whatever this machine trusts to reach its package mirror.
+    trusted = "/etc/ssl/build-machine.pem"
+    bundle = ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt"
+    root = folder / "base.tar"
+    debian.bootstrap(root, "ca-certificates", f"--customize-hook=upload {bundle} {trusted}")
+    change = f"ENV NODE_EXTRA_CA_CERTS={trusted}"
+    run("docker", "import", "--change", change, root, BOOTSTRAPPED_BASE, env=env)
+    root.unlink()
+    return BOOTSTRAPPED_BASE
+
+
+def _import_traefik(work: Path, env: dict[str, str]) -> None:
+    if not shutil.which("micromamba"):
+        raise LabError(f"No registry serves {TRAEFIK_IMAGE}, and micromamba is not installed.")
+    run(
+        *("micromamba", "create", "--yes", "--prefix", work / "conda", "--override-channels"),
+        *("--channel", "conda-forge", f"traefik={TRAEFIK_VERSION}"),
+    )
+    root = work / "root"
+    (root / "lib64").mkdir(parents=True)
+    shutil.copy(work / "conda/bin/traefik", root)
+    shutil.copy("/lib64/ld-linux-x86-64.so.2", root / "lib64")
+    run("tar", "-C", root, "-cf", work / "root.tar", ".")
+    change = 'ENTRYPOINT ["/traefik"]'
+    run("docker", "import", "--change", change, work / "root.tar", TRAEFIK_IMAGE, env=env)
+    shutil.rmtree(work)

@@ -1,0 +1,99 @@
+"""One lab: a folder, a private network, Marquees and a scripted model. Several can run at once."""
+
+import contextlib
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from lab.marquee import Marquee
+from lab.model import ScriptedModel
+from lab.shell import LabError, progress, run
+
+# Short, since Unix sockets live below it, and on disk, since images do.
+LABS = Path("/var/tmp/genie-lab")
+MOST_LABS = 16
+
+
+class Lab(contextlib.ExitStack):
+    """Whatever is entered into it is ended with it."""
+
+    model: ScriptedModel
+
+    def __init__(self, names: tuple[str, ...] = ("mq1", "mq2")) -> None:
+        super().__init__()
+        self._names = names
+        self.marquees: dict[str, Marquee] = {}
+
+    def __enter__(self) -> Self:
+        try:
+            self._start()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def _start(self) -> None:
+        sweep()
+        number = self._take_a_number()
+        self.folder = LABS / str(number)
+        self.folder.mkdir()
+        self.callback(_remove, number)
+        self.gateway = f"10.231.{number}.1"
+        self.ssh_key = self.folder / "id_ed25519"
+        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", self.ssh_key)
+        self.public_key = self.ssh_key.with_suffix(".pub").read_text().strip()
+        for index, name in enumerate(self._names, 1):
+            link, address = f"gl{number}-{name}", f"10.231.{number}.{10 + index}"
+            marquee = Marquee(name, self.folder / name, link, address, self.gateway)
+            self.marquees[name] = marquee
+            self.callback(marquee.power_off)
+            with progress(f"Booting the Marquee {name}"):
+                marquee.boot(self.public_key)
+            self._forward(marquee)
+        self.model = self.enter_context(ScriptedModel(self.gateway))
+
+    def _take_a_number(self) -> int:
+        for number in range(MOST_LABS):
+            with contextlib.suppress(Timeout):
+                self.enter_context(_lock(number))
+                return number
+        raise LabError(f"{MOST_LABS} labs are running already.")
+
+    def _forward(self, marquee: Marquee) -> None:
+        """Browsers and curl send *.localhost to loopback, so the port is offered there."""
+        port = marquee.https_port
+        forwarder = subprocess.Popen(
+            [
+                *("setpriv", "--pdeathsig=TERM", "socat"),
+                f"TCP-LISTEN:{port},bind=127.0.0.1,fork,reuseaddr,nodelay,backlog=128",
+                f"TCP:{marquee.address}:{port},nodelay",
+            ],
+            stderr=subprocess.DEVNULL,
+        )
+        self.callback(forwarder.wait)
+        self.callback(forwarder.terminate)
+
+
+def sweep() -> None:
+    """Remove what crashed labs left on disk. Their processes and links ended with them."""
+    LABS.mkdir(exist_ok=True)
+    for number in range(MOST_LABS):
+        with contextlib.suppress(Timeout), _lock(number):
+            _remove(number)
+
+
+def _lock(number: int) -> FileLock:
+    return FileLock(LABS / f"{number}.lock", timeout=0)
+
+
+def _remove(number: int) -> None:
+    shutil.rmtree(LABS / str(number), ignore_errors=True)
+    cgroups = Path("/sys/fs/cgroup")
+    for depth in ("", "*/"):  # cgroup v2, and v1 with a tree per controller
+        for parent in cgroups.glob(f"{depth}genie-lab-gl{number}-*"):
+            for cgroup in sorted(parent.glob("**/"), reverse=True):
+                with contextlib.suppress(OSError):
+                    cgroup.rmdir()

@@ -1,0 +1,66 @@
+"""Run the lab's commands: quiet when they work, with all their output when they do not."""
+
+import contextlib
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class LabError(Exception):
+    pass
+
+
+def run(*argv: str | Path, **options: Any) -> str:
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run(argv, capture_output=True, text=True, **options)
+    if done.returncode:
+        command = " ".join(map(str, argv))
+        raise LabError(f"{command} exited {done.returncode}:\n{done.stdout}{done.stderr}")
+    return str(done.stdout)
+
+
+def succeeds(*argv: str | Path, **options: Any) -> bool:
+    try:
+        run(*argv, **options)
+    except (LabError, FileNotFoundError, subprocess.TimeoutExpired):
+        return False
+    return True
+
+
+def wait_for(check: Callable[[], T | None], what: str, seconds: float = 90) -> T:
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        if time.monotonic() > deadline:
+            raise LabError(f"Waited {seconds:g} s for {what}.")
+        time.sleep(0.1)
+    return found
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return int(server.getsockname()[1])
+
+
+@contextlib.contextmanager
+def progress(doing: str) -> Iterator[None]:
+    started = time.monotonic()
+    finished = threading.Event()
+
+    def report() -> None:
+        while not finished.wait(15):
+            print(f"    {doing}: {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
+
+    print(f"==> {doing}", file=sys.stderr, flush=True)
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
