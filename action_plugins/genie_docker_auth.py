@@ -13,6 +13,6 @@ class ActionModule(GenieAction):
             return {"changed": False}
         folder = self.local_folder / "docker"
         folder.mkdir(parents=True)
-        (folder / "config.json").write_text(render.docker_config(registries))
+        (folder / "config.json").write_text(render.docker_config(registries, args["index"]))
         destination = f"projects/{self.target.project}/docker"
         return self.rsync(folder, destination, "Du=rwx,Fu=rw,go=")

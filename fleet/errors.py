@@ -7,7 +7,3 @@ class FleetError(ValueError):
 
 class NotFoundError(FleetError):
     pass
-
-
-class ForbiddenError(FleetError):
-    pass

@@ -38,7 +38,7 @@ def decrypt(sealed: str) -> str:
 
 def create_first() -> None:
     if not _keys():
-        settings().home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        settings().home.mkdir(mode=0o711, parents=True, exist_ok=True)
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
         with os.fdopen(os.open(settings().home / "keys", flags, 0o600), "wb", 0) as file:
             file.write(Fernet.generate_key() + b"\n")

@@ -6,13 +6,14 @@ from pydantic import AfterValidator, Field, model_validator
 
 from fleet import ssh
 from fleet.agent_config import Registry
-from fleet.validation import Address, Domain, HttpUrlText, Input, Name, matching
+from fleet.validation import Address, Domain, HttpUrlText, Input, matching
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class MarqueeConfig(Input):
-    name: Name
+    # It is also a host name in Ansible inventories and a part of API paths.
+    name: Annotated[str, matching(r"\w[\w.-]{0,62}", "Use up to 63 letters, digits and dashes")]
     root_domain: Domain
     address: Address = ""  # empty: the Docker engine of the machine that the workers run on
     ssh_port: Port = 22

@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 import yaml
 
@@ -97,9 +98,12 @@ def fibe(genie: GenieFile, target: Target) -> str:
     return yaml.safe_dump(document, sort_keys=False)
 
 
-def docker_config(registries: Sequence[Registry]) -> str:
+def docker_config(registries: Sequence[Registry], default_index: str) -> str:
+    """Docker files its default registry's login under the index URL that `docker info` gives."""
+    index_host = urlsplit(default_index).netloc
+    aliases = dict.fromkeys((index_host, index_host.partition(".")[2]), default_index)
     auths = {
-        registry.host: {
+        aliases.get(registry.host, registry.host): {
             "auth": base64.b64encode(f"{registry.username}:{registry.password}".encode()).decode()
         }
         for registry in registries

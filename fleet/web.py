@@ -19,7 +19,7 @@ class _NamedAdapter(HTTPAdapter):
         super().__init__()
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
-        super().init_poolmanager(*args, **kwargs, **self._tls)
+        super().init_poolmanager(*args, **(kwargs | self._tls))
 
     def cert_verify(self, *args: Any, **kwargs: Any) -> None:
         """The context alone says whom to trust; requests would add its own bundle to it."""

@@ -146,7 +146,8 @@ class Session:
 
 @contextlib.contextmanager
 def session(marquee: Marquee) -> Iterator[Session]:
-    with tempfile.TemporaryDirectory(prefix=f"{FOLDER_PREFIX}{os.getpid()}-") as name:
+    # No digit after the dash: Ansible tries paths as Python literals, and would warn.
+    with tempfile.TemporaryDirectory(prefix=f"{FOLDER_PREFIX}{os.getpid()}-_") as name:
         try:
             yield Session(Path(name), marquee)
         finally:

@@ -39,8 +39,8 @@ class GenieAction(ActionBase):
 
     @property
     def attempt(self) -> dict[str, Any]:
-        """What the gate found out."""
-        return dict(self.variables["ansible_facts"]["genie_attempt"])
+        """What the gate found out, as plain values: YAML cannot write Ansible's tagged ones."""
+        return dict(json.loads(json.dumps(self.variables["ansible_facts"]["genie_attempt"])))
 
     @property
     def target(self) -> Target:

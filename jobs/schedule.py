@@ -7,9 +7,10 @@ import psycopg
 from redis import RedisError
 
 from fleet.settings import settings
-from fleet.store import agents, chats, events, marquees
+from fleet.store import chats, marquees
 from fleet.store.db import DatabaseDownError, transaction
 from jobs import queues
+from jobs.actions.agents import finish_deletions
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +25,8 @@ def run_forever() -> None:
 
 
 def tick() -> None:
+    finish_deletions()
     with transaction() as db:
-        for agent in agents.finish_deletions(db):
-            events.record(db, events.JOB, "deleted", agent.id, agent.name)
         due_setups, due_chats = marquees.setups_due(db), chats.due(db)
     for marquee_id in due_setups:
         queues.enqueue_setup(marquee_id)

@@ -13,4 +13,5 @@ def work(queue_names: Sequence[str]) -> None:
     playbooks.remove_abandoned_folders()
     # A connection of its own: RQ gives it the long timeout that its blocking reads need.
     worker = Worker(list(queue_names), connection=queues.connect(), serializer=JSONSerializer)
+    worker.max_connection_wait_time = 2  # by default it sleeps up to a minute after Redis is back
     worker.work(logging_level="WARNING")

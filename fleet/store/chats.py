@@ -31,6 +31,7 @@ class Chat:
     generation: int
     applied_generation: int
     failed_generation: int
+    purged_generation: int
     attempts: int
     next_try_at: datetime | None
     detail: str

@@ -9,7 +9,7 @@ from uuid import UUID
 from fleet import certificates, keys
 from fleet.agent_config import Registry
 from fleet.errors import NotFoundError
-from fleet.gate import MarqueeState
+from fleet.gate import GONE, MarqueeState
 from fleet.marquee_config import MarqueeConfig
 from fleet.store.db import Db, column, insert, many, one, unique, update
 
@@ -55,6 +55,23 @@ class Marquee:
     @property
     def address_to_probe(self) -> str:
         return self.probe_address or ("" if self.address else "127.0.0.1")
+
+    @property
+    def condition(self) -> str:
+        """The one word that matters most."""
+        if not self.funded:
+            return "unfunded"
+        if self.infra_state in GONE:
+            return self.infra_state
+        return self.setup if self.status == "active" else self.status
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(filter(None, [self.setup_detail]))
+
+    def listing(self) -> dict[str, Any]:
+        shown = ("name", "root_domain", "address", "status", "funded", "infra_state", "setup")
+        return {name: getattr(self, name) for name in shown} | {"detail": " ".join(self.warnings)}
 
     def config(self) -> MarqueeConfig:
         registries = json.loads(keys.decrypt(self.sealed_registries))

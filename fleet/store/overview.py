@@ -34,10 +34,14 @@ class Genie:
         return Endpoint(self.target.url, self.marquee.address_to_probe, ca)
 
     @property
+    def setup_wait(self) -> str:
+        if self.chat.status != "pending" or self.marquee.ever_ready:
+            return ""
+        return f"Waiting for the Marquee's setup. {self.marquee.setup_detail}".strip()
+
+    @property
     def detail(self) -> str:
-        if self.chat.status == "pending" and not self.marquee.ever_ready and not self.chat.summary:
-            return f"Waiting for the Marquee's setup. {self.marquee.setup_detail}".strip()
-        return self.chat.summary
+        return self.chat.summary or self.setup_wait
 
     def listing(self) -> dict[str, Any]:
         next_try = self.chat.next_try_at

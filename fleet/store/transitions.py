@@ -114,9 +114,12 @@ def mark_running(db: Db, chat: Chat, outcome: Outcome, image_tag: str) -> Chat |
 def mark_stopped(db: Db, chat: Chat) -> Chat | None:
     sets = """status = 'stopped', applied_generation = generation, attempts = 0, next_try_at = NULL,
               forget_credentials = false, purge_confirmed_in = NULL,
-              detail = '', wanted = CASE wanted WHEN 'purge' THEN 'stop' ELSE wanted END"""
-    kind = "purged" if chat.wanted == "purge" else "stopped"
-    return change(db, chat, JOB, kind, "", sets, _CURRENT)
+              detail = ''"""
+    if chat.wanted == "purge":
+        sets += ", wanted = 'stop', purged_generation = generation"
+    return change(
+        db, chat, JOB, "purged" if chat.wanted == "purge" else "stopped", "", sets, _CURRENT
+    )
 
 
 def mark_forgotten(db: Db, chat: Chat) -> Chat | None:

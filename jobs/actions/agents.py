@@ -95,6 +95,12 @@ def delete(actor: Actor, agent_id: UUID, confirmation: str) -> None:
         queues.enqueue_chat(chat.id)
 
 
+def finish_deletions() -> None:
+    with transaction() as db:
+        for agent in agents.finish_deletions(db):
+            events.record(db, events.JOB, "deleted", agent.id, agent.name)
+
+
 def _not_deleting(db: Db, agent_id: UUID) -> Agent:
     agent = agents.get(db, agent_id, "FOR UPDATE")
     if agent.status == "deleting":

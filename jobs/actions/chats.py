@@ -6,7 +6,7 @@ from uuid import UUID
 
 from fleet import gate
 from fleet.errors import FleetError, NotFoundError
-from fleet.store import agents, chats, marquees, transitions
+from fleet.store import agents, chats, events, marquees, transitions
 from fleet.store.chats import Chat
 from fleet.store.db import Db, transaction
 from fleet.store.events import Actor
@@ -67,6 +67,13 @@ def check_purge(agent: agents.Agent, confirmation: str, hosts: list[marquees.Mar
     for marquee in hosts:
         if not availability.refresh_funding(marquee).funded:
             raise FleetError(f"Nothing was deleted: {marquee.name} is not funded (402).")
+
+
+def reveal_password(actor: Actor, chat_id: UUID) -> str:
+    with transaction() as db:
+        password = chats.get(db, chat_id).password
+        events.record(db, actor, "password-shown", chat_id)
+    return password
 
 
 def locate(db: Db, agent_name: str, marquee_name: str | None) -> Chat:

@@ -96,6 +96,7 @@ CREATE TABLE chats (
     generation bigint NOT NULL DEFAULT 1,
     applied_generation bigint NOT NULL DEFAULT 0,
     failed_generation bigint NOT NULL DEFAULT 0,
+    purged_generation bigint NOT NULL DEFAULT 0,
     attempts integer NOT NULL DEFAULT 0,
     next_try_at timestamptz,
     detail text NOT NULL DEFAULT '',

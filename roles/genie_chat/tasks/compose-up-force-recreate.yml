@@ -3,19 +3,22 @@
   genie_shell:
     mode: pull
     arguments: ["{{ ansible_facts.genie_attempt.runtime_image }}"]
-    script: !unsafe |
+    script: |
+      {% raw %}
       [ "$image" != "$1" ] ||
         refuse no-image "The Marquee lacks the image $image. Build it, then set the Marquee up again."
       # The private config knows no contexts, so the engine is looked up first.
       engine=$(docker context inspect --format '{{.Endpoints.docker.Host}}')
       docker --config "$folder/docker" --host "$engine" pull --quiet "$image"
+      {% endraw %}
   when: not genie_chat_claim.facts.has_image
   changed_when: true
 
 - name: Create the volumes and recreate the container
   genie_shell:
     report: true
-    script: !unsafe |
+    script: |
+      {% raw %}
       cd "$folder"
       staged=$(cat staged)
       docker volume inspect $volumes >/dev/null 2>&1 || for volume in $volumes; do
@@ -44,3 +47,4 @@
       echo "$staged" >live
       find deploys -mindepth 1 -maxdepth 1 ! -name "$staged" -exec rm -rf {} +
       docker image inspect --format '{"image_id": {{json .Id}}, "digests": {{json .RepoDigests}}}' "$image"
+      {% endraw %}

@@ -11,19 +11,21 @@
     mode: claim
     report: true
     arguments: ["{{ ansible_facts.genie_attempt.min_free_disk_mb }}"]
-    script: !unsafe |
+    script: |
+      {% raw %}
       [ -f "$state/edge/subnets" ] ||
         refuse not-set-up "This Marquee has no Traefik yet. Set it up first."
       needed_mb=$1
-      info=$(docker info --format '{{.NCPU}} {{.ServerVersion}} {{.DockerRootDir}}')
+      info=$(docker info --format '{{.NCPU}} {{.ServerVersion}} {{.IndexServerAddress}} {{.DockerRootDir}}')
       set -- $info
       # Docker Desktop keeps its disk in a VM, where df cannot see it.
-      if [ -d "$3" ]; then
-        free_mb=$(df -Pk "$3" | awk 'NR == 2 { print int($4 / 1024) }')
+      if [ -d "$4" ]; then
+        free_mb=$(df -Pk "$4" | awk 'NR == 2 { print int($4 / 1024) }')
         [ "$free_mb" -ge "$needed_mb" ] ||
-          refuse low-disk "The Marquee's disk is nearly full: $3 needs $needed_mb MB free."
+          refuse low-disk "The Marquee's disk is nearly full: $4 needs $needed_mb MB free."
       fi
       docker image inspect "$image" >/dev/null 2>&1 && has_image=true || has_image=false
-      printf '{"host": {"cpus": %d, "docker_major": %d, "subnet_range": "%s"}, "has_image": %s}' \
-        "$1" "${2%%.*}" "$(cat "$state/edge/subnets")" "$has_image"
+      printf '{"host": {"cpus": %d, "docker_major": %d, "subnet_range": "%s"}, "has_image": %s, "index": "%s"}' \
+        "$1" "${2%%.*}" "$(cat "$state/edge/subnets")" "$has_image" "$3"
+      {% endraw %}
   register: genie_chat_claim

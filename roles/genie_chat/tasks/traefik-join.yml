@@ -1,7 +1,8 @@
 ---
 - name: Connect Traefik to the chat's network
   genie_shell:
-    script: !unsafe |
+    script: |
+      {% raw %}
       networks=$(docker inspect genie-traefik --format \
         '{{if .State.Running}}up {{range $name, $_ := .NetworkSettings.Networks}}{{$name}} {{end}}{{end}}') || true
       case "$networks" in
@@ -9,5 +10,6 @@
       up*) docker network connect "$network" genie-traefik && echo connected ;;
       *) refuse traefik-down "Traefik is not running on the Marquee." ;;
       esac
+      {% endraw %}
   register: genie_chat_join
   changed_when: genie_chat_join.stdout | default('') == 'connected'

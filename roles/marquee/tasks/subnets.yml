@@ -1,10 +1,12 @@
 ---
 # Docker's own pools run out near 30 networks, so each slot gets a /28 from a range of ours.
 - name: Read the chosen range and the networks in use
-  ansible.builtin.shell: !unsafe |
+  ansible.builtin.shell: |
+    {% raw %}
     cat ~/.genie-fleet/edge/subnets 2>/dev/null || echo none
     ip -4 route show table all 2>/dev/null || true
     docker network inspect --format '{{range .IPAM.Config}}{{.Subnet}} {{end}}' $(docker network ls -q)
+    {% endraw %}
   register: marquee_networks
   changed_when: false
   check_mode: false
