@@ -1,0 +1,44 @@
+"""Genies may be sibling subdomains of the panel, so "same site" proves nothing here."""
+
+from flask import Flask, Response, abort, g, request
+from flask_wtf import CSRFProtect
+
+from fleet.settings import settings
+
+csrf = CSRFProtect()
+
+
+def install(app: Flask) -> None:
+    secure = settings().behind_proxy
+    app.config.update(
+        # The prefix makes browsers refuse this cookie from a sibling subdomain.
+        SESSION_COOKIE_NAME="__Host-panel" if secure else "panel",
+        SESSION_COOKIE_SECURE=secure,
+        SESSION_COOKIE_SAMESITE="Lax",
+        WTF_CSRF_TIME_LIMIT=None,
+    )
+    app.before_request(_refuse_other_origins)
+    csrf.init_app(app)
+    app.after_request(_add_headers)
+
+
+def own_origin() -> str:
+    return request.host_url.removesuffix("/")
+
+
+def _refuse_other_origins() -> None:
+    if request.method not in ("GET", "HEAD") and request.origin not in (None, own_origin()):
+        abort(403, f"This request came from another origin than {own_origin()}.")
+
+
+def _add_headers(response: Response) -> Response:
+    allowed = f"'self' {g.get('genie_origin', '')}".strip()
+    response.headers["Content-Security-Policy"] = (
+        f"default-src 'self'; base-uri 'none'; frame-ancestors 'none'; "
+        f"frame-src {allowed}; form-action {allowed}; connect-src {allowed}"
+    )
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    # Not "same-origin": the Genie's sign-in checks the Origin header, which that would blank.
+    response.headers["Referrer-Policy"] = "strict-origin-when-cross-origin"
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response

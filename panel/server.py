@@ -1,0 +1,48 @@
+"""Serve the panel with gunicorn."""
+
+import os
+import socket
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+
+from fleet.errors import FleetError
+from fleet.settings import settings
+from panel.app import create_app
+
+
+class _Gunicorn(BaseApplication):
+    def __init__(self, listener: socket.socket) -> None:
+        self._app = create_app()
+        self._listener = listener
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in {
+            "bind": f"fd://{os.dup(self._listener.fileno())}",
+            "worker_class": "gthread",
+            "threads": 16,
+            "graceful_timeout": 2,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+        }.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        return self._app
+
+
+def listen() -> socket.socket:
+    host, _, port = settings().listen.rpartition(":")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host.strip("[]"), int(port)), family=family)
+    except (OSError, ValueError, OverflowError) as error:
+        advice = "Set GENIE_LISTEN to a free ADDRESS:PORT."
+        raise FleetError(
+            f"The panel cannot listen on {settings().listen}: {error}. {advice}"
+        ) from None
+
+
+def serve(listener: socket.socket) -> None:
+    _Gunicorn(listener).run()

@@ -1,0 +1,23 @@
+/** Run `step` again and again while the page is visible. A failed round is simply skipped. */
+export async function every(milliseconds, step) {
+  for (;;) {
+    if (!document.hidden) await step().catch(console.debug);
+    await new Promise((resolve) => setTimeout(resolve, milliseconds));
+  }
+}
+
+/** The response, unless the login has ended or the thing is gone, which a reload then shows. */
+export async function ask(url, options) {
+  const response = await fetch(url, options);
+  if (response.redirected || response.status === 404) location.reload();
+  if (!response.ok) throw new Error(`HTTP ${response.status}`);
+  return response;
+}
+
+/** Only when it really differs, so that focus, selections and clicks in progress survive. */
+export function replace(element, html) {
+  const fresh = document.createElement("div");
+  fresh.innerHTML = html;
+  const gist = (node) => node.innerHTML.replace(/name="csrf_token" value="[^"]*"/g, "").trim();
+  if (gist(fresh) !== gist(element)) element.replaceChildren(...fresh.childNodes);
+}
