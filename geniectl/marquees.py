@@ -1,0 +1,105 @@
+"""`geniectl marquee`."""
+
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+import click
+
+from fleet import ssh, texts
+from fleet.agent_config import Registry
+from fleet.store import marquees as stored
+from fleet.store.db import transaction
+from fleet.validation import plainly
+from geniectl import options, output, waiting
+from jobs.actions import marquees
+
+_connection = options.several(
+    click.option("--address", help="The SSH server. Without one: this machine's Docker."),
+    click.option("--ssh-port", metavar="PORT"),
+    click.option("--ssh-user"),
+    click.option("--ssh-key-file", type=options.FILE, help="A private key with no passphrase."),
+    click.option("--host-key", help="The key to trust. By default, the one the host shows."),
+    click.option("--probe-address", help="Where to connect if its domain does not resolve here."),
+    click.option("--funding-url", help="A billing URL. HTTP 402 from it means unfunded."),
+)
+
+
+@click.group()
+def marquee() -> None:
+    """Manage Marquees: the Docker hosts."""
+
+
+@marquee.command()
+@options.name
+@click.option("--root-domain", required=True, help="Genies are served at NAME.<root domain>.")
+@click.option("--https-port", metavar="PORT")
+@_connection
+@options.wait
+def add(wait: bool, **typed: Any) -> None:
+    """Add a Marquee and give it Traefik and the runtime images."""
+    added = marquees.add(options.actor(), _fields(**typed))
+    if added.host_key:
+        output.note(f"Trusting the host key {ssh.fingerprint(added.host_key)}")
+    if wait:
+        waiting.for_setup(added.id)
+    click.echo(f"{added.name}: {'ready' if wait else 'setting up'}")
+
+
+@marquee.command("set")
+@click.argument("current", metavar="NAME", type=options.TEXT)
+@click.option("--name", help="A new name.")
+@_connection
+@click.option("--funded/--unfunded", default=None)
+@click.option("--enabled/--disabled", default=None)
+def set_(current: str, funded: bool | None, enabled: bool | None, **typed: Any) -> None:
+    """Change a Marquee."""
+    marquee_id = _id(current)
+    marquees.change(options.actor(), marquee_id, _fields(**typed))
+    if funded is not None:
+        marquees.set_funded(options.actor(), marquee_id, funded)
+    if enabled is not None:
+        marquees.set_enabled(options.actor(), marquee_id, enabled)
+
+
+@marquee.command()
+@options.name
+@click.argument("host")
+@click.option("--username", required=True)
+def login(name: str, host: str, username: str) -> None:
+    """Store a registry's credentials. The password is read from standard input."""
+    password = options.secret_from_stdin("registry password")
+    with plainly():
+        registry = Registry(host=host, username=username, password=password)
+    marquees.change(options.actor(), _id(name), {}, registry)
+
+
+@marquee.command()
+@options.name
+@options.wait
+def setup(name: str, wait: bool) -> None:
+    """Set a Marquee up again, and send it the images that changed."""
+    marquees.set_up_again(options.actor(), _id(name))
+    if wait:
+        waiting.for_setup(_id(name))
+
+
+@marquee.command()
+@options.as_json
+def ls(as_json: bool) -> None:
+    """List the Marquees."""
+    with transaction() as db:
+        rows = [each.listing() for each in stored.every(db)]
+    output.listing(rows, ("name", "root_domain", "status", "setup", "detail"), as_json)
+
+
+def _id(name: str) -> UUID:
+    with transaction() as db:
+        return stored.named(db, name).id
+
+
+def _fields(ssh_key_file: Path | None, **fields: str | None) -> dict[str, Any]:
+    return options.given(**fields, ssh_key=texts.read_text(ssh_key_file) if ssh_key_file else None)
+
+
+COMMANDS = (marquee,)
