@@ -1,6 +1,7 @@
 """Run the lab's commands: quiet when they work, with all their output when they do not."""
 
 import contextlib
+import signal
 import socket
 import subprocess
 import sys
@@ -64,3 +65,23 @@ def progress(doing: str) -> Iterator[None]:
         yield
     finally:
         finished.set()
+
+
+@contextlib.contextmanager
+def until_interrupted() -> Iterator[Callable[[], None]]:
+    """Yields a wait that Ctrl-C or SIGTERM ends. A second signal cannot cut the clean-up short."""
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    def wait() -> None:
+        while True:
+            time.sleep(3600)
+
+    for number in numbers:
+        signal.signal(number, interrupt)
+    with contextlib.suppress(KeyboardInterrupt):
+        yield wait

@@ -1,0 +1,87 @@
+"""A real `geniectl up`, with a home of its own and nothing from this machine's environment."""
+
+import os
+import secrets
+import subprocess
+import sys
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Self
+
+from lab import images
+from lab.lab import Lab
+from lab.marquee import SSH_USER, Marquee
+from lab.shell import LabError, free_port, progress, run, wait_for
+
+GENIECTL = str(Path(sys.executable).with_name("geniectl"))
+PASSED_ON = ("PATH", "HOME", "USER", "TMPDIR", "DOCKER_HOST", "DOCKER_CONTEXT")
+SHORT_TIMERS = {"grace_seconds": 10, "reaper_seconds": 15}
+
+
+class ControlPlane:
+    def __init__(self, home: Path, settings: Mapping[str, Any], port: int = 0) -> None:
+        self.home = home
+        self.log = home / "up.log"
+        self.url = f"http://127.0.0.1:{port or free_port()}"
+        self.password = secrets.token_urlsafe(12)
+        self.environment = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
+        self.configure(home=home, listen=self.url.removeprefix("http://"), **settings)
+
+    def configure(self, **settings: Any) -> None:
+        self.environment |= {f"GENIE_{name.upper()}": str(to) for name, to in settings.items()}
+
+    def __enter__(self) -> Self:
+        self.home.mkdir(mode=0o711, parents=True, exist_ok=True)
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        follows_us = ["setpriv", "--pdeathsig=TERM"] if sys.platform == "linux" else []
+        self.log.touch(0o600)
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*follows_us, GENIECTL, "up"],
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        wait_for(self._is_up, "geniectl up")
+        self.ctl("passwd", "admin", stdin=self.password)
+
+    def stop(self) -> None:
+        self.process.terminate()
+        self.process.wait()
+
+    def ctl(self, *arguments: str | Path, stdin: str = "") -> str:
+        return run(GENIECTL, *arguments, env=self.environment, input=stdin).removesuffix("\n")
+
+    def offer_images(self) -> None:
+        (self.home / "images").mkdir(exist_ok=True)
+        for archive in images.archives():
+            link = self.home / "images" / f"{archive.parts[-3].removeprefix('image-')}.tar"
+            link.unlink(missing_ok=True)
+            link.symlink_to(archive)
+
+    def add_marquees(self, lab: Lab) -> None:
+        self.offer_images()
+        with progress("Sending Traefik and the runtime images"), ThreadPoolExecutor() as pool:
+            list(pool.map(lambda each: self.add_marquee(each, lab.ssh_key), lab.marquees.values()))
+
+    def add_marquee(self, marquee: Marquee, ssh_key: Path) -> None:
+        self.ctl(
+            *("marquee", "add", marquee.name, "--root-domain", marquee.root_domain),
+            *("--address", marquee.address, "--probe-address", marquee.address),
+            *("--ssh-user", SSH_USER, "--ssh-key-file", str(ssh_key)),
+            *("--https-port", str(marquee.https_port), "--wait"),
+        )
+
+    def _is_up(self) -> bool:
+        if self.process.poll() is not None:
+            raise LabError(f"geniectl up ended:\n{self.log.read_text()}")
+        return "Panel: " in self.log.read_text()

@@ -1,0 +1,99 @@
+"""`make demo`: a control plane, one Marquee and one running Genie, until Ctrl-C."""
+
+import contextlib
+import json
+import socket
+import sys
+from pathlib import Path
+
+from lab.control_plane import ControlPlane
+from lab.lab import Lab
+from lab.model import ScriptedModel
+from lab.shell import progress, run, succeeds, until_interrupted
+
+AGENT = "Example (scripted model)"
+EXAMPLE = Path(__file__).with_name("example")
+LOCAL_HOME = Path.home() / ".local/share/genie-fleet-demo"
+
+
+def demo() -> None:
+    with until_interrupted() as wait, contextlib.ExitStack() as stack:
+        local = succeeds("docker", "compose", "version") and succeeds("docker", "info")
+        plane = _on_local_docker(stack) if local else _on_a_lab_marquee(stack)
+        if not json.loads(plane.ctl("agent", "ls", "--json")):
+            plane.ctl(
+                *("agent", "add", AGENT, "--provider", "claude-code", "--api-key-stdin"),
+                *("--prompt-file", EXAMPLE / "prompt.md", "--skill", EXAMPLE / "SKILL.md"),
+                stdin="made-up-key-for-the-scripted-model",
+            )
+        agent = json.loads(plane.ctl("agent", "ls", "--json"))[0]["name"]
+        with progress("Starting the Genie"):
+            plane.ctl("start", agent, "--wait")
+        genie = next(each for each in _genies(plane) if each["agent"] == agent)
+        (plane.home / "ca.crt").write_text(plane.ctl("ca") + "\n")
+        fate = (
+            f"Ctrl-C stops it. Its data stays in Docker volumes and in {plane.home}."
+            if local
+            else "This Marquee is a throwaway with no route out: Ctrl-C removes it and its data."
+        )
+        print(
+            f"\nPanel:  {plane.url}",
+            f"Login:  admin / {plane.password}",
+            f"Genie:  {genie['url']}",
+            f"        Its own password: {plane.ctl('password', agent)}",
+            f"CA:     {plane.home / 'ca.crt'} (the panel says how to trust it)",
+            "\nThe example Agent runs the real Claude Code against a scripted model that echoes.",
+            fate,
+            sep="\n",
+            flush=True,
+        )
+        wait()
+
+
+def _on_a_lab_marquee(stack: contextlib.ExitStack) -> ControlPlane:
+    lab = stack.enter_context(Lab(("mq1",)))
+    settings = {"model_url": lab.model.url}
+    plane = stack.enter_context(ControlPlane(lab.folder / "home", settings, _port(8400)))
+    plane.add_marquees(lab)
+    return plane
+
+
+def _on_local_docker(stack: contextlib.ExitStack) -> ControlPlane:
+    # Docker Desktop offers the machine's loopback under a name. Elsewhere the bridge will do.
+    desktop = sys.platform == "darwin" or "Desktop" in run(
+        "docker", "info", "-f", "{{.OperatingSystem}}"
+    )
+    bridge = ("docker", "network", "inspect", "bridge", "-f", "{{(index .IPAM.Config 0).Gateway}}")
+    model = stack.enter_context(ScriptedModel("127.0.0.1" if desktop else run(*bridge).strip()))
+    url = f"http://host.docker.internal:{model.server_port}" if desktop else model.url
+    plane = stack.enter_context(ControlPlane(LOCAL_HOME, {"model_url": url}, _port(8400)))
+    plane.offer_images()
+    stack.callback(_stop_local, plane)
+    with progress("Setting up Traefik on the local Docker"):
+        if json.loads(plane.ctl("marquee", "ls", "--json")):
+            plane.ctl("marquee", "setup", "local", "--wait")
+        else:
+            address = ("--root-domain", "genies.localhost", "--https-port", str(_port(8443)))
+            plane.ctl("marquee", "add", "local", *address, "--wait")
+    return plane
+
+
+def _stop_local(plane: ControlPlane) -> None:
+    with progress("Stopping the Genies"):
+        for genie in _genies(plane):
+            if genie["marquee"] == "local":
+                plane.ctl("stop", genie["agent"], "--on", "local", "--wait")
+    # Unless a project that the demo does not know still depends on it.
+    if not run("docker", "ps", "--quiet", "--filter", "label=genie-fleet.chat"):
+        run("docker", "compose", "--project-name", "fleet-edge", "down")
+
+
+def _genies(plane: ControlPlane) -> list[dict[str, str]]:
+    return list(json.loads(plane.ctl("ls", "--json")))
+
+
+def _port(preferred: int) -> int:
+    for port in range(preferred, preferred + 40):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    return preferred
