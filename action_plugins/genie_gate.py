@@ -45,6 +45,8 @@ class ActionModule(GenieAction):
             if str(args["confirm"]) != genie.name:
                 raise FleetError(f"To delete its data, set genie_chat_confirm to: {genie.name}")
             gate.check_funding(marquee.state())
+        elif args["purpose"] == "reap" and not job.get("orphan"):
+            raise FleetError("Only a panel's reaper runs this playbook. By hand, use purge.")
         target = Target(
             installation=job.get("installation", BY_HAND),
             chat=job.get("chat", str(genie.id)),

@@ -19,6 +19,10 @@ class ActionModule(GenieAction):
             return {"changed": False}
         if self._task.check_mode:
             return {"changed": True}
+        # Maintenance removes only images that are listed here.
+        record = f'"$HOME"/.genie-fleet/loaded/{shlex.quote(args["installation"])}'
+        note = f"mkdir -p ~/.genie-fleet/loaded && echo {shlex.join(wanted.values())} >>{record}"
+        self._low_level_execute_command(note, sudoable=False)
         command = ["docker", "load", "--quiet"]
         if not self.is_local:
             ssh, host = self.ssh_command()

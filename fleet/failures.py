@@ -13,6 +13,7 @@ class Cause(StrEnum):
     """What a step says about its own failure, when it knows."""
 
     BAD_INPUT = "bad-input"
+    CRASHED = "crashed"
     DOWNLOAD = "download"
     FOREIGN_PROJECT = "foreign-project"
     LOW_DISK = "low-disk"
@@ -32,6 +33,7 @@ class Cause(StrEnum):
 
 
 TEMPORARY_CAUSES = {
+    Cause.CRASHED,
     Cause.DOWNLOAD,
     Cause.LOW_DISK,
     Cause.NAME_CONFLICT,

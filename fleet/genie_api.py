@@ -8,6 +8,8 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+import urllib3
+
 from fleet import web
 from fleet.errors import FleetError
 from fleet.probes import Endpoint
@@ -21,6 +23,11 @@ TURN_SECONDS = 3600
 class Activity:
     busy: bool = False
     seconds_since_open: float | None = None
+
+    @property
+    def recently_open(self) -> bool:
+        since = self.seconds_since_open
+        return since is not None and 0 <= since < settings().recently_open_seconds
 
 
 def ticket(password: str, origin: str) -> str:
@@ -61,7 +68,7 @@ def activity(endpoint: Endpoint, password: str) -> Activity:
 
     try:
         return web.within(2 * settings().probe_seconds, read)
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, urllib3.exceptions.HTTPError):
         return Activity()
 
 

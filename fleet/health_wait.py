@@ -26,7 +26,7 @@ def wait(endpoint: Endpoint, budget: float, container_state: Callable[[], str]) 
             raise StepError(Cause.UNHEALTHY, message)
         if time.monotonic() - last_look > LOOK_EVERY_SECONDS:
             if container_state() == "crashed":
-                raise StepError(Cause.UNHEALTHY, "The container exited soon after it started.")
+                raise StepError(Cause.CRASHED, "The container exited soon after it started.")
             last_look = time.monotonic()
         time.sleep(min(2, max(0.05, waited / 30)))
     return []

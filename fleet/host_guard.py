@@ -23,8 +23,17 @@ from typing import Any
 
 STATE = Path.home() / ".genie-fleet"
 TIMED_OUT = 124
-# Scripts call this to name the cause of their failure.
-PRELUDE = """refuse() { printf '\\ngenie-fleet-refusal %s %s' "$1" "$2" >&2; exit 1; }\n"""
+# `refuse` names the cause of a script's failure. `drop_network` is for after `compose down`,
+# which exits 0 and leaves the network behind if a repair has just attached Traefik again.
+PRELUDE = """
+refuse() { printf '\\ngenie-fleet-refusal %s %s' "$1" "$2" >&2; exit 1; }
+drop_network() {
+  [ -n "$(docker network ls -q --filter "name=^$network$" --filter label=genie-fleet.chat)" ] ||
+    return 0
+  docker network disconnect --force "$network" genie-traefik 2>/dev/null || true
+  docker network rm "$network" 2>/dev/null || true
+}
+"""
 
 
 class RefusalError(Exception):

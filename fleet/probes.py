@@ -3,15 +3,20 @@
 import functools
 import socket
 import ssl
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar
 
 import requests
 import urllib3
 
 from fleet import web
 from fleet.settings import settings
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Health(StrEnum):
@@ -79,6 +84,12 @@ def probe(endpoint: Endpoint) -> Probe:
         return web.within(2 * settings().probe_seconds, ask)
     except (OSError, urllib3.exceptions.HTTPError) as error:
         return _failed(error)
+
+
+def concurrently(ask: Callable[[T], R], subjects: Sequence[T], at_once: int = 256) -> list[R]:
+    """So that those who hang cost their time together, not one after another."""
+    with ThreadPoolExecutor(at_once) as pool:
+        return list(pool.map(ask, subjects))
 
 
 def _failed(error: Exception) -> Probe:

@@ -66,6 +66,23 @@ class Settings(BaseSettings):
     # A deploy waits while Docker's disk has less room than this.
     min_free_disk_mb: int = 1024
 
+    # How often Playguard probes, does its slower checks, reaps and prunes.
+    sweep_seconds: PositiveFloat = 10
+    upkeep_seconds: PositiveFloat = 30
+    reaper_seconds: PositiveFloat = 5 * 60
+    maintenance_seconds: PositiveFloat = 60 * 60
+    # A chat that started less than this long ago is not recovered for a failed probe.
+    grace_seconds: PositiveFloat = 120
+    # A chat that has run this long starts its next backoff from the beginning.
+    forgive_after_seconds: PositiveFloat = 10 * 60
+    # A Marquee gets a warning after this long in silence, or with a certificate still issuing.
+    silence_warning_seconds: PositiveFloat = 120
+    issuing_warning_seconds: PositiveFloat = 15 * 60
+    # A Marquee is not quarantined while one of its Genies was open this recently.
+    recently_open_seconds: PositiveFloat = 5 * 60
+    # Maintenance removes containers that have been stopped this long.
+    prune_after_seconds: PositiveFloat = 60 * 60
+
     # Limits on what an Agent may hold.
     max_text_bytes: PositiveInt = 1 * MB
     max_skills: PositiveInt = 500

@@ -2,13 +2,16 @@
 
 import base64
 import hashlib
+import socket
 import subprocess
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
+from fleet import web
 from fleet.errors import FleetError
+from fleet.settings import settings
 
 HOST_ALIAS = "marquee"
 
@@ -51,6 +54,19 @@ def scan_host_key(address: str, port: int) -> str:
     if not keys:
         raise FleetError(f"No SSH server answers at {address}, port {port}.")
     return host_key(min(keys, key=lambda key: not key.startswith("ssh-ed25519")))
+
+
+def answers(address: str, port: int) -> bool:
+    """Whether a server greets there. No login is tried."""
+
+    def greeting() -> bytes:
+        with socket.create_connection((address, port), settings().probe_seconds) as connection:
+            return connection.recv(64)
+
+    try:
+        return bool(web.within(2 * settings().probe_seconds, greeting))
+    except OSError:
+        return False
 
 
 def fingerprint(key: str) -> str:

@@ -16,7 +16,7 @@ from fleet.store import marquees
 from fleet.store.db import transaction
 from jobs import inventory as marquee_inventory
 
-BY_HAND = ("provision", "deploy", "stop", "purge", "inspect", "maintain")
+BY_HAND = ("provision", "deploy", "stop", "purge", "inspect", "repair", "maintain")
 
 
 @click.command(context_settings={"ignore_unknown_options": True})

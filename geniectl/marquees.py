@@ -85,6 +85,21 @@ def setup(name: str, wait: bool) -> None:
 
 
 @marquee.command()
+@options.name
+def token(name: str) -> None:
+    """Print a new token that can report this Marquee's state. The old one stops working."""
+    click.echo(marquees.new_report_token(options.actor(), _id(name)))
+
+
+@marquee.command()
+@options.name
+@click.argument("state", metavar="present|empty|gone")
+def report(name: str, state: str) -> None:
+    """Report the state of a Marquee's infrastructure."""
+    click.echo(marquees.report_infrastructure(options.actor(), _id(name), state).detail)
+
+
+@marquee.command()
 @options.as_json
 def ls(as_json: bool) -> None:
     """List the Marquees."""

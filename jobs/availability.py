@@ -1,10 +1,12 @@
 """A Marquee's funding, status and infrastructure state, and what their return sets going."""
 
+from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
 from fleet import funding
-from fleet.store import chats, events, marquees, transitions
+from fleet.store import chats, events, healing, marquees, transitions
+from fleet.store.chats import Chat
 from fleet.store.db import Db, transaction
 from fleet.store.events import JOB, Actor
 from fleet.store.marquees import Marquee
@@ -16,9 +18,22 @@ def change(db: Db, actor: Actor, marquee_id: UUID, **state: Any) -> Marquee:
         return before
     after = marquees.set_state(db, marquee_id, **state)
     events.record(db, actor, "availability", marquee_id, f"Now {after.state.describe()}.")
-    if after.state.operational and after.status == "active":
-        retry_chats(db, actor, marquee_id, "The Marquee is available again.")
+    for chat in chats.on_marquee(db, marquee_id) if after.state.operational else []:
+        if before.state.operational:
+            transitions.end_backoff(db, chat)
+        elif not healing.reactivate(db, chat, actor):
+            transitions.retry(db, chat, actor, "The Marquee is available again.")
     return after
+
+
+def quiesce(db: Db, actor: Actor, marquee_id: UUID, silent: Sequence[Chat]) -> int:
+    """The caller has probed these chats, and none answered. Returns how many were stopped."""
+    # Under the lock, so that a Marquee's return cannot slip between the check and the stops.
+    state = marquees.get(db, marquee_id, for_update=True).state
+    if state.operational:
+        return 0
+    reason = f"Stopped because its Marquee is unavailable ({state.describe()}). It returns with it."
+    return sum(healing.quiesce(db, chat, actor, reason) is not None for chat in silent)
 
 
 def retry_chats(db: Db, actor: Actor, marquee_id: UUID, reason: str) -> None:

@@ -42,8 +42,7 @@ def prepare(db: Db, genie: Genie, session: Session) -> dict[str, Any]:
 def _whole(db: Db, genie: Genie, session: Session) -> GenieFile:
     agent, config = genie.agent, genie.agent.config()
     registries = genie.marquee.config().registries
-    session.redactor.add(config.api_key, genie.chat.password, *config.env.values())
-    session.redactor.add(*(registry.password for registry in registries))
+    session.redactor.add(*genie.secrets())
     skills = [
         SkillSource(name=name, path=Path(session.write(f"skill-{index}", body)))
         for index, (name, body) in enumerate(attachments.enabled_skill_bodies(db, agent.id).items())

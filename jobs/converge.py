@@ -19,6 +19,8 @@ from fleet.store.overview import Genie
 from jobs import availability, chat_variables, lock, playbooks, queues
 
 log = logging.getLogger(__name__)
+# No cause means that a Docker command failed.
+HOST_MAY_BE_AT_FAULT = ("", Cause.TRAEFIK_DOWN, Cause.UNHEALTHY)
 DATABASE_AWAY = (DatabaseDownError, psycopg.OperationalError)
 
 
@@ -71,6 +73,8 @@ def _attempt(genie: Genie, held: lock.Lock) -> None:
     with transaction() as db:
         runs.save(db, run, outcome, output)
         _record(db, genie, outcome)
+    if outcome.result == "temporary" and outcome.cause in HOST_MAY_BE_AT_FAULT:
+        queues.enqueue_look(genie.marquee.id)
     log.info("%s on %s, %s: %s", chat.project, genie.marquee.name, run.playbook, outcome.line())
 
 
@@ -124,7 +128,9 @@ def _record(db: Db, genie: Genie, outcome: Outcome) -> None:
         transitions.mark_failed(db, chat, outcome)
     else:
         # A teardown stays owed, whatever stood in its way.
-        transitions.mark_retrying(db, chat, outcome)
+        retrying = transitions.mark_retrying(db, chat, outcome)
+        if retrying and outcome.cause == Cause.CRASHED:
+            transitions.note_crash_loop(db, retrying)
 
 
 def _move_on(db: Db, chat: chats.Chat, outcome: Outcome) -> None:

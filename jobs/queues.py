@@ -4,7 +4,7 @@ import contextlib
 import functools
 import logging
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -61,6 +61,17 @@ def enqueue_chat(chat_id: UUID) -> None:
 def enqueue_setup(marquee_id: UUID) -> None:
     with _or_at_the_next_tick():
         enqueue_once(CHATS, f"setup:{marquee_id}", "jobs.setup.set_up", str(marquee_id))
+
+
+def enqueue_look(marquee_id: UUID, suspects: Sequence[str] = ()) -> None:
+    with _or_at_the_next_tick():
+        function = "jobs.playguard.look.look"
+        enqueue_once(HOSTS, f"look:{marquee_id}", function, str(marquee_id), *suspects)
+
+
+def enqueue_duty(name: str) -> None:
+    with _or_at_the_next_tick():
+        enqueue_once(SWEEPS, f"duty:{name}", "jobs.playguard.duties.perform", name)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ import psycopg
 from redis import RedisError
 
 from fleet.settings import settings
-from fleet.store import chats, marquees
+from fleet.store import chats, duties, marquees
 from fleet.store.db import DatabaseDownError, transaction
 from jobs import queues
 from jobs.actions.agents import finish_deletions
@@ -28,6 +28,9 @@ def tick() -> None:
     finish_deletions()
     with transaction() as db:
         due_setups, due_chats = marquees.setups_due(db), chats.due(db)
+        due_duties = [duty.name for duty in duties.every(db) if duty.due]
+    for name in due_duties:
+        queues.enqueue_duty(name)
     for marquee_id in due_setups:
         queues.enqueue_setup(marquee_id)
     for chat_id in due_chats:

@@ -6,7 +6,7 @@ from fleet import keys
 from fleet.failures import backoff_seconds
 from fleet.images import TRAEFIK_IMAGE
 from fleet.settings import settings
-from fleet.store import events, marquees, runs
+from fleet.store import events, installation, marquees, runs
 from fleet.store.db import transaction
 from jobs import availability, inventory, lock, playbooks
 
@@ -17,6 +17,7 @@ def set_up(marquee_id: str) -> None:
             if not held or UUID(marquee_id) not in marquees.setups_due(db):
                 return
             marquee = marquees.get(db, UUID(marquee_id))
+            this = installation.get(db)
             run = runs.begin(db, marquee.id, "provision", marquee.setup_generation)
         with playbooks.session(marquee) as session:
             key = keys.decrypt(marquee.sealed_certificate_key)
@@ -27,6 +28,7 @@ def set_up(marquee_id: str) -> None:
                 "marquee_key_file": session.write("wildcard.key", key),
                 "marquee_image_archives": [inventory.unsafe(str(path)) for path in archives],
                 "marquee_traefik_image": TRAEFIK_IMAGE,
+                "marquee_installation": str(this.id),
             }
             outcome = session.play("provision", variables, lambda progress: not held.lost)
         with transaction() as db:

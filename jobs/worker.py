@@ -6,11 +6,13 @@ from rq import Worker
 from rq.serializers import JSONSerializer
 
 # Imported before the fork, which saves every job a third of a second.
-from jobs import converge, playbooks, queues, setup  # noqa: F401
+from jobs import converge, playbooks, pulse, queues, setup  # noqa: F401
+from jobs.playguard import duties, look, reaper  # noqa: F401
 
 
 def work(queue_names: Sequence[str]) -> None:
     playbooks.remove_abandoned_folders()
+    pulse.keep(queue_names)
     # A connection of its own: RQ gives it the long timeout that its blocking reads need.
     worker = Worker(list(queue_names), connection=queues.connect(), serializer=JSONSerializer)
     worker.max_connection_wait_time = 2  # by default it sleeps up to a minute after Redis is back

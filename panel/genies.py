@@ -9,8 +9,9 @@ from flask.typing import ResponseReturnValue
 from fleet import genie_api
 from fleet.outcome import DEPLOY_STEPS
 from fleet.settings import settings
-from fleet.store import agents, events, installation, marquees, overview, runs
+from fleet.store import agents, duties, events, installation, marquees, overview, runs
 from fleet.store.db import transaction
+from jobs import pulse
 from jobs.actions import chats
 from panel.login import actor
 from panel.security import own_origin
@@ -23,7 +24,9 @@ _ACTIONS = {"stop": chats.stop, "restart": chats.restart, "apply": chats.apply_n
 def index() -> ResponseReturnValue:
     with transaction() as db:
         found = {"genies": overview.every(db), "agents": agents.every(db)}
-        return render_template("overview.html", marquees=marquees.every(db), **found)
+        hosts, rounds = marquees.every(db), duties.every(db)
+    playguard = {"duties": rounds, "warnings": pulse.warnings(rounds)}
+    return render_template("overview.html", marquees=hosts, **found, **playguard)
 
 
 @pages.post("/start")
@@ -44,6 +47,7 @@ def show(chat_id: UUID) -> ResponseReturnValue:
 
 @pages.get("/genies/<uuid:chat_id>/state")
 def state(chat_id: UUID) -> ResponseReturnValue:
+    chats.watch(chat_id)
     context = _context(chat_id)
     parts = {
         name: render_template(f"genie_{name}.html", **context) for name in ("state", "history")

@@ -8,7 +8,7 @@ from fleet.store import users
 from fleet.store.db import transaction
 from fleet.store.events import Actor
 
-OPEN_ENDPOINTS = {"login.form", "login.submit", "static"}
+OPEN_ENDPOINTS = {"login.form", "login.submit", "static", "api.report_infrastructure"}
 
 pages = Blueprint("login", __name__)
 

@@ -84,6 +84,17 @@ def wipe_credentials(db: Db, agent_id: UUID, status: Literal["revoked", "deletin
     update(db, Agent, "agents", agent_id, {"sealed_api_key": None, "status": status})
 
 
+def hold(db: Db, agent_id: UUID) -> None:
+    """Make the Agent's starts wait for this transaction, if it still exists."""
+    db.execute("SELECT FROM agents WHERE id = %s FOR UPDATE", [agent_id])
+
+
+def expire(db: Db) -> list[Agent]:
+    query = """UPDATE agents SET status = 'expired'
+               WHERE status = 'authenticated' AND expires_at <= now() RETURNING *"""
+    return many(db, Agent, query)
+
+
 def finish_deletions(db: Db) -> list[Agent]:
     """Delete the rows of Agents whose every host has confirmed its purge."""
     done = many(

@@ -4,13 +4,15 @@ import random
 import secrets
 import time
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 import psycopg
 
 from fleet import keys, slots
 from fleet.errors import FleetError, NotFoundError
+from fleet.health_wait import STILL_ISSUING
+from fleet.settings import settings
 from fleet.store import events
 from fleet.store.db import Db, column, insert, many, one
 from fleet.store.events import Actor
@@ -48,6 +50,10 @@ class Chat:
     image_tag: str
     image_digest: str
     started_at: datetime | None
+    probe_notice: str
+    probe_notice_since: datetime | None
+    crash_looping: bool
+    opened_at: datetime | None
 
     @property
     def password(self) -> str:
@@ -56,6 +62,28 @@ class Chat:
     @property
     def has_work(self) -> bool:
         return self.generation > max(self.applied_generation, self.failed_generation)
+
+    @property
+    def live(self) -> bool:
+        return self.wanted == "run" and self.status != "stopped"
+
+    @property
+    def settled(self) -> bool:
+        """Live, with no work in flight: the only kind that Playguard acts on."""
+        return self.live and not self.has_work
+
+    def has_run_for(self, seconds: float) -> bool:
+        return self.started_at is None or _age(self.started_at) > seconds
+
+    @property
+    def earned_forgiveness(self) -> bool:
+        has_failed = self.attempts > 0 or self.crash_looping
+        return has_failed and self.has_run_for(settings().forgive_after_seconds)
+
+    @property
+    def issuing_too_long(self) -> bool:
+        since = self.probe_notice_since if self.probe_notice == STILL_ISSUING else None
+        return since is not None and _age(since) > settings().issuing_warning_seconds
 
     @property
     def playbook(self) -> str:
@@ -71,12 +99,18 @@ class Chat:
     @property
     def summary(self) -> str:
         """The one line that says what the status does not."""
-        lines = [self.detail or self.recovery_reason, self.notice]
+        lines = [self.detail or self.recovery_reason, self.notice, self.probe_notice]
+        if self.crash_looping:
+            lines.append("It keeps crashing.")
         if self.has_work and self.wanted != "run":
             lines.insert(0, f"The {self.wanted} is owed until the Marquee confirms it.")
         elif self.status == "running" and self.failed_generation == self.generation:
             lines.insert(0, "The last change was never applied.")
         return " ".join(filter(None, lines))
+
+
+def _age(moment: datetime) -> float:
+    return (datetime.now(UTC) - moment).total_seconds()
 
 
 def get(db: Db, chat_id: UUID) -> Chat:
@@ -148,6 +182,15 @@ def find_or_create(db: Db, actor: Actor, agent_id: UUID, marquee_id: UUID) -> Ch
         events.record(db, actor, "start", chat.id, f"New chat {chat.project}.")
         return chat
     raise FleetError("Too many Genies are starting on this Marquee at once. Try again.")
+
+
+def opened_within(db: Db, marquee_id: UUID, seconds: float) -> bool:
+    query = "SELECT true FROM chats WHERE marquee_id = %s AND opened_at > now() - %s"
+    return any(column(db, query, [marquee_id, timedelta(seconds=seconds)]))
+
+
+def ids(db: Db) -> set[str]:
+    return set(column(db, "SELECT id::text FROM chats"))
 
 
 def issued_on(db: Db, marquee_id: UUID) -> set[str]:

@@ -1,8 +1,10 @@
 """Marquees: the Docker hosts."""
 
+import hashlib
 import json
+import secrets
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -11,6 +13,7 @@ from fleet.agent_config import Registry
 from fleet.errors import NotFoundError
 from fleet.gate import GONE, MarqueeState
 from fleet.marquee_config import MarqueeConfig
+from fleet.settings import settings
 from fleet.store.db import Db, column, insert, many, one, unique, update
 
 _PLAIN = set(MarqueeConfig.model_fields) - {"ssh_key", "registries"}
@@ -47,6 +50,12 @@ class Marquee:
     setup_next_try_at: datetime | None
     setup_detail: str
     ever_ready: bool
+    silent_since: datetime | None
+    look_problem: str
+    docker_problem: str
+    tls_warning: str
+    unknown_projects: list[str]
+    report_token_hash: str
 
     @property
     def state(self) -> MarqueeState:
@@ -63,11 +72,28 @@ class Marquee:
             return "unfunded"
         if self.infra_state in GONE:
             return self.infra_state
+        if self.silence:
+            return "silent"
         return self.setup if self.status == "active" else self.status
 
     @property
     def warnings(self) -> list[str]:
-        return list(filter(None, [self.setup_detail]))
+        found = [self.setup_detail, self.silence, self.look_problem, self.tls_warning]
+        if self.docker_problem:
+            found.append(f"Docker is unwell: {self.docker_problem}")
+        if self.unknown_projects:
+            names = ", ".join(self.unknown_projects)
+            found.append(
+                f"These projects are newer than the database, and are left alone: {names}."
+            )
+        return list(filter(None, found))
+
+    @property
+    def silence(self) -> str:
+        patience = timedelta(seconds=settings().silence_warning_seconds)
+        if self.silent_since is None or datetime.now(UTC) - self.silent_since < patience:
+            return ""
+        return f"Not answering since {self.silent_since.astimezone(UTC):%Y-%m-%d %H:%M} UTC."
 
     def listing(self) -> dict[str, Any]:
         shown = ("name", "root_domain", "address", "status", "funded", "infra_state", "setup")
@@ -112,6 +138,20 @@ def save(db: Db, marquee_id: UUID, config: MarqueeConfig) -> Marquee:
 
 def set_state(db: Db, marquee_id: UUID, **state: Any) -> Marquee:
     return update(db, Marquee, "marquees", marquee_id, state)
+
+
+def new_report_token(db: Db, marquee_id: UUID) -> str:
+    token = secrets.token_urlsafe(32)
+    set_state(db, marquee_id, report_token_hash=_hashed(token))
+    return token
+
+
+def by_report_token(db: Db, token: str) -> Marquee | None:
+    return one(db, Marquee, "SELECT * FROM marquees WHERE report_token_hash = %s", [_hashed(token)])
+
+
+def _hashed(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
 
 
 def renew_certificate(db: Db, marquee_id: UUID, certificate: certificates.Pair) -> None:

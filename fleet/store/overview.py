@@ -43,6 +43,11 @@ class Genie:
     def detail(self) -> str:
         return self.chat.summary or self.setup_wait
 
+    def secrets(self) -> list[str]:
+        config = self.agent.config()
+        registries = [registry.password for registry in self.marquee.config().registries]
+        return [config.api_key, self.chat.password, *config.env.values(), *registries]
+
     def listing(self) -> dict[str, Any]:
         next_try = self.chat.next_try_at
         return {

@@ -35,6 +35,15 @@ def begin(db: Db, subject_id: UUID, playbook: str, generation: int) -> Run:
            WHERE subject_id = %s AND result = 'running'""",
         [subject_id],
     )
+    return _insert(db, subject_id, playbook, generation)
+
+
+def record(db: Db, subject_id: UUID, playbook: str, outcome: Outcome, log: str) -> None:
+    """Store a run that is over."""
+    save(db, _insert(db, subject_id, playbook, 0), outcome, log)
+
+
+def _insert(db: Db, subject_id: UUID, playbook: str, generation: int) -> Run:
     db.execute(
         """DELETE FROM runs WHERE id IN
            (SELECT id FROM runs WHERE subject_id = %s ORDER BY id DESC OFFSET %s)""",

@@ -8,6 +8,7 @@ from typing import Any
 
 from fleet import slots
 from fleet.failures import backoff_seconds
+from fleet.health_wait import STILL_ISSUING
 from fleet.outcome import Outcome
 from fleet.settings import settings
 from fleet.store import events
@@ -15,10 +16,12 @@ from fleet.store.chats import Chat
 from fleet.store.db import Db, column, one
 from fleet.store.events import JOB, Actor
 
+CRASHES_OF_A_LOOP = 3
+
 # What a user's action does to whatever came before it.
 _ANEW = """generation = generation + 1, attempts = 0, next_try_at = NULL, drift_since = NULL,
            detail = '', notice = '', log_tail = '', recovery_reason = '', recovery_action = '',
-           quiesced = false"""
+           probe_notice = '', crash_looping = false, quiesced = false"""
 # A job's writes count only while the generation that it read is the newest, and is still open.
 _CURRENT = """generation = %(generation)s
               AND generation > greatest(applied_generation, failed_generation)"""
@@ -74,6 +77,7 @@ def stamp_drift(db: Db, chat: Chat, actor: Actor, reason: str) -> Chat | None:
     """The short wait gathers a burst of edits into one deploy."""
     sets = """generation = generation + 1, attempts = 0, next_try_at = now() + %(wait)s,
               recovery_reason = %(note)s, recovery_action = 'redeploy', detail = '', log_tail = '',
+              crash_looping = false,
               status = CASE status WHEN 'error' THEN 'pending' ELSE status END,
               drift_since = CASE status WHEN 'running' THEN coalesce(drift_since, now()) END"""
     wait = timedelta(seconds=settings().drift_gather_seconds)
@@ -94,21 +98,30 @@ def retry(db: Db, chat: Chat, actor: Actor, reason: str) -> Chat | None:
     return change(db, chat, actor, "retry", reason, sets, where)
 
 
+def end_backoff(db: Db, chat: Chat) -> Chat | None:
+    return change(
+        db, chat, JOB, "", "", "next_try_at = now()", "attempts > 0 AND next_try_at > now()"
+    )
+
+
 # What jobs report
 
 
 def mark_running(db: Db, chat: Chat, outcome: Outcome, image_tag: str) -> Chat | None:
     sets = """status = 'running', applied_generation = generation, started_at = now(),
               next_try_at = NULL, drift_since = NULL, detail = '', log_tail = '', notice = %(note)s,
+              probe_notice = %(probe_notice)s, probe_notice_since = now(),
               recovery_reason = '', recovery_action = '', compose = %(compose)s,
               image_id = %(image_id)s, image_tag = %(image_tag)s, image_digest = %(digest)s"""
     facts = {
         "compose": outcome.facts["compose"],
         "image_id": outcome.facts["image_id"],
         "image_tag": image_tag,
+        "probe_notice": STILL_ISSUING if STILL_ISSUING in outcome.notices else "",
         "digest": next(iter(outcome.facts["digests"]), ""),
     }
-    return change(db, chat, JOB, "running", " ".join(outcome.notices), sets, _CURRENT, **facts)
+    notice = " ".join(each for each in outcome.notices if each != STILL_ISSUING)
+    return change(db, chat, JOB, "running", notice, sets, _CURRENT, **facts)
 
 
 def mark_stopped(db: Db, chat: Chat) -> Chat | None:
@@ -142,9 +155,15 @@ def mark_retrying(db: Db, chat: Chat, outcome: Outcome) -> Chat | None:
     )
 
 
+def note_crash_loop(db: Db, chat: Chat) -> Chat | None:
+    """Once for the whole loop."""
+    where = f"attempts >= {CRASHES_OF_A_LOOP} AND NOT crash_looping AND generation = %(generation)s"
+    return change(db, chat, JOB, "crash-loop", chat.log_tail, "crash_looping = true", where)
+
+
 def mark_failed(db: Db, chat: Chat, outcome: Outcome) -> Chat | None:
     sets = """status = 'error', failed_generation = generation, next_try_at = NULL,
-              drift_since = NULL, detail = %(note)s, log_tail = %(log_tail)s,
+              drift_since = NULL, detail = %(note)s, log_tail = %(log_tail)s, probe_notice = '',
               recovery_reason = '', recovery_action = ''"""
     return change(
         db, chat, JOB, "error", _detail(outcome), sets, _CURRENT, log_tail=outcome.log_tail

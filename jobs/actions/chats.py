@@ -6,7 +6,8 @@ from uuid import UUID
 
 from fleet import gate
 from fleet.errors import FleetError, NotFoundError
-from fleet.store import agents, chats, events, marquees, transitions
+from fleet.probes import Health, probe
+from fleet.store import agents, chats, events, healing, marquees, overview, transitions
 from fleet.store.chats import Chat
 from fleet.store.db import Db, transaction
 from fleet.store.events import Actor
@@ -67,6 +68,17 @@ def check_purge(agent: agents.Agent, confirmation: str, hosts: list[marquees.Mar
     for marquee in hosts:
         if not availability.refresh_funding(marquee).funded:
             raise FleetError(f"Nothing was deleted: {marquee.name} is not funded (402).")
+
+
+def watch(chat_id: UUID) -> None:
+    """A browser shows this Genie. One healthy probe is enough to promote it from `error`."""
+    with transaction() as db:
+        genie = overview.get(db, chat_id)
+        if genie.chat.status == "running":
+            healing.mark_opened(db, genie.chat)
+    if genie.chat.status == "error" and probe(genie.endpoint).health == Health.HEALTHY:
+        with transaction() as db:
+            healing.promote(db, genie.chat)
 
 
 def reveal_password(actor: Actor, chat_id: UUID) -> str:

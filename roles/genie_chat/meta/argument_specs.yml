@@ -33,3 +33,9 @@ argument_specs:
       genie_chat_confirm:
         type: raw
         description: The Agent's name, typed out.
+
+  reap:
+    short_description: Remove an orphan and delete its data. Only the reaper runs this.
+    options:
+      genie_chat_file: *file
+      genie_chat_job: *job

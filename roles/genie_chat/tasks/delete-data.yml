@@ -17,6 +17,7 @@
       if [ "$owned" = yes ]; then
         docker network disconnect --force "$network" genie-traefik 2>/dev/null || true
         docker compose -p "$project" down --remove-orphans -v
+        drop_network
       fi
       if [ "$keep_volumes" = false ]; then
         for volume in $volumes; do docker volume rm -f "$volume"; done

@@ -9,6 +9,7 @@
       # First, or the network outlives the project, and a stopped Traefik could not start again.
       docker network disconnect --force "$network" genie-traefik 2>/dev/null || true
       docker compose -p "$project" down --remove-orphans
+      drop_network
       # Every deploy stages afresh, so a stopped Genie needs no secret on the host.
       [ ! -d "$folder" ] || find "$folder" -mindepth 1 -maxdepth 1 ! -name owner.json -exec rm -rf {} +
   tags: [teardown]

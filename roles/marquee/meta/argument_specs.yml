@@ -28,3 +28,32 @@ argument_specs:
       marquee_traefik_image:
         type: str
         description: Pulled, unless one of the archives holds it.
+      marquee_installation: &installation
+        type: str
+        description: Set by the panel's jobs, to say whose images and containers these are.
+
+  inspect:
+    short_description: Report on Docker, Traefik and the Genies, in the outcome file
+    options:
+      marquee_suspects:
+        type: dict
+        description: The chats to look at closely, as chat id and host name.
+
+  maintain:
+    short_description: Remove long-stopped containers and replaced images
+    options:
+      marquee_installation: *installation
+      marquee_prune_after_seconds:
+        type: float
+        description: How long a container must have been stopped.
+
+  repair:
+    short_description: Start Traefik, attach it to every Genie, and unpause containers
+    options:
+      marquee_paused:
+        type: list
+        elements: str
+        description: The containers to unpause.
+      marquee_restart_traefik:
+        type: bool
+        description: Recreate Traefik even if it runs.

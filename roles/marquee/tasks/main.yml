@@ -8,6 +8,7 @@
 - name: Send the images that differ
   marquee_image:
     archive: "{{ item }}"
+    installation: "{{ marquee_installation }}"
   loop: "{{ marquee_image_archives }}"
 
 - name: Run Traefik

@@ -1,0 +1,20 @@
+"""Run fleet/host_survey.py or fleet/host_prune.py on the Marquee, and report its answer."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from fleet import host_prune, host_survey
+from jobs.plugin_base import GenieAction, Result
+
+PROGRAMS = {"survey": host_survey.__file__, "prune": host_prune.__file__}
+
+
+class ActionModule(GenieAction):
+    def perform(self, args: dict[str, Any]) -> Result:
+        request = {**args["request"], "dry": self._task.check_mode}
+        result = self.run_python(Path(PROGRAMS[args["name"]]), request)
+        if result.get("failed"):
+            return result
+        facts = json.loads(result["stdout"])
+        return {"facts": facts, "changed": bool(facts.get("removed"))}

@@ -1,0 +1,110 @@
+"""Runs on the Marquee and changes nothing: how are Docker, Traefik and the Genies?
+
+The controller pipes this file to python3, so it uses the standard library of Python 3.8 alone.
+The answer is read by fleet/survey.py.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+import socket
+import ssl
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+PROJECTS = Path.home() / ".genie-fleet/projects"
+TRAEFIK = "genie-traefik"
+CHAT_LABEL = "genie-fleet.chat"
+DOCKER_SECONDS = 15
+
+
+def docker(*arguments: str) -> subprocess.CompletedProcess[str]:
+    command = ["docker", *arguments]
+    try:
+        return subprocess.run(
+            command, capture_output=True, errors="replace", text=True, timeout=DOCKER_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(command, 124, "", "Docker does not answer.")
+    except OSError as error:
+        return subprocess.CompletedProcess(command, 127, "", str(error))
+
+
+def survey(suspects: dict[str, str], https_port: int) -> dict[str, Any]:
+    """`suspects` gives the host name of each chat that is to be looked at closely."""
+    listing = docker("ps", "--all", "--quiet", "--filter", f"label={CHAT_LABEL}")
+    if listing.returncode:
+        return {"docker_problem": listing.stderr.strip()[-300:] or "docker ps failed."}
+    inspection = docker("container", "inspect", TRAEFIK, *listing.stdout.split())
+    # A container may be missing. Any other error must not be taken to mean that it is.
+    errors = [line for line in inspection.stderr.splitlines() if "no such" not in line.lower()]
+    if inspection.returncode and (errors or not inspection.stdout):
+        return {"docker_problem": " ".join(errors)[-300:] or "docker inspect failed."}
+    containers = [describe(raw) for raw in json.loads(inspection.stdout)]
+    with ThreadPoolExecutor(8) as pool:
+        closer = [each for each in containers if each["chat"] in suspects]
+        list(pool.map(lambda each: look_closely(each, suspects[each["chat"]], https_port), closer))
+    return {"containers": containers, "projects": projects(), "tls_reason": tls_reason()}
+
+
+def describe(raw: dict[str, Any]) -> dict[str, Any]:
+    state = raw["State"]
+    started = datetime.fromisoformat(state["StartedAt"][:19] + "+00:00")
+    return {
+        "name": raw["Name"].lstrip("/"),
+        "chat": (raw["Config"]["Labels"] or {}).get(CHAT_LABEL, ""),
+        "state": state["Status"],
+        "health": (state.get("Health") or {}).get("Status", ""),
+        "exit_code": state["ExitCode"],
+        "restarts": raw["RestartCount"],
+        "seconds_up": (datetime.now(timezone.utc) - started).total_seconds(),
+        "networks": list(raw["NetworkSettings"]["Networks"] or ()),
+    }
+
+
+def look_closely(container: dict[str, Any], host_name: str, https_port: int) -> None:
+    logs = docker("logs", "--tail", "20", container["name"])
+    container["log_tail"] = (logs.stdout + logs.stderr)[-4000:]
+    if container["state"] == "running":
+        curl = ("curl", "--fail", "--silent", "--noproxy", "*", "--max-time", "2")
+        inside = docker("exec", container["name"], *curl, "http://127.0.0.1:3000/api/health")
+        container["answers"] = inside.returncode == 0
+        container["routed"] = container["answers"] and is_routed(host_name, https_port)
+
+
+def is_routed(host_name: str, port: int) -> bool:
+    """Through Traefik on this host. Unverified: the question is the route, not the certificate."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    try:
+        plain = socket.create_connection(("127.0.0.1", port), timeout=2)
+        with context.wrap_socket(plain, server_hostname=host_name) as connection:
+            connection.sendall(f"GET /api/health HTTP/1.0\r\nHost: {host_name}\r\n\r\n".encode())
+            return b" 200 " in connection.recv(32)
+    except OSError:
+        return False
+
+
+def projects() -> list[dict[str, str]]:
+    found = []
+    for claim in sorted(PROJECTS.glob("*/owner.json")):
+        with contextlib.suppress(OSError, ValueError):
+            found.append({"name": claim.parent.name, **json.loads(claim.read_text())})
+    return found
+
+
+def tls_reason() -> str:
+    logs = docker("logs", "--tail", "200", TRAEFIK)
+    lines = re.sub(r"\x1b\[[0-9;]*m", "", logs.stdout + logs.stderr).splitlines()
+    errors = [line for line in lines if re.search(r"ERR.*(?i:certificate|acme|tls)", line)]
+    return errors[-1][-400:] if errors else ""
+
+
+def main(request: dict[str, Any]) -> None:
+    found = survey(request["suspects"], int(request["https_port"]))
+    print("\n" + json.dumps({"rc": 0, "stdout": json.dumps({"survey": found})}))

@@ -1,0 +1,43 @@
+"""Which projects on a Marquee are this installation's orphans."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from fleet import slots
+from fleet.survey import Project
+
+_SLOTS = {slots.project_name(slot): slot for slot in range(len(slots.NAMES))}
+
+
+@dataclass(frozen=True)
+class Orphan:
+    project: Project
+    slot: int
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    orphans: list[Orphan]
+    unknown: list[str]  # made by this installation, but later than what its database knows
+
+
+def sort_out(
+    projects: Iterable[Project],
+    installation: str,
+    with_rows: Collection[str],
+    issued: Collection[str],
+) -> Verdicts:
+    """`with_rows` are the chat ids on any Marquee, `issued` all those ever given to this one."""
+    rowless = [
+        project
+        for project in projects
+        if project.installation == installation and project.chat not in with_rows
+    ]
+    return Verdicts(
+        [
+            Orphan(each, _SLOTS[each.name])
+            for each in rowless
+            if each.chat in issued and each.name in _SLOTS
+        ],
+        [each.name for each in rowless if each.chat not in issued],
+    )

@@ -1,0 +1,41 @@
+"""What a look at a Marquee found."""
+
+from pydantic import BaseModel
+
+from fleet.host_survey import TRAEFIK
+
+
+class Container(BaseModel):
+    name: str
+    chat: str = ""
+    state: str
+    health: str = ""
+    exit_code: int = 0
+    restarts: int = 0
+    seconds_up: float = 0
+    networks: list[str] = []
+    # Known only for the chats that were suspect.
+    answers: bool = False
+    routed: bool = False
+    log_tail: str = ""
+
+
+class Project(BaseModel):
+    name: str
+    installation: str
+    chat: str
+    agent: str
+
+
+class Survey(BaseModel):
+    docker_problem: str = ""
+    containers: list[Container] = []
+    projects: list[Project] = []
+    tls_reason: str = ""
+
+    def container(self, name: str) -> Container | None:
+        return next((each for each in self.containers if each.name == name), None)
+
+    @property
+    def traefik(self) -> Container | None:
+        return self.container(TRAEFIK)

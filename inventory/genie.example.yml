@@ -1,0 +1,42 @@
+---
+# One Genie, for hand runs: -e genie_chat_file=my-genie.yml
+# Ansible never templates this file, so every value is taken as typed.
+# It holds secrets. `ansible-vault encrypt` works on the whole file.
+
+# The volumes are named after this id, so it must never change. Make one with `uuidgen`.
+id: REPLACE-WITH-A-UUID
+name: reviewer
+provider: claude-code
+# 0 to 249. It fixes the address: 0 is aladdin.<root domain>, 1 is jafar, 2 is genie.
+slot: 0
+
+api_key: ""
+# What the Genie's page and API ask for: 16 characters or more.
+password: ""
+
+prompt: |
+  You review pull requests.
+# Paths are relative to this file.
+# prompt_file: prompt.md
+# skills:
+#   - path: skills/review/SKILL.md
+# files:
+#   - path: notes.txt
+#   - url: https://example.com/style-guide.md
+#     name: style.md
+# env:
+#   TZ: Europe/Berlin
+
+# model: claude-sonnet-5-5
+# model_url: https://gateway.example.com
+# approval: ask  # or unattended
+# cpus: 2
+# memory_mb: 4096
+# processes: 1024
+
+# An image built FROM the runtime image, and the login that pulls it.
+# image: registry.example.com/team/genie:1
+# registries:
+#   - host: registry.example.com
+#     username: team
+#     password: ""

@@ -1,0 +1,36 @@
+"""The periodic jobs, by name."""
+
+from collections.abc import Callable
+
+from fleet.store import duties, marquees
+from fleet.store.db import transaction
+from jobs import lock, queues
+from jobs.playguard.sweep import sweep
+from jobs.playguard.upkeep import upkeep
+
+
+def _on_every_marquee(job: str) -> None:
+    with transaction() as db:
+        hosts = marquees.every(db)
+    for host in hosts:
+        if host.ever_ready and host.state.operational and not host.silent_since:
+            function = f"jobs.playguard.reaper.{job}"
+            queues.enqueue_once(queues.HOSTS, f"{job}:{host.id}", function, str(host.id))
+
+
+DUTIES: dict[str, Callable[[], None]] = {
+    "sweep": sweep,
+    "upkeep": upkeep,
+    "reaper": lambda: _on_every_marquee("reap"),
+    "maintenance": lambda: _on_every_marquee("maintain"),
+}
+
+
+def perform(name: str) -> None:
+    with lock.held(f"duty:{name}") as held:
+        with transaction() as db:
+            if not (held and duties.begin(db, name)):
+                return
+        DUTIES[name]()
+        with transaction() as db:
+            duties.finish(db, name)

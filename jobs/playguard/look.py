@@ -1,0 +1,132 @@
+"""Recovery: look at the host first, once per Marquee, and make the smallest repair."""
+
+import logging
+from collections.abc import Sequence
+from uuid import UUID
+
+from fleet import gate, recovery
+from fleet.failures import StepError
+from fleet.probes import Health, concurrently, probe
+from fleet.recovery import Remedy, Repair
+from fleet.redaction import Redactor
+from fleet.settings import settings
+from fleet.store import events, healing, marquees, overview, runs
+from fleet.store.db import transaction
+from fleet.store.events import PLAYGUARD
+from fleet.store.marquees import Marquee
+from fleet.store.overview import Genie
+from fleet.survey import Survey
+from jobs import lock, playbooks, queues
+from jobs.playguard import surveys
+
+# After a look that found nothing to do, the same suspects earn the next one only this much later.
+SWEEPS_OF_REST = 3
+REPAIR_SECONDS = 300
+
+log = logging.getLogger(__name__)
+
+
+def request(marquee_id: UUID, suspects: Sequence[str] = ()) -> None:
+    if queues.redis().get(f"genie:rest:{marquee_id}") != _case(suspects):
+        queues.enqueue_look(marquee_id, suspects)
+
+
+def look(marquee_id: str, *suspect_ids: str) -> None:
+    with lock.held(f"look:{marquee_id}") as held:
+        if not held:
+            return
+        # Read before the survey, so that a deploy that begins after it voids what follows.
+        with transaction() as db:
+            marquee = marquees.get(db, UUID(marquee_id))
+            settled = [each for each in overview.every(db, marquee.id) if each.chat.settled]
+        suspects = [genie for genie in settled if str(genie.chat.id) in suspect_ids]
+        with playbooks.session(marquee) as session:
+            survey = surveys.take(session, marquee, suspects)
+            acted = survey is not None and _heal(session, marquee, survey, settled, suspects)
+        if not acted:
+            rest = int(SWEEPS_OF_REST * settings().sweep_seconds * 1000)
+            queues.redis().set(f"genie:rest:{marquee_id}", _case(suspect_ids), px=rest)
+
+
+def _case(suspects: Sequence[str]) -> bytes:
+    return " ".join(sorted(suspects)).encode()
+
+
+def _heal(
+    session: playbooks.Session,
+    marquee: Marquee,
+    survey: Survey,
+    settled: list[Genie],
+    suspects: list[Genie],
+) -> bool:
+    """Returns whether anything was done."""
+    probes = concurrently(lambda genie: probe(genie.endpoint), settled)
+    some_answer = any(each.health == Health.HEALTHY for each in probes)
+    repairs = [
+        (genie, recovery.smallest_repair(genie.target, answer, survey, some_answer))
+        for genie, answer in zip(settled, probes, strict=True)
+        if genie in suspects and genie.chat.status == "running"
+    ]
+    if errors := [each.detail for each in probes if each.health == Health.TLS_ERROR]:
+        _warn_of_tls(marquee, settled, errors[0], survey.tls_reason)
+    mended = _mend_host(session, marquee, survey, repairs)
+    return any([mended, *(_stamp(genie, repair, survey) for genie, repair in repairs)])
+
+
+def _mend_host(
+    session: playbooks.Session,
+    marquee: Marquee,
+    survey: Survey,
+    repairs: list[tuple[Genie, Repair]],
+) -> bool:
+    on_host = (Remedy.MEND_TRAEFIK, Remedy.RESTART_TRAEFIK, Remedy.UNPAUSE)
+    reasons = {repair.reason for _, repair in repairs if repair.remedy in on_host}
+    if not reasons and not recovery.traefik_is_down(survey):
+        return False
+    variables = {
+        "marquee_restart_traefik": any(r.remedy == Remedy.RESTART_TRAEFIK for _, r in repairs),
+        "marquee_paused": [g.target.container for g, r in repairs if r.remedy == Remedy.UNPAUSE],
+    }
+    outcome = session.play("repair", variables, seconds=REPAIR_SECONDS)
+    log.info("%s, repair: %s", marquee.name, outcome.line())
+    with transaction() as db:
+        runs.record(db, marquee.id, "repair", outcome, session.log)
+        if outcome.result == "ok":
+            detail = " ".join(sorted(reasons)) or "Traefik was down."
+            events.record(db, PLAYGUARD, "repaired", marquee.id, detail)
+        elif outcome.result == "terminal" and marquee.setup == "ready":
+            marquees.request_setup(db, marquee.id)  # Traefik's files or image are gone too
+    return outcome.result == "ok"
+
+
+def _stamp(genie: Genie, repair: Repair, survey: Survey) -> bool:
+    notice = repair.reason if repair.remedy == Remedy.NOTICE else ""
+    with transaction() as db:
+        if repair.remedy == Remedy.REDEPLOY:
+            current = overview.get(db, genie.chat.id)
+            try:
+                gate.check_agent(current.agent.name, current.agent.current_status)
+                gate.check_marquee(current.marquee.state)
+            except StepError as refusal:
+                notice = f"{repair.reason} It cannot be redeployed: {refusal}"
+        if notice:
+            healing.set_notice(db, genie.chat, notice)
+        if notice or repair.remedy != Remedy.REDEPLOY:
+            return False
+        container = survey.container(genie.target.container)
+        redactor = Redactor()
+        redactor.add(*genie.secrets())
+        log_tail = redactor.clean(container.log_tail) if container else ""
+        healing.stamp_recovery(db, genie.chat, repair.reason, repair.crashed, log_tail)
+    queues.enqueue_chat(genie.chat.id)
+    return True
+
+
+def _warn_of_tls(marquee: Marquee, genies: list[Genie], error: str, traefik_says: str) -> None:
+    if "expired" in error or any(genie.chat.issuing_too_long for genie in genies):
+        warning = f"The certificate is not accepted: {error}."
+        if traefik_says:
+            warning += f" Traefik says: {Redactor().clean(traefik_says)}"
+        with transaction() as db:
+            marquees.set_state(db, marquee.id, tls_warning=warning)
+            events.record(db, PLAYGUARD, "certificate-trouble", marquee.id, warning)

@@ -1,0 +1,127 @@
+"""Probe every live chat. While all is well this runs no Ansible and writes nothing."""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass
+from uuid import UUID
+
+from fleet import recovery, ssh
+from fleet.gate import GONE
+from fleet.health_wait import STILL_ISSUING
+from fleet.probes import Health, Probe, concurrently, probe
+from fleet.recovery import Response
+from fleet.settings import settings
+from fleet.store import healing, marquees, overview
+from fleet.store.db import transaction
+from fleet.store.events import PLAYGUARD
+from fleet.store.marquees import Marquee
+from fleet.store.overview import Genie
+from jobs import availability, queues
+from jobs.playguard import look, surveys
+
+# A single missed probe is no reason to stop anything, even on an unavailable Marquee.
+SILENT_SWEEPS_TO_QUIESCE = 3
+MARQUEES_AT_ONCE = 32
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    genie: Genie
+    probe: Probe
+
+
+def sweep() -> None:
+    with transaction() as db:
+        live = [genie for genie in overview.every(db) if genie.chat.live]
+        hosts = [marquee for marquee in marquees.every(db) if marquee.ever_ready]
+    seen: dict[UUID, list[_Seen]] = defaultdict(list)
+    for each in concurrently(lambda genie: _Seen(genie, probe(genie.endpoint)), live):
+        seen[each.genie.marquee.id].append(each)
+    timeouts = _in_a_row(
+        "timeouts",
+        [
+            each.genie.chat.id
+            for on_host in seen.values()
+            for each in on_host
+            if each.probe.health == Health.TIMEOUT and each.genie.chat.settled
+        ],
+    )
+    unavailable = [host for host in hosts if not host.state.operational and seen[host.id]]
+    silences = _in_a_row("silences", [h.id for h in unavailable if not _any_healthy(seen[h.id])])
+
+    def tend(marquee: Marquee) -> None:
+        try:
+            if silences.get(marquee.id, 0) >= SILENT_SWEEPS_TO_QUIESCE:
+                with transaction() as db:
+                    chats = [each.genie.chat for each in seen[marquee.id]]
+                    availability.quiesce(db, PLAYGUARD, marquee.id, chats)
+            _tend(marquee, seen[marquee.id], timeouts)
+        except Exception:
+            log.exception("The sweep of %s failed. The other Marquees go on", marquee.name)
+
+    concurrently(tend, hosts, MARQUEES_AT_ONCE)
+
+
+def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> None:
+    suspects = [
+        str(each.genie.chat.id)
+        for each in seen
+        if each.genie.chat.settled and _respond(each, timeouts.get(each.genie.chat.id, 0))
+    ]
+    healthy = _any_healthy(seen)
+    if healthy and (marquee.silent_since or marquee.tls_warning):
+        with transaction() as db:
+            marquees.set_state(db, marquee.id, silent_since=None, tls_warning="")
+    bad_certificate = not (healthy or marquee.tls_warning) and any(
+        each.probe.health == Health.TLS_ERROR
+        and ("expired" in each.probe.detail or each.genie.chat.issuing_too_long)
+        for each in seen
+    )
+    back_from_silence = marquee.silent_since and not healthy
+    needs_look = suspects or bad_certificate or marquee.docker_problem or back_from_silence
+    if not (needs_look or marquee.infra_state in GONE):
+        return
+    # Checked here, all hosts at once, so that a dead one never occupies a worker.
+    if marquee.address and not ssh.answers(marquee.address, marquee.ssh_port):
+        if not healthy:
+            surveys.note_silence(marquee)
+    elif needs_look:
+        look.request(marquee.id, suspects)
+
+
+def _respond(seen: _Seen, timeouts: int) -> bool:
+    """Returns whether the chat earns a look at its host."""
+    chat = seen.genie.chat
+    past_grace = chat.has_run_for(settings().grace_seconds)
+    response = recovery.after_probe(chat.status, seen.probe.health, past_grace, timeouts)
+    notice = {Response.CLEAR: "", Response.STILL_ISSUING: STILL_ISSUING}.get(response)
+    if notice is not None and notice != chat.probe_notice:
+        with transaction() as db:
+            healing.set_notice(db, chat, notice)
+    if response == Response.PROMOTE:
+        with transaction() as db:
+            healing.promote(db, chat)
+    elif response == Response.CLEAR and chat.earned_forgiveness:
+        with transaction() as db:
+            healing.forgive(db, chat)
+    return response == Response.LOOK
+
+
+def _any_healthy(seen: list[_Seen]) -> bool:
+    return any(each.probe.health == Health.HEALTHY for each in seen)
+
+
+def _in_a_row(what: str, ids: list[UUID]) -> dict[UUID, int]:
+    """In how many sweeps running each id was named. Losing these counts only delays a look."""
+    key = f"genie:{what}"
+    before = queues.redis().hgetall(key)
+    counts = {each: int(before.get(str(each).encode(), 0)) + 1 for each in ids}
+    if before or counts:
+        with queues.redis().pipeline() as pipeline:
+            pipeline.delete(key)
+            for each, count in counts.items():
+                pipeline.hset(key, str(each), str(count))
+            pipeline.execute()
+    return counts
