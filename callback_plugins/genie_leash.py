@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import threading
 import time
 from pathlib import Path
@@ -20,7 +21,10 @@ class CallbackModule(CallbackBase):
 
     def __init__(self) -> None:
         super().__init__()
-        threading.Thread(target=_follow_worker, daemon=True).start()
+        leash = threading.Thread(target=_follow_worker, daemon=True)
+        leash.start()
+        # The worker's death also hangs up the terminal, which would end Ansible before the leash.
+        signal.signal(signal.SIGHUP, lambda *_: leash.join())
 
 
 def _follow_worker() -> None:

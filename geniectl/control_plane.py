@@ -35,12 +35,12 @@ def up() -> None:
         private_servers.start(supervisor)
         _prepare()
         supervisor.add("panel", fork("panel", functools.partial(server.serve, listener)))
-        supervisor.add("schedule", fork("schedule", schedule.run_forever))
+        supervisor.add("schedule", fork("schedule", schedule.run_forever, listener))
         counts = {queues.CHATS: settings().workers, queues.HOSTS: HOST_WORKERS, queues.SWEEPS: 1}
         for queue, count in counts.items():
             for _ in range(count):
                 work = functools.partial(worker.work, [queue])
-                supervisor.add(f"{queue} worker", fork(f"{queue} worker", work))
+                supervisor.add(f"{queue} worker", fork(f"{queue} worker", work, listener))
         click.echo(f"Panel: http://{settings().listen}")
         supervisor.run()
 

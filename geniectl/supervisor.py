@@ -5,6 +5,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -62,18 +63,24 @@ class Supervisor:
         _end(servers, signal.SIGINT, SERVER_PATIENCE_SECONDS)
 
 
-def fork(name: str, run: Callable[[], None]) -> Launch:
+def fork(name: str, run: Callable[[], None], *not_its_own: socket.socket) -> Launch:
     def child(supervisor_pid: int) -> None:
+        for inherited in not_its_own:
+            inherited.close()
         os.setsid()  # so that Ctrl-C reaches only the supervisor, which knows the order
         for number in ENDING_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
         threading.Thread(target=_follow, args=[supervisor_pid], daemon=True).start()
         run()
 
     def launch() -> psutil.Process:
         context = multiprocessing.get_context("fork")
         process = context.Process(target=child, args=[os.getpid()], name=name)
+        # Blocked across the fork, or the supervisor's handler could swallow the child's signal.
+        signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
         process.start()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
         return psutil.Process(process.pid)
 
     return launch

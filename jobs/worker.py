@@ -10,10 +10,19 @@ from jobs import converge, playbooks, pulse, queues, setup  # noqa: F401
 from jobs.playguard import duties, look, reaper  # noqa: F401
 
 
+class _Worker(Worker):
+    max_connection_wait_time = 2  # by default it sleeps up to a minute after Redis is back
+
+    def subscribe(self) -> None:
+        """RQ's command channel is not used, and leaving it can stall a shutdown for a minute."""
+
+    def unsubscribe(self) -> None:
+        pass
+
+
 def work(queue_names: Sequence[str]) -> None:
     playbooks.remove_abandoned_folders()
     pulse.keep(queue_names)
     # A connection of its own: RQ gives it the long timeout that its blocking reads need.
-    worker = Worker(list(queue_names), connection=queues.connect(), serializer=JSONSerializer)
-    worker.max_connection_wait_time = 2  # by default it sleeps up to a minute after Redis is back
+    worker = _Worker(list(queue_names), connection=queues.connect(), serializer=JSONSerializer)
     worker.work(logging_level="WARNING")

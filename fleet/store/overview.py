@@ -46,7 +46,14 @@ class Genie:
     def secrets(self) -> list[str]:
         config = self.agent.config()
         registries = [registry.password for registry in self.marquee.config().registries]
-        return [config.api_key, self.chat.password, *config.env.values(), *registries]
+        # A CLI's settings may identify the key by its end.
+        return [
+            config.api_key,
+            config.api_key[-20:],
+            self.chat.password,
+            *config.env.values(),
+            *registries,
+        ]
 
     def listing(self) -> dict[str, Any]:
         next_try = self.chat.next_try_at
