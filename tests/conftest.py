@@ -1,0 +1,72 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from fleet.store.db import transaction
+from geniectl import private_servers
+from geniectl.supervisor import Supervisor
+from jobs import queues
+from jobs.actions import users
+from tests.support.configuring import configured, forget_settings
+
+# Whatever this machine has set must not steer a test, least of all to a real database.
+for name in list(os.environ):
+    if name.startswith(("GENIE_", "ANSIBLE_", "ANTHROPIC_")) or name in (
+        "DATABASE_URL",
+        "REDIS_URL",
+    ):
+        del os.environ[name]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seeds", default="1 2 3 4 5", help="of the long chaos runs")
+    parser.addoption("--actions", default=40, type=int, help="in each long chaos run")
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        metafunc.parametrize("seed", [int(seed) for seed in metafunc.config.option.seeds.split()])
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: "e2e" in item.path.parts)  # the quick ones fail first
+
+
+@pytest.fixture
+def configure(monkeypatch):
+    """Change settings in this process, for one test."""
+
+    def change(**settings):
+        for name, value in settings.items():
+            monkeypatch.setenv(f"GENIE_{name.upper()}", str(value))
+        forget_settings()
+
+    yield change
+    forget_settings()
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """A real Postgres and Redis, with no worker."""
+    supervisor = Supervisor()
+    with tempfile.TemporaryDirectory(prefix="genie-test-") as home:
+        Path(home).chmod(0o711)
+        try:
+            with configured(home=home):
+                private_servers.start(supervisor)
+                users.prepare_installation()
+            yield Path(home)
+        finally:
+            supervisor.__exit__()
+
+
+@pytest.fixture
+def store(servers, configure):
+    configure(home=servers)
+    with transaction() as db:
+        for table in ("chats", "agents", "marquees", "events", "runs"):
+            db.execute(f"DELETE FROM {table}")
+        db.execute("UPDATE duties SET began_at = NULL, finished_at = NULL")
+    queues.redis().flushall()

@@ -1,0 +1,88 @@
+import io
+
+from fleet.outcome import Outcome
+from fleet.store import agents, attachments, runs, transitions
+from jobs.actions.agents import MountedFile
+from tests.support.records import (
+    API_KEY,
+    add_agent,
+    add_marquee,
+    do,
+    fresh,
+    pending_chat,
+    running_chat,
+    runs_of,
+    sql,
+)
+
+MARKUP = '"><script>alert({{ 7*7 }})</script></textarea>'
+NEW_AGENT = {"name": "Zoë", "provider": "claude-code", "api_key": API_KEY}
+
+
+def test_markup_shows_as_text_and_no_secret_shows_at_all(admin):
+    marquee = add_marquee()
+    files = [MountedFile(name="<script>", url="https://files.test/?signature=canary")]
+    chat = pending_chat(marquee, MARKUP, prompt=MARKUP, env={"TOKEN": "canary"}, files=files)
+    failure = Outcome(result="terminal", step="gate", reason=MARKUP, log_tail=MARKUP)
+    do(transitions.mark_failed, chat, failure)
+    do(runs.record, chat.id, "deploy", failure, MARKUP)
+    sql("UPDATE marquees SET docker_problem = %s", MARKUP)
+
+    for path in (
+        *("/", f"/agents/{chat.agent_id}", f"/marquees/{marquee.id}"),
+        *(f"/genies/{chat.id}", f"/runs/{runs_of(chat)[0].id}"),
+    ):
+        page = admin.get(path).text
+        assert "&lt;script&gt;alert({{ 7*7 }})" in page
+        for unwanted in ("<script>", "canary", API_KEY, chat.password):
+            assert unwanted not in page
+
+
+def test_an_agent_is_added_with_files_as_windows_saves_them(admin):
+    skill = "---\nname: Tie Knots\n---\nBowline\n"
+    uploads = {
+        "skills": (io.BytesIO(skill.replace("\n", "\r\n").encode("utf-8-sig")), "SKILL.md"),
+        "files": (io.BytesIO(b"a\r\n\xff"), "raw.bin"),
+    }
+
+    admin.post("/agents/new", NEW_AGENT | uploads | {"env_lines": "A=x=y \r\n\r\nB=\r\n"})
+
+    agent = do(agents.named, "Zoë")
+    assert agent.config().env == {"A": "x=y ", "B": ""}
+    assert do(attachments.enabled_skill_bodies, agent.id) == {"tie-knots": skill}
+    assert do(attachments.file_content, agent.id, "raw.bin") == b"a\r\n\xff"
+
+
+def test_a_refused_form_keeps_what_was_typed_except_the_key(admin):
+    reply = admin.post("/agents/new", NEW_AGENT | {"prompt": "An hour's work", "cpus": "many"})
+
+    assert reply.status_code == 400
+    assert "cpus: " in reply.text
+    assert "An hour&#39;s work" in reply.text
+    assert API_KEY not in reply.text
+    assert do(agents.every) == []
+
+
+def test_saving_with_the_key_left_empty_keeps_it(admin):
+    agent = add_agent()
+
+    admin.post(f"/agents/{agent.id}", {"name": "critic", "api_key": ""})
+
+    assert do(agents.named, "critic").config().api_key == API_KEY
+
+
+def test_purge_needs_the_name_typed_out(admin):
+    chat = running_chat(add_marquee())
+
+    assert "Nothing was deleted" in admin.post(f"/genies/{chat.id}/purge", {"confirm": "yes"}).text
+    assert fresh(chat) == chat
+    admin.post(f"/genies/{chat.id}/purge", {"confirm": "reviewer"})
+
+    assert "The purge is owed" in admin.get(f"/genies/{chat.id}").text
+
+
+def test_the_overview_says_when_playguard_ran_and_warns_of_silence(admin):
+    page = admin.get("/").text
+
+    for text in ("Last sweep: never", "Playguard is silent", "The workers are silent"):
+        assert text in page

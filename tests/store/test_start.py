@@ -1,0 +1,130 @@
+import pytest
+
+from fleet import slots
+from fleet.errors import FleetError
+from fleet.outcome import Outcome
+from fleet.store import chats as stored
+from fleet.store import transitions
+from jobs import queues, schedule
+from jobs.actions import chats
+from tests.support.records import (
+    DEPLOYED,
+    USER,
+    add_agent,
+    add_marquee,
+    at_once,
+    do,
+    edit_agent,
+    fresh,
+    kinds,
+    pending_chat,
+    running_chat,
+    sql,
+)
+
+
+def queued_chats():
+    return [job.args[0] for job in queues.queue(queues.CHATS).jobs if "converge" in job.func_name]
+
+
+def test_starting_again_changes_and_enqueues_nothing(marquee):
+    chat = pending_chat(marquee)
+
+    again = chats.start(USER, chat.agent_id).chat
+    schedule.tick()
+
+    assert (again, kinds(chat)) == (chat, ["start"])
+    assert queued_chats() == [str(chat.id)]
+
+
+def test_owed_work_is_enqueued_again_after_redis_loses_everything(marquee):
+    pending, drifted, stopping, _settled = (
+        pending_chat(marquee, "a"),
+        *(running_chat(marquee, name) for name in "bcd"),
+    )
+    edit_agent(drifted, env={"A": "1"})
+    sql("UPDATE chats SET next_try_at = NULL")
+    chats.stop(USER, stopping.id)
+
+    queues.redis().flushall()
+    schedule.tick()
+
+    assert sorted(queued_chats()) == sorted(str(chat.id) for chat in (pending, drifted, stopping))
+
+
+def test_a_new_chat_takes_the_lowest_free_slot(marquee):
+    first, _second = pending_chat(marquee, "a"), pending_chat(marquee, "b")
+    sql("DELETE FROM chats WHERE id = %s", first.id)
+
+    assert [pending_chat(marquee, name).project for name in "cd"] == [
+        "genie-aladdin",
+        "genie-genie",
+    ]
+
+
+def test_thirty_agents_at_once_all_get_a_slot(marquee):
+    agents = [add_agent(str(number)) for number in range(30)]
+
+    started = at_once(lambda agent: chats.start(USER, agent.id, marquee.id).chat, agents)
+
+    assert sorted(chat.slot for chat in started) == list(range(30))
+
+
+def test_a_full_marquee_says_so(marquee, monkeypatch):
+    monkeypatch.setattr(slots, "NAMES", slots.NAMES[:1])
+    pending_chat(marquee, "a")
+
+    with pytest.raises(FleetError, match="no free slot"):
+        pending_chat(marquee, "b")
+
+
+def test_with_no_marquee_named_the_live_chat_is_the_one(marquee):
+    other, agent = add_marquee("mq2"), add_agent()
+    with pytest.raises(FleetError, match="Name the Marquee"):
+        chats.start(USER, agent.id)
+
+    chat = chats.start(USER, agent.id, other.id).chat
+
+    assert chats.start(USER, agent.id).chat == chat
+
+
+@pytest.mark.parametrize(
+    "unusable", ["status = 'revoked'", "status = 'expired'", "expires_at = now()"]
+)
+def test_an_unusable_agent_neither_starts_nor_restarts(marquee, unusable):
+    chat = running_chat(marquee)
+    sql(f"UPDATE agents SET {unusable}")
+
+    with pytest.raises(FleetError, match="not authenticated"):
+        chats.start(USER, chat.agent_id)
+    with pytest.raises(FleetError, match="not authenticated"):
+        chats.restart(USER, chat.id)
+    assert fresh(chat) == chat
+
+
+def test_a_start_cancels_an_owed_stop(marquee):
+    stopping = chats.stop(USER, running_chat(marquee).id)
+
+    chats.start(USER, stopping.agent_id)
+
+    assert do(transitions.mark_stopped, stopping) is None
+    assert fresh(stopping).playbook == "deploy"
+
+
+@pytest.mark.parametrize("late", [transitions.mark_failed, transitions.mark_retrying])
+def test_a_failure_that_arrives_after_success_changes_nothing(marquee, late):
+    read_by_both = pending_chat(marquee)
+    running = do(transitions.mark_running, read_by_both, DEPLOYED, "image")
+
+    assert do(late, read_by_both, Outcome(reason="late")) is None
+    assert fresh(running) == running
+
+
+def test_the_same_failure_again_adds_no_event_and_waits_longer(marquee):
+    chat, failure = pending_chat(marquee), Outcome(reason="no route")
+
+    tries = [do(transitions.mark_retrying, fresh(chat), failure).next_try_at for _ in range(3)]
+
+    assert kinds(chat) == ["start", "retrying"]
+    assert (tries[2] - tries[0]).total_seconds() > 9
+    assert do(stored.due) == []

@@ -1,0 +1,158 @@
+"""The sweep against real TLS servers, with no worker to carry out what it enqueues."""
+
+import contextlib
+
+import pytest
+
+from fleet import certificates
+from fleet.store import duties, installation
+from jobs import pulse, queues, schedule
+from jobs.actions import marquees
+from jobs.playguard.duties import perform
+from jobs.playguard.sweep import sweep
+from jobs.playguard.upkeep import upkeep
+from tests.support.records import USER, at_once, do, fresh, fresh_marquee, running_chat, sql
+from tests.support.servers import answering, hanging, raw_server
+
+ROW_VERSIONS = """SELECT xmin::text FROM chats UNION ALL SELECT xmin::text FROM marquees
+                  UNION ALL SELECT xmin::text FROM events"""
+
+
+@pytest.fixture
+def chat(marquee):
+    started = running_chat(marquee)
+    sql("UPDATE chats SET started_at = now() - interval '1 hour'")
+    queues.redis().flushall()
+    return fresh(started)
+
+
+@pytest.fixture
+def genie(chat, configure):
+    """Yields a function that sets how the Genie behaves from now on."""
+    behaviour = [answering(200)]
+
+    def behave(how):
+        behaviour.append(how)
+        configure(probe_seconds=0.2 if how is hanging else 10)
+
+    certificate = certificates.wildcard(do(installation.get).ca, "mq1.test")
+    with raw_server(lambda connection: behaviour[-1](connection), certificate) as port:
+        sql("UPDATE marquees SET https_port = %s", port)
+        yield behave
+
+
+@contextlib.contextmanager
+def no_write_and_no_job():
+    before = sql(ROW_VERSIONS)
+    yield
+    assert sql(ROW_VERSIONS) == before
+    assert [queues.queue(name).count for name in queues.QUEUES] == [0, 0, 0]
+
+
+def looks():
+    return [job.args[1:] for job in queues.queue(queues.HOSTS).jobs]
+
+
+def test_a_healthy_fleet_costs_no_write_and_no_job(genie):
+    with no_write_and_no_job():
+        sweep()
+
+
+def test_one_or_two_slow_probes_cost_no_write_and_no_job_and_three_earn_a_look(genie, chat):
+    with no_write_and_no_job():
+        for behaviour in (hanging, hanging, answering(200), hanging, hanging):
+            genie(behaviour)
+            sweep()
+
+    sweep()
+
+    assert (list(map(list, looks())), fresh(chat)) == ([[str(chat.id)]], chat)
+
+
+def test_a_certificate_still_issuing_is_noted_once_and_earns_no_job(chat):
+    with raw_server(answering(200), certificates.new_ca("TRAEFIK DEFAULT CERT")) as port:
+        sql("UPDATE marquees SET https_port = %s", port)
+        sweep()
+        assert fresh(chat).summary == "The certificate is still issuing."
+
+        with no_write_and_no_job():
+            for _ in range(4):
+                sweep()
+
+
+@pytest.mark.parametrize("spared", ["started_at = now()", "generation = generation + 1"])
+def test_a_chat_in_its_grace_window_or_with_work_in_flight_is_left_alone(genie, spared):
+    genie(answering(404))
+    sql(f"UPDATE chats SET {spared}")
+
+    with no_write_and_no_job():
+        sweep()
+
+
+def test_many_failed_chats_earn_their_marquee_one_look(genie, marquee):
+    running_chat(marquee, "second")
+    sql("UPDATE chats SET started_at = NULL")
+    genie(answering(404))
+
+    sweep()
+    sweep()
+
+    assert list(map(len, looks())) == [2]
+
+
+def test_ten_healthy_minutes_reset_the_backoff(genie, chat):
+    for minutes, attempts in ((9, 4), (11, 0)):
+        sql("UPDATE chats SET attempts = 4, started_at = now() - %s * interval '1 min'", minutes)
+        sweep()
+        assert fresh(chat).attempts == attempts
+
+
+def test_an_unfunded_marquees_chats_stop_only_when_none_has_answered_for_three_sweeps(genie, chat):
+    marquees.set_funded(USER, chat.marquee_id, False)
+    for status in (502, 502, 200, 502, 502):
+        genie(answering(status))
+        sweep()
+    assert fresh(chat) == chat
+
+    sweep()
+
+    assert (fresh(chat).status, fresh(chat).wanted) == ("stopped", "run")
+    marquees.set_funded(USER, chat.marquee_id, True)
+    assert (fresh(chat).status, fresh(chat).playbook) == ("pending", "deploy")
+
+
+def test_ticks_never_pile_up_and_two_schedules_do_not_double_the_work():
+    at_once(lambda _: [schedule.tick() for _ in range(3)], range(2))
+    assert sorted(job.args[0] for job in queues.queue(queues.SWEEPS).jobs) == [
+        "maintenance",
+        "reaper",
+        "sweep",
+        "upkeep",
+    ]
+
+    perform("sweep")
+    once = sql("SELECT * FROM duties ORDER BY name")
+    perform("sweep")
+
+    assert sql("SELECT * FROM duties ORDER BY name") == once
+
+
+def test_silence_of_playguard_and_of_the_workers_is_noticed():
+    assert ["Playguard" in each for each in pulse.warnings(do(duties.every))] == [True, False]
+
+    perform("sweep")
+    for name in ("chats", "sweeps"):
+        queues.redis().set(f"genie:pulse:{name}", 1)
+
+    assert pulse.warnings(do(duties.every)) == [
+        "The workers are silent: none serves the queue hosts."
+    ]
+
+
+def test_a_certificate_near_its_end_is_renewed_and_sent(marquee):
+    sql("UPDATE marquees SET certificate_expires_at = now() + interval '29 days'")
+
+    upkeep()
+
+    renewed = fresh_marquee(marquee)
+    assert (renewed.certificate != marquee.certificate, renewed.setup) == (True, "pending")

@@ -1,0 +1,23 @@
+import contextlib
+import os
+from unittest import mock
+
+from fleet import keys
+from fleet.settings import settings
+from jobs import queues
+
+
+def forget_settings():
+    for cached in (settings, keys._keys, queues.redis):
+        cached.cache_clear()
+
+
+@contextlib.contextmanager
+def configured(**values):
+    environment = {f"GENIE_{name.upper()}": str(value) for name, value in values.items()}
+    try:
+        with mock.patch.dict(os.environ, environment):
+            forget_settings()
+            yield
+    finally:
+        forget_settings()

@@ -1,0 +1,83 @@
+"""Shorthand for what tests put in the database and read from it."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from fleet.outcome import Outcome
+from fleet.store import chats, events, marquees, runs, transitions
+from fleet.store.db import transaction
+from fleet.store.events import Actor
+from jobs.actions import agents as agent_actions
+from jobs.actions import chats as chat_actions
+from jobs.actions import marquees as marquee_actions
+from jobs.actions.agents import Edit
+
+USER = Actor("test")
+API_KEY = "sk-made-up-key-for-the-scripted-model"
+DEPLOYED = Outcome(result="ok", facts={"compose": "", "image_id": "sha256:0", "digests": []})
+
+
+def sql(query, *params):
+    with transaction() as db:
+        cursor = db.execute(query, params or None)
+        return cursor.fetchall() if cursor.description is not None else None
+
+
+def do(function, *arguments):
+    with transaction() as db:
+        return function(db, *arguments)
+
+
+def fresh(chat):
+    return do(chats.get, chat.id)
+
+
+def fresh_marquee(marquee):
+    return do(marquees.get, marquee.id)
+
+
+def kinds(subject):
+    return [event.kind for event in reversed(do(events.latest, subject.id, 1000))]
+
+
+def runs_of(subject):
+    return do(runs.latest, subject.id, 1000)[::-1]
+
+
+def add_agent(name="reviewer", env=None, skills=(), files=(), **fields):
+    fields = {"name": name, "provider": "claude-code", "api_key": API_KEY, **fields}
+    return agent_actions.add(USER, Edit(fields, env or {}, skills, files=files))
+
+
+def edit_agent(chat, **edit):
+    return agent_actions.change(USER, chat.agent_id, Edit(**edit))
+
+
+def add_marquee(name="mq1", **fields):
+    """One that no worker will ever touch."""
+    fields = {"name": name, "root_domain": f"{name}.test", "probe_address": "127.0.0.1", **fields}
+    marquee = marquee_actions.add(USER, fields)
+    # The address only has to be unique.
+    query = "UPDATE marquees SET ssh_port = 2 + (SELECT count(*) FROM marquees) WHERE id = %s"
+    sql(query, marquee.id)
+    do(marquees.finish_setup, marquee, "ready", "")
+    return fresh_marquee(marquee)
+
+
+def pending_chat(marquee, name="reviewer", **fields):
+    return chat_actions.start(USER, add_agent(name, **fields).id, marquee.id).chat
+
+
+def running_chat(marquee, name="reviewer", **fields):
+    return do(transitions.mark_running, pending_chat(marquee, name, **fields), DEPLOYED, "image")
+
+
+def at_once(function, subjects):
+    barrier = threading.Barrier(len(subjects))
+
+    def call(subject):
+        barrier.wait()
+        return function(subject)
+
+    with ThreadPoolExecutor(len(subjects)) as pool:
+        return list(pool.map(call, subjects))
