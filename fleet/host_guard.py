@@ -23,10 +23,15 @@ from typing import Any
 
 STATE = Path.home() / ".genie-fleet"
 TIMED_OUT = 124
-# `refuse` names the cause of a script's failure. `drop_network` is for after `compose down`,
-# which exits 0 and leaves the network behind if a repair has just attached Traefik again.
+# `refuse` names the cause of a script's failure.
 PRELUDE = """
 refuse() { printf '\\ngenie-fleet-refusal %s %s' "$1" "$2" >&2; exit 1; }
+# Before `compose down`, or the network outlives it, or a stopped Traefik cannot start again.
+detach() {
+  docker stop "$container" >/dev/null 2>&1 || true  # first, so that open requests end and not hang
+  docker network disconnect --force "$network" genie-traefik 2>/dev/null || true
+}
+# After it, in case a repair attached Traefik again meanwhile.
 drop_network() {
   [ -n "$(docker network ls -q --filter "name=^$network$" --filter label=genie-fleet.chat)" ] ||
     return 0

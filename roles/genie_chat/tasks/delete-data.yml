@@ -15,7 +15,7 @@
         fi
       fi
       if [ "$owned" = yes ]; then
-        docker network disconnect --force "$network" genie-traefik 2>/dev/null || true
+        detach
         docker compose -p "$project" down --remove-orphans -v
         drop_network
       fi

@@ -6,8 +6,7 @@
     may_be_foreign: "{{ genie_chat_job | length > 0 }}"
     script: |
       [ "$owned" = yes ] || exit 0
-      # First, or the network outlives the project, and a stopped Traefik could not start again.
-      docker network disconnect --force "$network" genie-traefik 2>/dev/null || true
+      detach
       docker compose -p "$project" down --remove-orphans
       drop_network
       # Every deploy stages afresh, so a stopped Genie needs no secret on the host.
