@@ -70,7 +70,7 @@ class ControlPlane:
 
     def add_marquees(self, lab: Lab) -> None:
         self.offer_images()
-        with progress("Sending Traefik and the runtime images"), ThreadPoolExecutor() as pool:
+        with progress("Setting up Traefik and the runtime images"), ThreadPoolExecutor() as pool:
             list(pool.map(lambda each: self.add_marquee(each, lab.ssh_key), lab.marquees.values()))
 
     def add_marquee(self, marquee: Marquee, ssh_key: Path) -> None:

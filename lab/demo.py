@@ -51,7 +51,7 @@ def demo() -> None:
 
 
 def _on_a_lab_marquee(stack: contextlib.ExitStack) -> ControlPlane:
-    lab = stack.enter_context(Lab(("mq1",)))
+    lab = stack.enter_context(Lab(("mq1",), with_images=False))
     settings = {"model_url": lab.model.url}
     plane = stack.enter_context(ControlPlane(lab.folder / "home", settings, _port(8400)))
     plane.add_marquees(lab)

@@ -8,6 +8,8 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
+from lab import debian, images
+from lab.cache import cached
 from lab.marquee import Marquee
 from lab.model import ScriptedModel
 from lab.shell import LabError, progress, run
@@ -22,8 +24,9 @@ class Lab(contextlib.ExitStack):
 
     model: ScriptedModel
 
-    def __init__(self, names: tuple[str, ...] = ("mq1", "mq2")) -> None:
+    def __init__(self, names: tuple[str, ...] = ("mq1", "mq2"), with_images: bool = True) -> None:
         super().__init__()
+        self._with_images = with_images
         self._names = names
         self.marquees: dict[str, Marquee] = {}
 
@@ -46,14 +49,37 @@ class Lab(contextlib.ExitStack):
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", self.ssh_key)
         self.public_key = self.ssh_key.with_suffix(".pub").read_text().strip()
         for index, name in enumerate(self._names, 1):
-            link, address = f"gl{number}-{name}", f"10.231.{number}.{10 + index}"
-            marquee = Marquee(name, self.folder / name, link, address, self.gateway)
-            self.marquees[name] = marquee
-            self.callback(marquee.power_off)
+            marquee = self.marquees[name] = self._marquee(name, 10 + index)
+            if self._with_images:
+                self._give_images(marquee)
             with progress(f"Booting the Marquee {name}"):
                 marquee.boot(self.public_key)
             self._forward(marquee)
         self.model = self.enter_context(ScriptedModel(self.gateway))
+
+    def _marquee(self, name: str, host_number: int) -> Marquee:
+        link, address = f"gl{self.folder.name}-{name}", f"10.231.{self.folder.name}.{host_number}"
+        marquee = Marquee(name, self.folder / name, link, address, self.gateway)
+        self.callback(marquee.power_off)
+        return marquee
+
+    def _give_images(self, marquee: Marquee) -> None:
+        """Docker's own store, linked from the cache. Loading the archives takes half a minute."""
+        archives = images.archives()
+
+        def build(store: Path) -> None:
+            loader = self._marquee("loader", 10)
+            loader.boot(self.public_key)
+            for archive in archives:
+                loader.load(archive)
+            loader.power_off()
+            run("mv", loader.folder / "docker/image", loader.folder / "docker/overlay2", store)
+
+        store = cached("marquee-images", map(str, [debian.marquee_root(), *archives]), build)
+        disk = marquee.folder / "docker"
+        disk.mkdir(parents=True)
+        run("cp", "-a", store / "image", disk)
+        run("rsync", "-aHX", "--numeric-ids", f"--link-dest={store}", store / "overlay2", disk)
 
     def _take_a_number(self) -> int:
         for number in range(MOST_LABS):

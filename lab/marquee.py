@@ -75,6 +75,10 @@ class Marquee:
     def sh(self, script: str, stdin: str = "") -> str:
         return run(*enter(self.init_pid), "sh", "-ec", script, env=CLEAN_ENV, input=stdin).strip()
 
+    def load(self, archive: Path) -> None:
+        with archive.open("rb") as file:
+            run(*enter(self.init_pid), "docker", "load", env=CLEAN_ENV, stdin=file)
+
     def set_link(self, up: bool) -> None:
         run("ip", "link", "set", self.link, "up" if up else "down")
 
