@@ -2,20 +2,31 @@ BIN := .venv/bin
 # ansible-lint looks for its sibling programs on the PATH.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-fast test-long lint venv everything
+# The tests mostly wait, so several labs run side by side.
+LABS ?= 3
+
+.PHONY: demo test test-fast test-long chaos bench lint venv everything
 
 demo:
 	@scripts/system-packages control demo
 	@exec scripts/lab demo
 
 test: everything lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(LABS) --dist worksteal
 
 test-fast: venv
 	$(BIN)/pytest tests/fleet tests/store tests/panel
 
 test-long: everything
-	$(BIN)/pytest -m long
+	$(BIN)/pytest --numprocesses $(LABS) --dist worksteal -m long
+
+SEED ?= 1
+ACTIONS ?= 40
+chaos: everything
+	$(BIN)/pytest -m long -s tests/e2e/test_chaos.py --seeds "$(SEED)" --actions $(ACTIONS)
+
+bench: everything
+	@$(BIN)/python -m bench
 
 lint: venv
 	$(BIN)/ruff check

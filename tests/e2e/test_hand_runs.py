@@ -1,0 +1,151 @@
+import json
+import sys
+import uuid
+from pathlib import Path
+
+import yaml
+
+from fleet import assets, genie_api
+from fleet.outcome import DEPLOY_STEPS
+from lab.model import PREFIX
+from lab.shell import run
+from tests.support.by_hand import PASSWORD
+from tests.support.host import STATE
+from tests.support.records import API_KEY
+
+CONFIRMED = ("-e", json.dumps({"genie_chat_confirm": "by hand"}))
+
+
+def snapshot(host):
+    files = host.sh(f"find {STATE} -printf '%p %T@\\n' | sort")
+    return host.sh("docker ps -aq"), host.networks(), host.volumes(), files
+
+
+def test_the_example_files_deploy_a_genie_as_saved_on_windows(fleet, operator):
+    example = (assets.ROOT / "inventory/genie.example.yml").read_text()
+    for placeholder, value in {
+        "REPLACE-WITH-A-UUID": str(uuid.uuid4()).upper(),
+        "slot: 0": "slot: 100",
+        'api_key: ""': f"api_key: {API_KEY}",
+        '\npassword: ""': f"\npassword: {PASSWORD}",
+        "# model_url: https://gateway.example.com": f"model_url: {fleet.model.url}",
+    }.items():
+        example = example.replace(placeholder, value)
+    (operator.folder / "genie.yml").write_text(example, "utf-8-sig", newline="\r\n")
+    hosts = yaml.safe_load((assets.ROOT / "inventory/hosts.example.yml").read_text())
+    operator.host = hosts["marquees"]["hosts"]["mq1"] | operator.host
+    endpoint, operator.genie = operator.endpoint, None
+
+    played = operator.succeed("deploy")
+
+    assert played.output.splitlines()[-1] == f"OUTCOME ok {endpoint.url}"
+    assert [step.name for step in played.outcome.steps] == ["gate", *DEPLOY_STEPS]
+    assert genie_api.ask(endpoint, PASSWORD, "Hello") == f"{PREFIX} Hello"
+    assert "You review pull requests." in fleet.model.asked("Hello").text
+
+
+def test_stop_keeps_the_data_and_only_a_confirmed_purge_deletes_it(fleet, operator):
+    host = fleet.mq1
+    operator.succeed("deploy")
+    host.sh(f"docker exec {operator.target.container} sh -c 'echo precious >note'")
+
+    operator.succeed("stop")
+    assert host.containers() == host.networks() == []
+    for playbook, options in (
+        ("purge", ()),
+        ("purge", ("-e", "genie_chat_confirm=yes")),
+        ("reap", ()),
+    ):
+        assert operator.play(playbook, *options).outcome.result == "terminal"
+    assert host.stored(operator.genie["id"]) == "precious"
+
+    operator.succeed("purge", *CONFIRMED)
+    assert host.volumes() == host.projects() == []
+
+
+def test_check_mode_changes_nothing(fleet, operator):
+    before = snapshot(fleet.mq1)
+    operator.succeed("deploy", "--check")
+    assert snapshot(fleet.mq1) == before
+
+    operator.succeed("deploy")
+    before = snapshot(fleet.mq1)
+    for playbook in ("deploy", "stop", "purge", "maintain", "repair"):
+        operator.succeed(playbook, "--check", *CONFIRMED)
+    assert snapshot(fleet.mq1) == before
+
+
+def test_a_tag_runs_one_step(fleet, operator):
+    operator.succeed("deploy")
+    container = fleet.mq1.inspect(operator.target.container)["Id"]
+    fleet.mq1.sh(f"docker network disconnect {operator.target.network} genie-traefik")
+
+    played = operator.succeed("deploy", "--tags", "traefik-join")
+
+    assert [step.name for step in played.outcome.steps] == ["gate", "traefik-join"]
+    assert operator.endpoint.status_code("/api/health") == 200
+    assert fleet.mq1.inspect(operator.target.container)["Id"] == container
+
+
+def test_a_hand_run_refuses_what_a_panel_owns(fleet, operator):
+    chat = fleet.start_with_note()
+    container = fleet.mq1.inspect(fleet.container(chat))["Id"]
+
+    for genie in ({"slot": chat.slot}, {"slot": 100, "id": str(chat.agent_id)}):
+        operator.genie |= genie
+        for playbook in ("deploy", "stop", "purge"):
+            outcome = operator.play(playbook, *CONFIRMED).outcome
+            assert outcome.result == "terminal"
+            assert (
+                "belongs to a panel" in outcome.reason or "another installation" in outcome.reason
+            )
+
+    assert fleet.mq1.inspect(fleet.container(chat))["Id"] == container
+    assert fleet.inside(chat, "cat note") == "precious"
+
+
+def test_a_vault_encrypted_genie_file_is_read(operator):
+    file, vault = operator.folder / "genie.yml", operator.folder / "vault"
+    file.write_text(yaml.safe_dump(operator.genie))
+    vault.write_text("made-up")
+    run(
+        Path(sys.executable).with_name("ansible-vault"),
+        "encrypt",
+        "--vault-password-file",
+        vault,
+        file,
+    )
+    endpoint, operator.genie = operator.endpoint, None
+
+    assert "A vault password" in operator.play("deploy").outcome.reason
+    operator.succeed("deploy", "--vault-password-file", vault)
+
+    assert endpoint.status_code("/api/health") == 200
+
+
+def test_the_dynamic_inventory_reaches_the_panels_marquees(fleet, operator):
+    operator.environment["GENIE_HOME"] = str(fleet.plane.home)
+    options = ("-e", json.dumps(operator.ssh))
+
+    undecided = operator.play("deploy", *options, inventory="inventory/panel")
+    assert "Choose it with --limit" in undecided.outcome.reason
+    operator.succeed("deploy", *options, "--limit", "mq1", inventory="inventory/panel")
+
+    assert (fleet.mq1.containers(), fleet.mq2.containers()) == ([operator.target.container], [])
+    assert "PRIVATE KEY" not in fleet.ctl("inventory")
+
+
+def test_an_installed_package_deploys_from_outside_the_checkout(fleet, operator, tmp_path):
+    uv, environment = Path(sys.executable).with_name("uv"), tmp_path / "installed"
+    run(uv, "build", "--wheel", "--out-dir", tmp_path, assets.ROOT)
+    run(uv, "venv", "--python", sys.executable, environment)
+    pinned = ("--constraint", assets.ROOT / "requirements.txt")
+    run(uv, "pip", "install", "--python", environment, *pinned, *tmp_path.glob("*.whl"))
+    geniectl = environment / "bin/geniectl"
+    assert run(geniectl, "share", cwd="/").startswith(str(environment))
+
+    operator.succeed("deploy", geniectl=geniectl)
+    assert operator.endpoint.status_code("/api/health") == 200
+    operator.succeed("purge", *CONFIRMED, geniectl=geniectl)
+
+    assert fleet.mq1.volumes() == []

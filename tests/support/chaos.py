@@ -1,0 +1,212 @@
+"""Random user actions and faults against the lab, and what must hold afterwards."""
+
+import contextlib
+import random
+import time
+from dataclasses import dataclass, field
+
+import psutil
+
+from fleet.errors import FleetError
+from fleet.genie_file import volume_names
+from fleet.store.chats import Chat
+from fleet.store.db import transaction
+from jobs import queues
+from jobs.actions import chats, marquees
+from lab.shell import LabError, wait_for
+from tests.support.records import USER, edit_agent, fresh, kinds, sql
+
+GENIES = 6
+PATIENCE_SECONDS = 300
+
+
+@dataclass
+class Expected:
+    """What one Genie's user believes."""
+
+    name: str
+    chat: Chat
+    running: bool = True
+    has_volumes: bool | None = True  # None: a start was cut short, so either is right
+    edition: str = "0"
+    files: set[str] = field(default_factory=set)
+
+
+class Chaos:
+    def __init__(self, fleet, seed):
+        self.fleet = fleet
+        self.random = random.Random(seed)
+        self.step = 0
+        self.signalled_gone = set()
+        started = [
+            fleet.request_start(f"g{n}", on=f"mq{n % 2 + 1}", env={"EDITION": "0"})
+            for n in range(GENIES)
+        ]
+        self.genies = [Expected(f"g{n}", fleet.until(c, "running")) for n, c in enumerate(started)]
+        self.write_files()
+
+    def run(self, actions):
+        users = [self.start, self.start, self.stop, self.restart, self.edit, self.purge]
+        faults = [
+            *(self.kill_container, self.remove_container, self.pause_container),
+            *(self.recreate_traefik, self.stop_traefik, self.restart_docker, self.reboot),
+            *(self.cut_off, self.kill_workers, self.flush_redis, self.restart_postgres),
+            self.signal_host_gone,
+        ]
+        deck = []
+        for self.step in range(1, actions + 1):
+            # Dealt from a shuffled deck, so that even a short run sees many kinds.
+            deck = deck or self.random.sample(users + users + faults, 2 * len(users) + len(faults))
+            action, genie = deck.pop(), self.random.choice(self.genies)
+            print(f"{self.step:3} {action.__name__} {genie.name}", flush=True)
+            action(genie)
+            time.sleep(self.random.uniform(0, 3))
+            self.write_files()
+            if self.step % 10 == 0 or self.step == actions:
+                self.check()
+
+    def write_files(self):
+        for genie in self.genies:
+            # Not before a purge is done, which may still take this file with it.
+            if fresh(genie.chat).wanted != "purge":
+                with contextlib.suppress(LabError):
+                    self.fleet.inside(
+                        genie.chat, f"echo {self.step} >f{self.step}; sync f{self.step}"
+                    )
+                    genie.files.add(str(self.step))
+                    genie.has_volumes = True
+
+    # What users do
+
+    def start(self, genie):
+        self._run(genie, lambda: chats.start(USER, genie.chat.agent_id, genie.chat.marquee_id))
+
+    def restart(self, genie):
+        self._run(genie, lambda: chats.restart(USER, genie.chat.id))
+
+    def _run(self, genie, request):
+        try:
+            request()
+        except FleetError as refusal:
+            assert "purge" in str(refusal)
+        else:
+            genie.running, genie.has_volumes = True, genie.has_volumes or None
+
+    def stop(self, genie):
+        chats.stop(USER, genie.chat.id)
+        genie.running = False
+
+    def purge(self, genie):
+        chats.purge(USER, genie.chat.id, genie.name)
+        genie.running, genie.has_volumes, genie.files = False, False, set()
+
+    def edit(self, genie):
+        genie.edition = str(self.step)
+        edit_agent(genie.chat, env={"EDITION": genie.edition})
+
+    # What goes wrong
+
+    def _docker(self, genie, command):
+        self.fleet.host(genie.chat).sh(f"docker {command} || true")
+
+    def kill_container(self, genie):
+        self._docker(genie, f"kill {self.fleet.container(genie.chat)}")
+
+    def remove_container(self, genie):
+        self._docker(genie, f"rm --force {self.fleet.container(genie.chat)}")
+
+    def pause_container(self, genie):
+        self._docker(genie, f"pause {self.fleet.container(genie.chat)}")
+
+    def stop_traefik(self, genie):
+        self._docker(genie, "stop genie-traefik")
+
+    def recreate_traefik(self, genie):
+        with contextlib.suppress(LabError):  # a repair may be doing the same
+            self.fleet.host(genie.chat).recreate_traefik()
+
+    def restart_docker(self, genie):
+        with self.fleet.host(genie.chat).without_docker():
+            time.sleep(self.random.uniform(0, 4))
+
+    def reboot(self, genie):
+        machine = self.fleet.host(genie.chat).machine
+        machine.power_off()
+        machine.boot(self.fleet.lab.public_key)
+
+    def cut_off(self, genie):
+        with self.fleet.host(genie.chat).cut_off():
+            time.sleep(self.random.uniform(3, 12))
+
+    def kill_workers(self, _):
+        for part in self.fleet.parts():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if part.name() not in ("postgres", "redis-server"):
+                    for process in [part, *part.children()]:
+                        process.kill()
+
+    def flush_redis(self, _):
+        queues.redis().flushall()
+
+    def restart_postgres(self, _):
+        [postgres] = [part for part in self.fleet.parts() if part.name() == "postgres"]
+        postgres.send_signal(self.random.choice([2, 3]))  # a fast shutdown, or a crash
+        postgres.wait()
+
+        def answers():
+            with contextlib.suppress(FleetError), transaction():
+                return True
+
+        wait_for(answers, "Postgres")
+
+    def signal_host_gone(self, genie):
+        marquee_id = genie.chat.marquee_id
+        if marquees.report_infrastructure(USER, marquee_id, "gone").accepted:
+            # No chat answered just then, so the signal stands until it is taken back.
+            self.signalled_gone.add(marquee_id)
+            time.sleep(self.random.uniform(0, 3))
+            marquees.report_infrastructure(USER, marquee_id, "present")
+
+    # What must hold
+
+    def check(self):
+        for genie in self.genies:
+            self._check_genie(genie)
+        wait_for(self.fleet.is_idle, "the jobs to end", PATIENCE_SECONDS)
+        assert sql("SELECT count(*) FROM chats") == [(GENIES,)]
+        for host in self.fleet.hosts.values():
+            self._check_host(host, [g for g in self.genies if self.fleet.host(g.chat) is host])
+        wait_for(lambda: not self.fleet.playbook_processes(), "stray processes to end", 30)
+
+    def _check_genie(self, genie):
+        fleet, chat = self.fleet, genie.chat
+        status = "running" if genie.running else "stopped"
+
+        def arrived(now):
+            return now.status == status and not now.has_work and fleet.answers(now) == genie.running
+
+        fleet.when(chat, arrived, PATIENCE_SECONDS)
+        if genie.running:
+            assert fleet.inside(chat, "echo $EDITION") == genie.edition
+            genie.has_volumes = True
+        for name in genie.files:
+            assert fleet.host(chat).stored(chat.agent_id, f"workspace/f{name}") == name
+        if chat.marquee_id not in self.signalled_gone:
+            assert "quiesced" not in kinds(chat)
+        for (detail,) in sql(
+            "SELECT detail FROM events WHERE kind = 'error' AND subject_id = %s", chat.id
+        ):
+            assert "Terraform state gone" in detail
+
+    def _check_host(self, host, genies):
+        running = [self.fleet.genie(genie.chat).target for genie in genies if genie.running]
+        assert host.containers() == sorted(target.container for target in running)
+        assert host.networks() == sorted(target.network for target in running)
+        assert len(host.containers("name=traefik")) == 1
+        volumes = set(host.volumes())
+        for genie in genies:
+            own = set(volume_names(genie.chat.agent_id))
+            if genie.has_volumes is not None:
+                assert volumes & own == (own if genie.has_volumes else set())
+            volumes -= own
+        assert volumes == set()
