@@ -6,6 +6,7 @@ from typing import Any
 from fleet import health_wait, texts
 from fleet.failures import Cause, StepError
 from fleet.probes import Endpoint
+from fleet.redaction import Redactor
 from fleet.settings import settings
 from jobs.plugin_base import GenieAction, Result
 
@@ -21,7 +22,9 @@ class ActionModule(GenieAction):
             notices = health_wait.wait(endpoint, budget, lambda: self._look(args["state"]))
             result: Result = {"notices": notices}
         except StepError as error:
-            log_tail = self._look(args["logs"])
+            # Here, before the lines are in any event or on any screen.
+            redactor = Redactor(*self.read_genie(args["file"]).secrets())
+            log_tail = redactor.clean(self._look(args["logs"]))
             result = {"failed": True, "cause": error.cause.value, "msg": str(error)}
             result["log_tail"] = log_tail
         if not health_wait.answers_without_password(endpoint):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet import host_prune, host_survey
+from fleet.redaction import Redactor
 from jobs.plugin_base import GenieAction, Result
 
 PROGRAMS = {"survey": host_survey.__file__, "prune": host_prune.__file__}
@@ -17,4 +18,11 @@ class ActionModule(GenieAction):
         if result.get("failed"):
             return result
         facts = json.loads(result["stdout"])
+        # Here, before a container's lines are in any event.
+        hidden = (
+            json.loads(Path(args["secrets_file"]).read_text()) if args.get("secrets_file") else []
+        )
+        redactor = Redactor(*hidden)
+        for container in facts.get("survey", {}).get("containers", []):
+            container["log_tail"] = redactor.clean(container.get("log_tail", ""))
         return {"facts": facts, "changed": bool(facts.get("removed"))}

@@ -58,6 +58,10 @@ class AgentConfig(Input):
     memory_mb: int = Field(4096, ge=64, le=2**24)
     processes: int = Field(1024, ge=32, le=2**22)
 
+    def secrets(self) -> list[str]:
+        # A CLI's settings may identify the key by its end.
+        return [self.api_key, self.api_key[-20:], *self.env.values()]
+
 
 class Skill(Input):
     name: SkillName

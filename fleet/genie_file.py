@@ -80,6 +80,9 @@ class GenieFile(AgentConfig):
     def image_name(self) -> str:
         return self.image or PROVIDERS[self.provider].image
 
+    def secrets(self) -> list[str]:
+        return [*super().secrets(), self.password, *(each.password for each in self.registries)]
+
     def read_prompt(self) -> str:
         if self.prompt_file is None:
             return self.prompt

@@ -8,8 +8,9 @@ SHORTEST_SECRET = 6
 
 
 class Redactor:
-    def __init__(self) -> None:
+    def __init__(self, *secrets: str) -> None:
         self._secrets: set[str] = set()
+        self.add(*secrets)
 
     def add(self, *secrets: str) -> None:
         for secret in secrets:

@@ -44,16 +44,8 @@ class Genie:
         return self.chat.summary or self.setup_wait
 
     def secrets(self) -> list[str]:
-        config = self.agent.config()
         registries = [registry.password for registry in self.marquee.config().registries]
-        # A CLI's settings may identify the key by its end.
-        return [
-            config.api_key,
-            config.api_key[-20:],
-            self.chat.password,
-            *config.env.values(),
-            *registries,
-        ]
+        return [*self.agent.config().secrets(), self.chat.password, *registries]
 
     def listing(self) -> dict[str, Any]:
         next_try = self.chat.next_try_at

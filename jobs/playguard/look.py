@@ -114,9 +114,7 @@ def _stamp(genie: Genie, repair: Repair, survey: Survey) -> bool:
         if notice or repair.remedy != Remedy.REDEPLOY:
             return False
         container = survey.container(genie.target.container)
-        redactor = Redactor()
-        redactor.add(*genie.secrets())
-        log_tail = redactor.clean(container.log_tail) if container else ""
+        log_tail = container.log_tail if container else ""
         healing.stamp_recovery(db, genie.chat, repair.reason, repair.crashed, log_tail)
     queues.enqueue_chat(genie.chat.id)
     return True

@@ -1,5 +1,6 @@
 """Look at a Marquee, and record what that says about its SSH and its Docker."""
 
+import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -23,7 +24,12 @@ SURVEY_SECONDS = 90
 def take(session: Session, marquee: Marquee, suspects: Sequence[Genie] = ()) -> Survey | None:
     """None when the host or its Docker did not answer."""
     names = {str(genie.chat.id): genie.target.host_name for genie in suspects}
-    outcome = session.play("inspect", {"marquee_suspects": names}, seconds=SURVEY_SECONDS)
+    secrets = json.dumps([secret for genie in suspects for secret in genie.secrets()])
+    variables = {
+        "marquee_suspects": names,
+        "marquee_secrets_file": session.write("secrets.json", secrets),
+    }
+    outcome = session.play("inspect", variables, seconds=SURVEY_SECONDS)
     if outcome.result != "ok":
         problem = outcome.reason if outcome.result == "terminal" else marquee.look_problem
         _note(marquee, look_problem=problem)

@@ -83,7 +83,7 @@ def test_maintenance_prunes_only_what_this_installation_left(fleet, configure):
     our_image, their_image = (
         host.sh(f"tar -c /etc/{file} | docker import -") for file in ("passwd", "group")
     )
-    host.sh(f"echo {our_image} >>{STATE}/loaded/{ours}")
+    host.sh(f"install -d -o deploy {STATE}/loaded; echo {our_image} >>{STATE}/loaded/{ours}")
     volumes_before = host.volumes()
 
     reaper.maintain(str(chat.marquee_id))

@@ -132,7 +132,8 @@ def test_a_marquee_that_is_cut_off_shows_since_when_and_no_status_changes(fleet,
 
 
 def test_a_crash_loop_backs_off_alerts_once_and_shows_its_last_lines(fleet):
-    chat = fleet.request_start(image=fleet.mq1.tiny_image("short-lived", "LIFE=5"))
+    image = fleet.mq1.tiny_image("short-lived", "LIFE=5")
+    chat = fleet.request_start(image=image, env={"SECRET": "ran out"})
 
     def hasten(now):
         # Docker's own ten restarts would take minutes for each round.
@@ -142,7 +143,7 @@ def test_a_crash_loop_backs_off_alerts_once_and_shows_its_last_lines(fleet):
     looping = fleet.when(chat, hasten, seconds=240)
 
     assert kinds(chat).count("crash-loop") == 1
-    assert "the lamp ran out of oil" in looping.log_tail
+    assert "the lamp [redacted] of oil" in looping.log_tail
     assert "keeps crashing" in looping.summary
     [(stamped_at,)] = sql("SELECT max(at) FROM events WHERE subject_id = %s", chat.id)
     assert (looping.next_try_at - stamped_at).total_seconds() > 4

@@ -1,6 +1,7 @@
 ---
 - name: Wait until the Genie answers over TLS
   genie_health:
+    file: "{{ genie_chat_file }}"
     address: "{{ genie_chat_probe_address }}"
     ca_file: "{{ genie_chat_ca_file }}"
     state: |

@@ -38,6 +38,9 @@ argument_specs:
       marquee_suspects:
         type: dict
         description: The chats to look at closely, as chat id and host name.
+      marquee_secrets_file:
+        type: str
+        description: A JSON list of what to redact from their log lines.
 
   maintain:
     short_description: Remove long-stopped containers and replaced images
