@@ -4,7 +4,8 @@ FROM ${BASE}
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       ca-certificates curl g++ gh git less make nodejs npm openssh-client procps \
-      python3 python3-aiohttp python3-pip python3-venv python3-yaml ripgrep tini tmux \
+      python3 python3-aiohttp python3-pip python3-tomlkit python3-venv python3-yaml \
+      ripgrep tini tmux \
  && rm -rf /var/lib/apt/lists/*
 
 # Docker gives a new volume the owner of its mount point in the image.
@@ -13,6 +14,10 @@ RUN useradd --uid 1000 --home-dir /data/home --no-create-home --shell /bin/bash 
 
 RUN npm install --prefix /opt/genie @xterm/xterm@6.0.0 @xterm/addon-fit@0.11.0 \
  && rm -rf /root/.npm
+
+RUN python3 -m venv /opt/mcp-server-docker \
+ && /opt/mcp-server-docker/bin/pip install --no-cache-dir mcp-server-docker==0.3.0 \
+ && ln -s /opt/mcp-server-docker/bin/mcp-server-docker /usr/local/bin
 
 ARG INSTALL_CLI
 RUN sh -ec "${INSTALL_CLI:?}" && rm -rf /root/.npm

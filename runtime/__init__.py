@@ -1,1 +1,1 @@
-"""The server inside a Genie's container. It needs only Debian's aiohttp and PyYAML."""
+"""The server inside a Genie's container. It needs only Debian's aiohttp, PyYAML and tomlkit."""

@@ -11,6 +11,9 @@ STAGED = Path("/genie")
 DATA = Path("/data")
 HOME = DATA / "home"
 WORKSPACE = DATA / "workspace"
+# What the runtime has done to the volume so far.
+RECORDS = DATA / ".genie"
+GIT_CONFIG = Path("/tmp/genie/gitconfig")
 
 
 class ConfigError(Exception):
@@ -22,16 +25,22 @@ class Config:
     name: str
     password: str
     origin: str
-    env: dict[str, str]
+    cli_env: dict[str, str]
+    tool_env: dict[str, str]  # also for MCP servers, so without the provider's key
     new_command: list[str]
     resume_command: list[str]
     headless_command: list[str]
+    fork: dict[str, Any]
+    text_as_argument: bool
     prompt_path: str
     skills_path: str
     settings: dict[str, dict[str, Any]]
+    credentials: dict[str, Any]
+    mcp_servers: dict[str, dict[str, Any]]
+    git: dict[str, str]
 
     def cli_environment(self) -> dict[str, str]:
-        return {**os.environ, **self.env}
+        return {**os.environ, **self.cli_env, **self.tool_env}
 
 
 def load(path: Path = STAGED / "fibe.yml") -> Config:
@@ -54,15 +63,17 @@ def load(path: Path = STAGED / "fibe.yml") -> Config:
         name=required(document, "name", str),
         password=required(document, "password", str),
         origin=required(document, "origin", str),
-        env={
-            **required(launch, "env", dict),
-            **required(document, "credentialEnv", dict),
-            **required(document, "env", dict),
-        },
+        cli_env={**required(launch, "env", dict), **required(document, "credentialEnv", dict)},
+        tool_env={"GIT_CONFIG_SYSTEM": str(GIT_CONFIG), **required(document, "env", dict)},
         new_command=required(launch, "new", list),
         resume_command=required(launch, "resume", list),
         headless_command=required(launch, "headless", list),
+        fork=launch.get("fork", {}),
+        text_as_argument=bool(launch.get("textAsArgument")),
         prompt_path=required(launch, "promptPath", str),
         skills_path=required(launch, "skillsPath", str),
         settings=required(launch, "settings", dict),
+        credentials=required(document, "credentials", dict),
+        mcp_servers=required(document, "mcpServers", dict),
+        git=required(document, "git", dict),
     )

@@ -3,41 +3,62 @@
 import json
 import os
 import sys
+from pathlib import Path
 
-from runtime import cli_settings, config
+from runtime import cli_settings, config, credentials
 
-USAGE = "usage: genie serve | genie exec COMMAND... | genie forget JSON"
+USAGE = "usage: genie serve | exec COMMAND... | mcp NAME | forget JSON | login JSON | docker-proxy"
 
 
 def main(arguments: list[str]) -> None:
     try:
         match arguments:
-            case ["serve"]:
-                _serve(config.load())
             case ["exec", *command] if command:
-                _exec(config.load(), command)
+                _exec(command, config.load().cli_environment(), config.WORKSPACE)
+            case ["mcp", name]:
+                _mcp(config.load(), name)
             case ["forget", secrets]:
                 cli_settings.forget(config.HOME, *json.loads(secrets))
+                credentials.RECORD.unlink(missing_ok=True)
             case _:
-                sys.exit(USAGE)
+                _with_asyncio(arguments)
     except config.ConfigError as error:
         sys.exit(str(error))
 
 
-def _serve(settings: config.Config) -> None:
+def _with_asyncio(arguments: list[str]) -> None:
     # Imported here so that `genie exec` does not pay for aiohttp.
     import asyncio
 
+    from runtime import docker_proxy, git, login, serve
     from runtime.cli import CliError
-    from runtime.serve import serve
 
-    try:
-        asyncio.run(serve(settings))
-    except CliError as error:
-        sys.exit(str(error))
+    match arguments:
+        case ["serve"]:
+            try:
+                asyncio.run(serve.serve(config.load()))
+            except CliError as error:
+                sys.exit(str(error))
+        case ["git-credential", action]:
+            git.answer_credential_request(config.load(), action)
+        case ["login", recipe]:
+            asyncio.run(login.Login(json.loads(recipe)).run())
+        case ["docker-proxy"]:
+            asyncio.run(docker_proxy.serve())
+        case _:
+            sys.exit(USAGE)
 
 
-def _exec(settings: config.Config, command: list[str]) -> None:
-    os.chdir(config.WORKSPACE)
+def _mcp(settings: config.Config, name: str) -> None:
+    """CLIs start their servers through this, so none expands a variable or stores a token."""
+    if name not in settings.mcp_servers:
+        raise config.ConfigError(f"This Genie has no MCP server named {name}.")
+    server = settings.mcp_servers[name]
+    environment = {**os.environ, **settings.tool_env, **server["env"]}
+    _exec([server["command"], *server["args"]], environment, config.WORKSPACE / server["cwd"])
+
+
+def _exec(command: list[str], environment: dict[str, str], folder: Path) -> None:
+    os.chdir(folder)
     # Python ignores SIGPIPE, and the command would inherit that.
-    os.execve("/usr/bin/env", ["env", "--default-signal", *command], settings.cli_environment())
+    os.execve("/usr/bin/env", ["env", "--default-signal", *command], environment)

@@ -1,33 +1,45 @@
 """Prepare the home, then run the server and the CLI until one of them cannot go on."""
 
+import asyncio
+
 from aiohttp import web
 
-from runtime import cli_settings, links
+from runtime import cli_settings, credentials, git, links
 from runtime.cli import Cli
-from runtime.config import HOME, STAGED, WORKSPACE, Config
+from runtime.config import HOME, RECORDS, STAGED, WORKSPACE, Config
+from runtime.mcp_relay import Relay
 from runtime.server import Server
 
 
 async def serve(config: Config) -> None:
-    notices = _prepare_home(config)
-    for notice in notices:
-        print(notice, flush=True)
-    cli = Cli(config)
-    application = Server(config, cli, notices).application()
+    notices: list[str] = []
+
+    def note(more: list[str]) -> None:
+        notices.extend(more)
+        for notice in more:
+            print(notice, flush=True)
+
+    async def clone() -> None:
+        note(await git.clone_once(config))
+
+    note(_prepare_home(config))
+    cli, relay = Cli(config), Relay(config.mcp_servers)
+    await relay.start()
+    application = Server(config, cli, relay, notices).application()
     # Cancelling the handler ends a headless turn whose caller has left.
     runner = web.AppRunner(application, access_log=None, handler_cancellation=True)
     await runner.setup()
     await web.TCPSite(runner, "0.0.0.0", 3000).start()
-    await cli.keep_alive()
+    await asyncio.gather(cli.keep_alive(), clone())
 
 
 def _prepare_home(config: Config) -> list[str]:
     WORKSPACE.mkdir(exist_ok=True)
-    notices = [
+    credentials.prepare(config)
+    git.configure(config)
+    return [
         *links.link_one(STAGED / "main.md", HOME / config.prompt_path),
         *links.link_all(STAGED / "skills", HOME / config.skills_path),
         *links.link_all(STAGED / "files", WORKSPACE),
+        *cli_settings.apply(HOME, config.settings, RECORDS / "settings.json"),
     ]
-    for name, wanted in config.settings.items():
-        notices += cli_settings.merge(HOME / name, wanted)
-    return notices

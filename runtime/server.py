@@ -4,10 +4,11 @@ import time
 
 from aiohttp import web
 
-from runtime import pages, terminal
+from runtime import credentials, pages, terminal
 from runtime.auth import SESSION_SECONDS, Auth
 from runtime.cli import Cli, CliError
 from runtime.config import Config
+from runtime.mcp_relay import Relay
 
 # The prefix makes browsers refuse this cookie from a sibling subdomain.
 COOKIE = "__Host-genie"
@@ -15,9 +16,10 @@ SESSION_ENDED = 4401
 
 
 class Server:
-    def __init__(self, config: Config, cli: Cli, notices: list[str]) -> None:
+    def __init__(self, config: Config, cli: Cli, relay: Relay, notices: list[str]) -> None:
         self._config = config
         self._cli = cli
+        self._relay = relay
         self._notices = notices
         self._auth = Auth(config.password)
         self._open_sessions = 0
@@ -33,6 +35,8 @@ class Server:
                 web.get("/api/terminal", self.terminal),
                 web.get("/api/agent/status", self.status),
                 web.post("/api/agent/send-message", self.send_message),
+                web.get("/api/agent/login", self.login),
+                web.put("/api/agent/tokens/{name}", self.renew_token),
             ]
         )
         return application
@@ -93,8 +97,19 @@ class Server:
                 "open_sessions": self._open_sessions,
                 "seconds_since_open": 0 if self._open_sessions else since_open,
                 "notices": self._notices,
+                "token_expiries": self._relay.expiries(),
             }
         )
+
+    async def login(self, request: web.Request) -> web.Response:
+        self._require_password(request)
+        return web.json_response(credentials.held(self._config))
+
+    async def renew_token(self, request: web.Request) -> web.Response:
+        self._require_password(request)
+        renewed = await request.json()
+        self._relay.renew(request.match_info["name"], renewed["token"], renewed["expires"])
+        return web.json_response({})
 
     async def send_message(self, request: web.Request) -> web.Response:
         self._require_password(request)

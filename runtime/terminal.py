@@ -7,7 +7,7 @@ import termios
 
 from aiohttp import WSMsgType, web
 
-from runtime.cli import TMUX
+from runtime.tmux import TMUX
 
 
 async def attach(socket: web.WebSocketResponse) -> None:

@@ -1,0 +1,19 @@
+"""Pass an upstream's answer on as it arrives."""
+
+import contextlib
+
+import aiohttp
+from aiohttp import web
+
+HOP_BY_HOP = {"connection", "content-length", "host", "keep-alive", "transfer-encoding", "upgrade"}
+NO_TIMEOUT = aiohttp.ClientTimeout(sock_connect=20)
+
+
+async def stream(request: web.BaseRequest, upstream: aiohttp.ClientResponse) -> web.StreamResponse:
+    headers = [pair for pair in upstream.headers.items() if pair[0].lower() not in HOP_BY_HOP]
+    response = web.StreamResponse(status=upstream.status, headers=headers)
+    await response.prepare(request)
+    with contextlib.suppress(ConnectionError):  # the caller left
+        async for chunk in upstream.content.iter_any():
+            await response.write(chunk)
+    return response
