@@ -74,7 +74,8 @@ class ActionModule(GenieAction):
 
 def _check_deploy(genie: GenieFile, marquee: Marquee, job: dict[str, Any]) -> None:
     gate.check_agent(genie.name, job.get("agent_status", "authenticated"))
-    gate.check_agent(genie.name, "authenticated" if genie.api_key else "pending")
+    gate.check_agent(genie.name, "authenticated" if genie.authenticated else "pending")
+    genie.check_modes_are_offered()
     gate.check_marquee(marquee.state())
     if not genie.password:
         raise FleetError("The Genie needs a password of its own. There is no default.")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fleet import render
+from fleet import fibe, render
 from jobs.plugin_base import GenieAction, Result
 
 
@@ -11,9 +11,10 @@ class ActionModule(GenieAction):
 
     def perform(self, args: dict[str, Any]) -> Result:
         genie = self.read_genie(args["file"])
-        compose = render.compose(genie, self.target, render.HostFacts(**args["host"]))
+        host = render.HostFacts(**args["host"], root_docker=args["root_docker"])
+        compose = render.compose(genie, self.target, host)
         deploy = self.local_folder / "deploy"
         (deploy / "genie").mkdir(parents=True)
         (deploy / "compose.yml").write_text(compose)
-        (deploy / "genie/fibe.yml").write_text(render.fibe(genie, self.target))
+        (deploy / "genie/fibe.yml").write_text(fibe.render(genie, self.target))
         return {"facts": {"compose": compose, "url": self.target.url}}

@@ -12,7 +12,7 @@ class ActionModule(GenieAction):
         failed = staging.gather(self.read_genie(args["file"]), deploy / "genie", args["recovery"])
         # Readable by the container's user, whatever its uid. ~/.genie-fleet keeps others out.
         folder = f"projects/{self.target.project}/deploys/{self.attempt['run']}"
-        return self.rsync(deploy, folder, "Du=rwx,Dgo=rx,Fu=rw,Fgo=r") | {
+        return self.rsync(deploy, folder, "Du=rwx,Dgo=rx,Fu=rwX,Fgo=rX") | {
             "not_downloaded": list(failed),
             "notices": [f"{why} The last good copy is used." for why in failed.values()],
         }

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from fleet.errors import FleetError
-from fleet.providers import provider_named
-from fleet.settings import MB, settings
-from fleet.validation import HttpUrlText, Input, Name, matching, storable
+from fleet.mcp_config import McpName, McpServer
+from fleet.providers import PROVIDERS, provider_named
+from fleet.settings import COMMA_SEPARATED, MB, settings
+from fleet.validation import EnvName, HttpUrlText, Input, Name, Token, matching, storable
 
 
 def _text(text: str) -> str:
@@ -32,40 +34,88 @@ def _file_name(name: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(_text)]
-ApiKey = Annotated[str, matching(r"[ -~]{0,4096}", "An API key is one line of ASCII text")]
 FileName = Annotated[str, AfterValidator(storable), AfterValidator(_file_name)]
-SkillName = Annotated[
-    str,
-    AfterValidator(lambda name: "-".join(name.lower().split())),
-    matching(r"\w[\w.-]{0,59}", "A skill's name is up to 60 letters, digits and dashes"),
-]
-EnvName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "Not a valid variable name")]
 ImageName = Annotated[str, matching(r"([a-z0-9][A-Za-z0-9._:/@-]*)?", "Not a valid image name")]
 ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Line = Annotated[str, AfterValidator(storable), matching(r"[^\0-\x1f]{0,200}", "Give one line")]
+
+# The secrets that can be linked to the vault, and that a revoke wipes.
+TOKENS = ("api_key", "oauth_token", "git_token", "github_token", "gitea_token")
 
 
 class AgentConfig(Input):
     name: Name
     provider: Annotated[str, AfterValidator(lambda name: provider_named(name).name)]
-    api_key: ApiKey = Field("", repr=False)
+    auth: Annotated[Literal["api-key", "oauth", "mana"], ANY_CASE] = "api-key"
+    api_key: Token = Field("", repr=False)
+    oauth_token: Token = Field("", repr=False)  # long-lived, so that several Marquees can share it
     prompt: Text = ""
     env: dict[EnvName, Annotated[str, AfterValidator(_env_value)]] = Field({}, repr=False)
     model: Annotated[str, matching(r"[!-~]{0,200}", "A model's name is one word")] = ""
     model_url: HttpUrlText = ""
+    route: Annotated[str, ANY_CASE] = ""
     approval: Annotated[Literal["ask", "unattended"], ANY_CASE] = "ask"
     image: ImageName = ""
     cpus: float = Field(2, ge=0.1, le=1024)
     memory_mb: int = Field(4096, ge=64, le=2**24)
     processes: int = Field(1024, ge=32, le=2**22)
+    mcp_servers: dict[McpName, McpServer] = Field({}, max_length=50)
+    github_token: Token = Field("", repr=False)
+    github_installations: Annotated[
+        tuple[Annotated[PositiveInt, Field(lt=2**63)], ...], COMMA_SEPARATED
+    ] = ()
+    gitea_token: Token = Field("", repr=False)
+    git_name: Line = ""
+    git_email: Line = ""
+    git_url: HttpUrlText = ""
+    git_host: HttpUrlText = ""  # where the token may be sent; by default the repository's host
+    git_user: Line = ""
+    git_token: Token = Field("", repr=False)
+
+    @model_validator(mode="after")
+    def _fits_its_provider(self) -> Self:
+        provider = PROVIDERS[self.provider]
+        if self.route and self.route not in provider.routes:
+            known = ", ".join(provider.routes) or "none"
+            raise ValueError(f"{provider.title} has no route {self.route!r}. Its routes: {known}")
+        if provider.routes.get(self.route) == "" and not self.model:
+            raise ValueError(f"The route {self.route} needs a model")
+        if self.oauth_token and not provider.takes_oauth_token:
+            raise ValueError(f"{provider.title} takes no long-lived OAuth token")
+        if self.git_token and not self.git_origin:
+            raise ValueError("A Git token needs a repository or a Git host that it belongs to")
+        if self.git_url and not urlsplit(self.git_url).path.strip("/."):
+            raise ValueError("The repository's URL names no repository")
+        return self
+
+    @property
+    def git_origin(self) -> str:
+        url = urlsplit((self.git_host or self.git_url).lower())
+        return f"{url.scheme}://{url.netloc}" if url.netloc else ""
+
+    @property
+    def needs_login(self) -> bool:
+        return self.auth == "oauth" and not self.oauth_token
+
+    def has_key(self, platform_key: str) -> bool:
+        by_mode = {"api-key": self.api_key, "oauth": self.oauth_token, "mana": platform_key}
+        return bool(by_mode[self.auth])
+
+    def check_modes_are_offered(self) -> None:
+        provider = PROVIDERS[self.provider]
+        if self.auth == "mana" and not provider.takes_mana:
+            raise FleetError(f"{provider.title} cannot use fibe-mana.")
+        if self.auth == "mana" and not settings().mana_url:
+            raise FleetError("fibe-mana is offered once GENIE_MANA_URL is set.")
+        has_url = self.auth != "api-key" or self.model_url or settings().model_url
+        if provider.routes.get(self.route) == "" and not has_url:
+            raise FleetError(f"The route {self.route} needs a model URL.")
 
     def secrets(self) -> list[str]:
+        tokens = [getattr(self, name) for name in TOKENS]
+        of_servers = [each for server in self.mcp_servers.values() for each in server.secrets()]
         # A CLI's settings may identify the key by its end.
-        return [self.api_key, self.api_key[-20:], *self.env.values()]
-
-
-class Skill(Input):
-    name: SkillName
-    body: Text
+        return [*tokens, self.api_key[-20:], *self.env.values(), *of_servers]
 
 
 class Registry(Input):

@@ -25,7 +25,7 @@ class MarqueeState:
 
 def check_agent(name: str, status: str) -> None:
     if status != "authenticated":
-        advice = "It is being deleted." if status == "deleting" else "Give it an API key."
+        advice = "It is being deleted." if status == "deleting" else "Give it a key or a login."
         message = f"The Agent {name} is not authenticated: its status is {status}. {advice}"
         raise StepError(Cause.UNUSABLE_AGENT, message)
 

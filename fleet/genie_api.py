@@ -5,24 +5,34 @@ import hmac
 import json
 import secrets
 import time
-from dataclasses import dataclass
 from typing import Any
 
 import urllib3
+from pydantic import BaseModel, ValidationError
 
 from fleet import web
 from fleet.errors import FleetError
 from fleet.probes import Endpoint
-from fleet.settings import settings
+from fleet.settings import MB, settings
 
 TICKET_SECONDS = 120
 TURN_SECONDS = 3600
 
 
-@dataclass(frozen=True)
-class Activity:
-    busy: bool = False
+class HeldLogin(BaseModel):
+    id: str
+    file: str | None
+
+
+class Activity(BaseModel):
+    state: str
     seconds_since_open: float | None = None
+    notices: list[str] = []
+    token_expiries: dict[str, float] = {}
+
+    @property
+    def busy(self) -> bool:
+        return self.state == "busy"
 
     @property
     def recently_open(self) -> bool:
@@ -59,17 +69,40 @@ def ask(endpoint: Endpoint, password: str, text: str) -> str:
 
 def activity(endpoint: Endpoint, password: str) -> Activity:
     """A Genie that cannot say counts as idle and unopened."""
+    try:
+        return Activity.model_validate(call(endpoint, password, "GET", "/api/agent/status"))
+    except ValidationError:
+        return Activity(state="silent")
 
-    def read() -> Activity:
-        with endpoint.request("GET", "/api/agent/status", headers=_bearer(password)) as response:
-            status = json.loads(next(response.iter_content(1024 * 1024), b""))
-        since = status["seconds_since_open"]
-        return Activity(status["state"] == "busy", None if since is None else float(since))
+
+def held_login(endpoint: Endpoint, password: str) -> HeldLogin | None:
+    try:
+        return HeldLogin.model_validate(call(endpoint, password, "GET", "/api/agent/login"))
+    except ValidationError:
+        return None
+
+
+def give_token(endpoint: Endpoint, password: str, name: str, token: str, expires: float) -> None:
+    call(
+        endpoint, password, "PUT", f"/api/agent/tokens/{name}", {"token": token, "expires": expires}
+    )
+
+
+def call(
+    endpoint: Endpoint, password: str, method: str, path: str, body: Any = None
+) -> dict[str, Any] | None:
+    """A quick call, bounded in time and size. None if it had no proper answer."""
+
+    def read() -> Any:
+        with endpoint.request(method, path, headers=_bearer(password), json=body) as response:
+            response.raise_for_status()
+            return json.loads(response.raw.read(MB, decode_content=True))
 
     try:
-        return web.within(2 * settings().probe_seconds, read)
-    except (OSError, ValueError, KeyError, TypeError, urllib3.exceptions.HTTPError):
-        return Activity()
+        answer = web.within(2 * settings().probe_seconds, read)
+    except (OSError, ValueError, urllib3.exceptions.HTTPError):
+        return None
+    return answer if isinstance(answer, dict) else None
 
 
 def _bearer(password: str) -> dict[str, str]:

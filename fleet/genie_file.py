@@ -13,11 +13,12 @@ from uuid import UUID
 import yaml
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from fleet import slots, texts
-from fleet.agent_config import AgentConfig, FileName, Registry, Skill, SkillName, check_limits
+from fleet import login_files, skills, slots, texts
+from fleet.agent_config import AgentConfig, FileName, Registry, check_limits
 from fleet.errors import FleetError
 from fleet.providers import PROVIDERS
-from fleet.validation import HttpUrlText, Input, matching, plainly
+from fleet.skills import Skill, SkillName
+from fleet.validation import HttpUrlText, Input, Token, matching, plainly
 
 VOLUMES = ("data", "node-cache", "build-cache")
 
@@ -35,9 +36,7 @@ class SkillSource(Input):
     name: SkillName | None = None
 
     def read(self) -> Skill:
-        body = texts.read_text(self.path)
-        with plainly(str(self.path)):
-            return Skill(name=self.name or texts.skill_name(body, self.path), body=body)
+        return skills.read(self.path, self.name)
 
 
 class FileSource(Input):
@@ -60,6 +59,11 @@ class GenieFile(AgentConfig):
     id: UUID
     slot: int = Field(ge=0, lt=len(slots.NAMES))
     password: Password = Field("", repr=False)
+    platform_key: Token = Field("", repr=False)
+    login_file: LocalPath | None = None
+    # Set by jobs: which login that file is a state of, and the GitHub App's tokens.
+    login_id: str = ""
+    minted_tokens: dict[str, tuple[str, float]] = Field({}, repr=False)
     prompt_file: LocalPath | None = None
     skills: tuple[SkillSource, ...] = ()
     files: tuple[FileSource, ...] = ()
@@ -81,7 +85,12 @@ class GenieFile(AgentConfig):
         return self.image or PROVIDERS[self.provider].image
 
     def secrets(self) -> list[str]:
-        return [*super().secrets(), self.password, *(each.password for each in self.registries)]
+        return [
+            *(*super().secrets(), self.password, self.platform_key, self.platform_key[-20:]),
+            *(registry.password for registry in self.registries),
+            *(token for token, _ in self.minted_tokens.values()),
+            *login_files.secrets(self.read_login() or "{}"),
+        ]
 
     def read_prompt(self) -> str:
         if self.prompt_file is None:
@@ -91,9 +100,20 @@ class GenieFile(AgentConfig):
             return AgentConfig(name=self.name, provider=self.provider, prompt=prompt).prompt
 
     def read_skills(self) -> list[Skill]:
-        skills = [source.read() for source in self.skills]
-        refuse_twins("skills", [skill.name for skill in skills])
-        return skills
+        found = [source.read() for source in self.skills]
+        refuse_twins("skills", [skill.name for skill in found])
+        return found
+
+    @property
+    def authenticated(self) -> bool:
+        return bool(self.login_file) if self.needs_login else self.has_key(self.platform_key)
+
+    def read_login(self) -> str:
+        if not (self.needs_login and self.login_file):
+            return ""
+        file = texts.read_text(self.login_file)
+        login_files.expiry(PROVIDERS[self.provider], file)
+        return file
 
     def check_sources(self) -> None:
         """Refuse missing and oversized sources while nothing has changed yet."""
@@ -104,6 +124,7 @@ class GenieFile(AgentConfig):
         check_limits(len(self.skills), sizes)
         self.read_prompt()
         self.read_skills()
+        self.read_login()
 
 
 def volume_names(agent_id: UUID | str) -> list[str]:

@@ -30,6 +30,7 @@ refuse() { printf '\\ngenie-fleet-refusal %s %s' "$1" "$2" >&2; exit 1; }
 detach() {
   docker stop "$container" >/dev/null 2>&1 || true  # first, so that open requests end and not hang
   docker network disconnect --force "$network" genie-traefik 2>/dev/null || true
+  rm -rf "$state/sockets/$chat"
 }
 # After it, in case a repair attached Traefik again meanwhile.
 drop_network() {

@@ -5,7 +5,7 @@ import tarfile
 from pathlib import Path
 
 from fleet import assets
-from fleet.providers import Provider
+from fleet.providers.entry import Provider
 
 TRAEFIK_VERSION = "3.7.1"
 TRAEFIK_IMAGE = f"traefik:v{TRAEFIK_VERSION}"

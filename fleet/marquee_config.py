@@ -25,6 +25,7 @@ class MarqueeConfig(Input):
     https_port: Port = 443
     probe_address: Address = ""
     funding_url: HttpUrlText = ""
+    root_docker: bool = False  # Genies get the full Docker socket, which is root on the host
     registries: tuple[Registry, ...] = ()
 
     @model_validator(mode="after")

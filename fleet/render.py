@@ -1,4 +1,4 @@
-"""The Compose file, fibe.yml and the Docker config of one deploy."""
+"""The Compose file and the Docker config of one deploy."""
 
 import base64
 import json
@@ -12,10 +12,11 @@ import yaml
 from fleet import slots
 from fleet.agent_config import Registry
 from fleet.genie_file import VOLUMES, GenieFile
-from fleet.providers import PROVIDERS, Access
 from fleet.target import Target
 
 MOUNT_POINTS = ("/data", "/data/home/.npm", "/data/home/.cache")
+DOCKER_HOST = "unix:///run/docker/docker.sock"
+FULL_SOCKET = "/var/run/docker.sock:/run/docker/docker.sock"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class HostFacts:
     cpus: int
     docker_major: int
     subnet_range: str
+    socket_group: int
+    root_docker: bool = False
 
 
 def compose(genie: GenieFile, target: Target, host: HostFacts) -> str:
@@ -36,6 +39,8 @@ def compose(genie: GenieFile, target: Target, host: HostFacts) -> str:
         "restart": "on-failure:10",
         "stop_grace_period": "5s",
         "user": "1000:1000",
+        "group_add": [str(host.socket_group)] if host.root_docker else [],
+        "environment": {"DOCKER_HOST": DOCKER_HOST},
         "cap_drop": ["ALL"],
         "security_opt": ["no-new-privileges:true"],
         "cpus": min(genie.cpus, host.cpus),
@@ -45,6 +50,9 @@ def compose(genie: GenieFile, target: Target, host: HostFacts) -> str:
         "healthcheck": _health_check(host),
         "volumes": [
             "./genie:/genie:ro",
+            FULL_SOCKET
+            if host.root_docker
+            else f"../../../../sockets/{target.chat}:/run/docker:ro",
             *(f"{volume}:{path}" for volume, path in zip(VOLUMES, MOUNT_POINTS, strict=True)),
         ],
         "labels": {
@@ -77,25 +85,6 @@ def _health_check(host: HostFacts) -> dict[str, Any]:
     if host.docker_major >= 25:
         return check | {"interval": "30s", "start_interval": "100ms"}
     return check | {"interval": "3s"}
-
-
-def fibe(genie: GenieFile, target: Target) -> str:
-    provider = PROVIDERS[genie.provider]
-    access = Access(genie.api_key, genie.model, genie.model_url, genie.approval == "unattended")
-    document = {
-        "name": genie.name,
-        "provider": provider.name,
-        "password": genie.password,
-        "origin": target.url,
-        "credentialEnv": provider.credential_env(access),
-        "env": genie.env,
-        "launch": {
-            **provider.launch(access),
-            "promptPath": provider.prompt_path,
-            "skillsPath": provider.skills_path,
-        },
-    }
-    return yaml.safe_dump(document, sort_keys=False)
 
 
 def docker_config(registries: Sequence[Registry], default_index: str) -> str:

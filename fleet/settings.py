@@ -42,6 +42,18 @@ class Settings(BaseSettings):
     workers: PositiveInt = 4
     # The model endpoint of Agents that name none. Empty means the provider's own.
     model_url: HttpUrlText = ""
+    # The fibe-mana gateway, and the MCP servers that need only a token. Empty means not offered.
+    mana_url: HttpUrlText = ""
+    fibe_mcp_url: HttpUrlText = ""
+    gitea_mcp_url: HttpUrlText = ""
+    github_mcp_url: HttpUrlText = "https://api.githubcopilot.com/mcp/"
+    # The GitHub App that mints installation tokens, and how long before its end one is renewed.
+    github_app_id: str = ""
+    github_app_key_file: Path | None = None
+    github_api_url: HttpUrlText = "https://api.github.com"
+    github_renew_seconds: PositiveFloat = 15 * 60
+    # How long an OAuth login waits for its user.
+    login_seconds: PositiveFloat = 10 * 60
     # Private networks from which mounted files may be downloaded.
     download_allow: Annotated[list[IPv4Network | IPv6Network], NoDecode, COMMA_SEPARATED] = []
 

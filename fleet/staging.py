@@ -7,14 +7,17 @@ from fleet.agent_config import check_limits
 from fleet.downloads import download
 from fleet.failures import Cause, StepError
 from fleet.genie_file import GenieFile
+from fleet.providers import PROVIDERS
 from fleet.settings import settings
 
 
 def gather(genie: GenieFile, folder: Path, recovery: bool) -> dict[str, str]:
     """Returns, for a recovery, why each missing download failed. Otherwise that raises."""
-    _write(folder / "main.md", genie.read_prompt().encode())
+    provider = PROVIDERS[genie.provider]
+    _write(folder / "main.md", (provider.prompt_header + genie.read_prompt()).encode())
     for skill in genie.read_skills():
-        _write(folder / "skills" / skill.name / "SKILL.md", skill.body.encode())
+        staged = skill.with_front_matter() if provider.skills_need_front_matter else skill
+        staged.write(folder / "skills" / skill.name)
     (folder / "files").mkdir()
     failed = {}
     sizes = []

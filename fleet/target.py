@@ -9,9 +9,9 @@ from fleet.genie_file import volume_names
 BY_HAND = "hand"
 
 
-def genie_url(slot: int, root_domain: str, https_port: int) -> str:
+def url_of(name: str, root_domain: str, https_port: int) -> str:
     port = "" if https_port == 443 else f":{https_port}"
-    return f"https://{slots.NAMES[slot]}.{root_domain}{port}"
+    return f"https://{name}.{root_domain}{port}"
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Target:
 
     @property
     def url(self) -> str:
-        return genie_url(self.slot, self.root_domain, self.https_port)
+        return url_of(slots.NAMES[self.slot], self.root_domain, self.https_port)
 
     @property
     def owner(self) -> dict[str, str]:

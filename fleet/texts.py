@@ -3,8 +3,6 @@
 import io
 from pathlib import Path
 
-import yaml
-
 from fleet.errors import FleetError
 from fleet.settings import MB, settings
 
@@ -29,15 +27,3 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def read_text(path: Path) -> str:
     return decode(read_bytes(path, settings().max_text_bytes), str(path))
-
-
-def skill_name(body: str, path: Path) -> str:
-    """The name in a skill's front matter, or else that of its file or folder."""
-    before, fence, rest = body.lstrip().partition("---")
-    try:
-        front = yaml.load(rest.partition("\n---")[0], yaml.BaseLoader)
-    except yaml.YAMLError:
-        front = None
-    if fence and not before and isinstance(front, dict) and isinstance(front.get("name"), str):
-        return str(front["name"])
-    return path.parent.name if path.name.lower() == "skill.md" else path.stem

@@ -6,9 +6,10 @@ from typing import Any
 from fleet import genie_file
 from fleet.genie_file import FileSource, GenieFile, SkillSource
 from fleet.settings import settings
-from fleet.store import attachments
+from fleet.store import attachments, logins, users
 from fleet.store.db import Db
 from fleet.store.overview import Genie
+from jobs import credentials
 from jobs.inventory import unsafe
 from jobs.playbooks import Session
 
@@ -42,10 +43,13 @@ def prepare(db: Db, genie: Genie, session: Session) -> dict[str, Any]:
 def _whole(db: Db, genie: Genie, session: Session) -> GenieFile:
     agent, config = genie.agent, genie.agent.config()
     registries = genie.marquee.config().registries
-    session.redactor.add(*genie.secrets())
+    credentials.check_login(db, agent, genie.marquee)
+    login = logins.find(db, agent.id, genie.marquee.id) if config.needs_login else None
+    minted = credentials.mint_github_tokens(agent)
+    session.redactor.add(*genie.secrets(db), *(token for token, _ in minted.values()))
     skills = [
-        SkillSource(name=name, path=Path(session.write(f"skill-{index}", body)))
-        for index, (name, body) in enumerate(attachments.enabled_skill_bodies(db, agent.id).items())
+        SkillSource(name=skill.name, path=skill.write(session.folder / f"skill-{index}"))
+        for index, skill in enumerate(attachments.enabled_skills(db, agent.id))
     ]
     files = []
     for index, file in enumerate(attachments.files(db, agent.id)):
@@ -61,6 +65,10 @@ def _whole(db: Db, genie: Genie, session: Session) -> GenieFile:
             "slot": genie.chat.slot,
             "password": genie.chat.password,
             "model_url": config.model_url or settings().model_url,
+            "platform_key": users.platform_key(db, agent.owner_id),
+            "login_file": login and session.write("login.json", login.file),
+            "login_id": str(login.id) if login else "",
+            "minted_tokens": minted,
             "skills": skills,
             "files": files,
             "registries": registries,

@@ -16,7 +16,7 @@ from fleet.settings import settings
 from fleet.store import agents, chats, overview, runs, transitions
 from fleet.store.db import DatabaseDownError, Db, transaction
 from fleet.store.overview import Genie
-from jobs import availability, chat_variables, lock, playbooks, queues
+from jobs import availability, chat_variables, credentials, lock, playbooks, queues
 
 log = logging.getLogger(__name__)
 # No cause means that a Docker command failed.
@@ -93,6 +93,8 @@ def _play(genie: Genie, run: runs.Run, held: lock.Lock) -> tuple[Outcome, str]:
                 return False
         return not held.lost
 
+    if chat.started_at:
+        credentials.copy_back(genie)  # while the container is still there to ask
     marquee = genie.marquee
     if chat.playbook == "deploy":
         marquee = availability.refresh_funding(marquee)

@@ -69,6 +69,12 @@ def enqueue_look(marquee_id: UUID, suspects: Sequence[str] = ()) -> None:
         enqueue_once(HOSTS, f"look:{marquee_id}", function, str(marquee_id), *suspects)
 
 
+def enqueue_login(attempt_id: UUID, *arguments: object) -> None:
+    with _or_at_the_next_tick():
+        function = "jobs.login_container.start"
+        enqueue_once(CHATS, f"login:{attempt_id}", function, *map(str, (attempt_id, *arguments)))
+
+
 def enqueue_duty(name: str) -> None:
     with _or_at_the_next_tick():
         enqueue_once(SWEEPS, f"duty:{name}", "jobs.playguard.duties.perform", name)

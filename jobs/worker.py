@@ -6,7 +6,7 @@ from rq import Worker
 from rq.serializers import JSONSerializer
 
 # Imported before the fork, which saves every job a third of a second.
-from jobs import converge, playbooks, pulse, queues, setup  # noqa: F401
+from jobs import converge, login_container, playbooks, pulse, queues, setup  # noqa: F401
 from jobs.playguard import duties, look, reaper  # noqa: F401
 
 

@@ -7,11 +7,12 @@ from typing import Any, Literal
 from uuid import UUID
 
 from fleet import keys
-from fleet.agent_config import AgentConfig
+from fleet.agent_config import TOKENS, AgentConfig
 from fleet.errors import NotFoundError
+from fleet.mcp_config import McpServer
 from fleet.store.db import Db, insert, many, one, unique, update
 
-_PLAIN = set(AgentConfig.model_fields) - {"api_key", "env"}
+_PLAIN = set(AgentConfig.model_fields) - {*TOKENS, "env", "mcp_servers"}
 Lock = Literal["", "FOR SHARE", "FOR UPDATE"]
 
 
@@ -33,6 +34,16 @@ class Agent:
     cpus: float
     memory_mb: int
     processes: int
+    auth: str
+    route: str
+    github_installations: list[int]
+    git_name: str
+    git_email: str
+    git_url: str
+    git_host: str
+    git_user: str
+    sealed_tokens: str | None
+    sealed_mcp_servers: str | None
 
     @property
     def current_status(self) -> str:
@@ -41,10 +52,14 @@ class Agent:
         return "expired" if lapsed and self.status == "authenticated" else self.status
 
     def config(self) -> AgentConfig:
+        values = {name: getattr(self, name) for name in _PLAIN} | _opened(self.sealed_tokens)
+        values["github_installations"] = tuple(self.github_installations)
+        servers = _opened(self.sealed_mcp_servers)
         return AgentConfig.model_construct(
-            **{name: getattr(self, name) for name in _PLAIN},
+            **values,
             api_key=keys.decrypt(self.sealed_api_key) if self.sealed_api_key else "",
-            env=json.loads(keys.decrypt(self.sealed_env)),
+            env=_opened(self.sealed_env),
+            mcp_servers={name: McpServer(**server) for name, server in servers.items()},
         )
 
 
@@ -66,22 +81,34 @@ def every(db: Db) -> list[Agent]:
     return many(db, Agent, "SELECT * FROM agents ORDER BY lower(name)")
 
 
+def owned_by(db: Db, owner_id: UUID) -> list[Agent]:
+    query = "SELECT * FROM agents WHERE owner_id = %s ORDER BY id FOR UPDATE"
+    return many(db, Agent, query, [owner_id])
+
+
 def create(db: Db, config: AgentConfig, owner_id: UUID | None) -> Agent:
-    status = "authenticated" if config.api_key else "pending"
+    values = _columns(config) | {"owner_id": owner_id, "status": "pending"}
     with unique({"agents_name": f"There is already an Agent named {config.name!r}."}):
-        return insert(
-            db, Agent, "agents", _columns(config) | {"owner_id": owner_id, "status": status}
-        )
+        return insert(db, Agent, "agents", values)
 
 
-def save(db: Db, agent: Agent, config: AgentConfig, new_login: bool) -> Agent:
-    login = {"status": "authenticated", "expires_at": None} if new_login else {}
+def save(db: Db, agent: Agent, config: AgentConfig) -> Agent:
     with unique({"agents_name": f"There is already an Agent named {config.name!r}."}):
-        return update(db, Agent, "agents", agent.id, _columns(config) | login)
+        return update(db, Agent, "agents", agent.id, _columns(config))
+
+
+def set_status(db: Db, agent: Agent, authenticated: bool, expires_at: datetime | None) -> Agent:
+    if agent.status == "deleting" or (agent.status == "revoked" and not authenticated):
+        return agent
+    status = "authenticated" if authenticated else "pending"
+    return update(db, Agent, "agents", agent.id, {"status": status, "expires_at": expires_at})
 
 
 def wipe_credentials(db: Db, agent_id: UUID, status: Literal["revoked", "deleting"]) -> None:
-    update(db, Agent, "agents", agent_id, {"sealed_api_key": None, "status": status})
+    wiped = {"sealed_api_key": None, "sealed_tokens": None, "status": status}
+    update(db, Agent, "agents", agent_id, wiped)
+    db.execute("DELETE FROM vault_links WHERE agent_id = %s", [agent_id])
+    db.execute("DELETE FROM logins WHERE agent_id = %s", [agent_id])
 
 
 def hold(db: Db, agent_id: UUID) -> None:
@@ -114,7 +141,15 @@ def finish_deletions(db: Db) -> list[Agent]:
 
 
 def _columns(config: AgentConfig) -> dict[str, Any]:
-    return config.model_dump(include=_PLAIN) | {
+    values = config.model_dump(mode="json")
+    tokens = {name: values[name] for name in TOKENS if name != "api_key"}
+    return {name: values[name] for name in _PLAIN} | {
         "sealed_api_key": keys.encrypt(config.api_key) if config.api_key else None,
         "sealed_env": keys.encrypt(json.dumps(config.env)),
+        "sealed_tokens": keys.encrypt(json.dumps(tokens)),
+        "sealed_mcp_servers": keys.encrypt(json.dumps(values["mcp_servers"])),
     }
+
+
+def _opened(sealed: str | None) -> dict[str, Any]:
+    return dict(json.loads(keys.decrypt(sealed))) if sealed else {}

@@ -1,10 +1,11 @@
 """An Agent's skills and mounted files. Writers return whether anything changed."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from uuid import UUID
 
 from fleet import keys
-from fleet.agent_config import Skill
+from fleet.skills import Skill, SkillFile
 from fleet.store.db import Db, column, many
 
 
@@ -30,16 +31,37 @@ def skills(db: Db, agent_id: UUID) -> list[StoredSkill]:
     return many(db, StoredSkill, query, [agent_id])
 
 
-def enabled_skill_bodies(db: Db, agent_id: UUID) -> dict[str, str]:
-    query = "SELECT name, body FROM skills WHERE agent_id = %s AND enabled"
-    return dict(db.execute(query, [agent_id]).fetchall())
+def enabled_skills(db: Db, agent_id: UUID) -> list[Skill]:
+    query = "SELECT name, body FROM skills WHERE agent_id = %s AND enabled ORDER BY name"
+    files = _skill_files(db, agent_id)
+    return [
+        Skill(name=name, body=body, files=tuple(sorted(files[name])))
+        for name, body in db.execute(query, [agent_id]).fetchall()
+    ]
 
 
 def put_skill(db: Db, agent_id: UUID, skill: Skill) -> bool:
+    key = [agent_id, skill.name]
+    before = column(db, "SELECT body FROM skills WHERE agent_id = %s AND name = %s", key)
+    old_files = _skill_files(db, agent_id, skill.name)[skill.name]
+    if before == [skill.body] and sorted(old_files) == sorted(skill.files):
+        return False
     query = """INSERT INTO skills (agent_id, name, body) VALUES (%s, %s, %s)
-               ON CONFLICT (agent_id, name) DO UPDATE SET body = excluded.body
-               WHERE skills.body <> excluded.body RETURNING enabled"""
-    return any(column(db, query, [agent_id, skill.name, skill.body]))
+               ON CONFLICT (agent_id, name) DO UPDATE SET body = excluded.body RETURNING enabled"""
+    enabled = any(column(db, query, [*key, skill.body]))
+    db.execute("DELETE FROM skill_files WHERE agent_id = %s AND skill = %s", key)
+    rows = [[*key, *file] for file in skill.files]
+    db.cursor().executemany("INSERT INTO skill_files VALUES (%s, %s, %s, %s, %s)", rows)
+    return enabled
+
+
+def _skill_files(db: Db, agent_id: UUID, skill: str | None = None) -> dict[str, list[SkillFile]]:
+    query = """SELECT skill, path, content, executable FROM skill_files
+               WHERE agent_id = %s AND coalesce(skill = %s, true)"""
+    files = defaultdict(list)
+    for name, *file in db.execute(query, [agent_id, skill]):
+        files[name].append(SkillFile(*file))
+    return files
 
 
 def enable_skill(db: Db, agent_id: UUID, name: str, enabled: bool) -> bool:

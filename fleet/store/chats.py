@@ -54,6 +54,7 @@ class Chat:
     probe_notice_since: datetime | None
     crash_looping: bool
     opened_at: datetime | None
+    runtime_notice: str
 
     @property
     def password(self) -> str:
@@ -100,6 +101,8 @@ class Chat:
     def summary(self) -> str:
         """The one line that says what the status does not."""
         lines = [self.detail or self.recovery_reason, self.notice, self.probe_notice]
+        if self.status == "running":
+            lines.append(self.runtime_notice)
         if self.crash_looping:
             lines.append("It keeps crashing.")
         if self.has_work and self.wanted != "run":

@@ -27,6 +27,10 @@ def set_notice(db: Db, chat: Chat, notice: str) -> Chat | None:
     return change(db, chat, PLAYGUARD, "notice" if notice else "", notice, sets, where)
 
 
+def set_runtime_notice(db: Db, chat: Chat, notice: str) -> Chat | None:
+    return change(db, chat, PLAYGUARD, "", notice, "runtime_notice = %(note)s", _RUNNING)
+
+
 def forgive(db: Db, chat: Chat) -> Chat | None:
     """It has run well for long enough, so its next failure starts a new backoff."""
     kind = "crash-loop-ended" if chat.crash_looping else ""

@@ -30,7 +30,8 @@ def ensure(db: Db) -> None:
     if existing := one(db, Installation, "SELECT * FROM installation"):
         keys.decrypt(existing.sealed_session_key)
         return
-    keys.create_first()
+    if not keys.ids():
+        keys.add_first()
     new_id = uuid4()
     ca = certificates.new_ca(f"genie-fleet {new_id}")
     values = {

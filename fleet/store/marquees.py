@@ -56,6 +56,7 @@ class Marquee:
     tls_warning: str
     unknown_projects: list[str]
     report_token_hash: str
+    root_docker: bool
 
     @property
     def state(self) -> MarqueeState:
@@ -79,6 +80,8 @@ class Marquee:
     @property
     def warnings(self) -> list[str]:
         found = [self.setup_detail, self.silence, self.look_problem, self.tls_warning]
+        if self.root_docker:
+            found.append("Its Genies have the full Docker socket, so they are root on this host.")
         if self.docker_problem:
             found.append(f"Docker is unwell: {self.docker_problem}")
         if self.unknown_projects:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from fleet import login_files
 from fleet.probes import Endpoint
-from fleet.store import agents, chats, installation, marquees
+from fleet.store import agents, chats, installation, logins, marquees, users
 from fleet.store.db import Db
 from fleet.target import Target
 
@@ -43,9 +44,14 @@ class Genie:
     def detail(self) -> str:
         return self.chat.summary or self.setup_wait
 
-    def secrets(self) -> list[str]:
-        registries = [registry.password for registry in self.marquee.config().registries]
-        return [*self.agent.config().secrets(), self.chat.password, *registries]
+    def secrets(self, db: Db) -> list[str]:
+        platform_key = users.platform_key(db, self.agent.owner_id)
+        login = logins.find(db, self.agent.id, self.marquee.id)
+        return [
+            *(*self.agent.config().secrets(), self.chat.password, platform_key, platform_key[-20:]),
+            *(registry.password for registry in self.marquee.config().registries),
+            *(login_files.secrets(login.file) if login else ()),
+        ]
 
     def listing(self) -> dict[str, Any]:
         next_try = self.chat.next_try_at

@@ -110,7 +110,7 @@ def end_backoff(db: Db, chat: Chat) -> Chat | None:
 def mark_running(db: Db, chat: Chat, outcome: Outcome, image_tag: str) -> Chat | None:
     sets = """status = 'running', applied_generation = generation, started_at = now(),
               next_try_at = NULL, drift_since = NULL, detail = '', log_tail = '', notice = %(note)s,
-              probe_notice = %(probe_notice)s, probe_notice_since = now(),
+              probe_notice = %(probe_notice)s, probe_notice_since = now(), runtime_notice = '',
               recovery_reason = '', recovery_action = '', compose = %(compose)s,
               image_id = %(image_id)s, image_tag = %(image_tag)s, image_digest = %(digest)s"""
     facts = {

@@ -7,6 +7,7 @@ from uuid import UUID, uuid4
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
+from fleet import keys
 from fleet.store.db import Db, insert, one, update
 
 _HASHER = PasswordHasher()
@@ -18,6 +19,7 @@ class User:
     name: str
     password_hash: str
     login_id: UUID
+    sealed_platform_key: str | None
 
 
 def first(db: Db) -> User | None:
@@ -37,6 +39,15 @@ def set_password(db: Db, name: str, password: str) -> User:
     if user := named(db, name):
         return update(db, User, "users", user.id, values)
     return insert(db, User, "users", {"name": name, **values})
+
+
+def platform_key(db: Db, user_id: UUID | None) -> str:
+    user = one(db, User, "SELECT * FROM users WHERE id = %s", [user_id])
+    return keys.decrypt(user.sealed_platform_key) if user and user.sealed_platform_key else ""
+
+
+def set_platform_key(db: Db, user_id: UUID, key: str) -> None:
+    update(db, User, "users", user_id, {"sealed_platform_key": keys.encrypt(key) if key else None})
 
 
 def authenticate(db: Db, name: str, password: str) -> User | None:

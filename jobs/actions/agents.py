@@ -5,16 +5,31 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from fleet.agent_config import AgentConfig, FileName, Skill, check_limits
+from fleet.agent_config import TOKENS, AgentConfig, FileName, check_limits
 from fleet.errors import FleetError, NotFoundError
 from fleet.genie_file import refuse_twins
-from fleet.store import agents, attachments, chats, events, marquees, transitions, users
+from fleet.mcp_config import McpServer
+from fleet.providers import provider_named
+from fleet.skills import Skill
+from fleet.store import (
+    agents,
+    attachments,
+    chats,
+    events,
+    logins,
+    marquees,
+    transitions,
+    users,
+    vault,
+)
 from fleet.store.agents import Agent
 from fleet.store.db import Db, transaction
 from fleet.store.events import Actor
 from fleet.validation import HttpUrlText, Input, plainly
-from jobs import queues
+from jobs import credentials, queues
 from jobs.actions.chats import check_purge
+
+CREDENTIAL_FIELDS = {"provider", "auth", "api_key", "oauth_token"}
 
 
 class MountedFile(Input):
@@ -33,37 +48,62 @@ class Edit:
     skills_enabled: Mapping[str, bool | None] = field(default_factory=dict)  # None removes one
     files: Sequence[MountedFile] = ()
     removed_files: Sequence[str] = ()
+    mcp_servers: Mapping[str, McpServer | None] = field(default_factory=dict)  # None removes one
+    links: Mapping[str, str | None] = field(default_factory=dict)  # token: vault entry, or None
 
 
 def add(actor: Actor, edit: Edit) -> Agent:
-    config = _validated({"env": {}}, edit)
     with transaction() as db:
+        entries = _entries(db, edit)
+        config = _validated({"env": {}, "mcp_servers": {}}, edit, entries)
         owner = users.first(db)
         agent = agents.create(db, config, actor.user_id or (owner.id if owner else None))
+        for name, entry in entries.items():
+            vault.link(db, agent.id, name, entry)
         _attach(db, agent, edit)
         events.record(db, actor, "created", agent.id, agent.name)
-    return agent
+        return credentials.restate(db, agent.id)
 
 
 def change(actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
     with transaction() as db:
-        agent = _not_deleting(db, agent_id)
-        before = agent.config()
-        after = _validated(before.model_dump(), edit)
-        if "api_key" in edit.fields and not after.api_key:
-            raise FleetError("The API key is empty. To remove the key, revoke the Agent.")
-        changed = [name for name, value in after if value != getattr(before, name)]
-        new_login = "api_key" in edit.fields and agent.current_status != "authenticated"
-        if new_login and "api_key" not in changed:
-            changed.append("api_key")
-        if changed:
-            agent = agents.save(db, agent, after, new_login="api_key" in changed)
-        changed += _attach(db, agent, edit)
-        if changed:
-            reason = f"Changed: {', '.join(changed)}."
-            events.record(db, actor, "edited", agent.id, reason)
-            for chat in chats.of_agent(db, agent.id):
-                transitions.stamp_drift(db, chat, actor, reason)
+        return apply_edit(db, actor, agent_id, edit)
+
+
+def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
+    if "api_key" in edit.fields and not edit.fields["api_key"].strip():
+        raise FleetError("The API key is empty. To remove the key, revoke the Agent.")
+    entries = _entries(db, edit)  # before the Agent, in the order in which a rotation locks them
+    agent = _not_deleting(db, agent_id)
+    before = agent.config()
+    current = before.model_dump()
+    provider = provider_named(edit.fields.get("provider", agent.provider))
+    if provider.name != agent.provider:
+        current["route"] = ""
+        logins.remove_all(db, agent_id)
+    route = provider.route_or_default(edit.fields.get("route", current["route"]))
+    if provider.name != agent.provider or route != provider.route_or_default(agent.route):
+        # One company's key is never sent to another.
+        entries = {"api_key": None, "oauth_token": None} | entries
+    after = _validated(current, edit, entries)
+    for name in TOKENS:
+        if name in entries or name in edit.fields:
+            vault.link(db, agent_id, name, None if name in edit.fields else entries[name])
+    changed = [name for name, value in after if value != getattr(before, name)]
+    if changed:
+        agent = agents.save(db, agent, after)
+    # Giving the same key again, or the mode alone, brings an expired or revoked Agent back.
+    given_again = "api_key" in edit.fields or edit.fields.keys() == {"auth"}
+    if given_again or CREDENTIAL_FIELDS.intersection([*changed, *entries]):
+        status = agent.current_status
+        agent = credentials.restate(db, agent_id)
+        changed += ["status"] * (agent.current_status != status and not changed)
+    changed += _attach(db, agent, edit)
+    if changed:
+        reason = f"Changed: {', '.join(changed)}."
+        events.record(db, actor, "edited", agent.id, reason)
+        for chat in chats.of_agent(db, agent.id):
+            transitions.stamp_drift(db, chat, actor, reason)
     return agent
 
 
@@ -108,12 +148,28 @@ def _not_deleting(db: Db, agent_id: UUID) -> Agent:
     return agent
 
 
-def _validated(current: dict[str, Any], edit: Edit) -> AgentConfig:
-    env = {
-        name: value for name, value in {**current["env"], **edit.env}.items() if value is not None
-    }
+def _entries(db: Db, edit: Edit) -> dict[str, vault.Entry | None]:
+    for name in edit.links.keys() - set(TOKENS):
+        raise FleetError(f"{name!r} cannot be linked. These can: {', '.join(TOKENS)}.")
+    return {name: vault.named(db, entry) if entry else None for name, entry in edit.links.items()}
+
+
+def _validated(
+    current: dict[str, Any], edit: Edit, entries: Mapping[str, vault.Entry | None]
+) -> AgentConfig:
+    for name in edit.fields.keys() & {name for name, entry in entries.items() if entry}:
+        raise FleetError(f"Give {name} either as a value or as a vault entry.")
+    for name in edit.mcp_servers.keys() - current["mcp_servers"].keys():
+        if edit.mcp_servers[name] is None:
+            raise NotFoundError(f"There is no MCP server named {name!r}.")
+    values = current | {name: entry.value if entry else "" for name, entry in entries.items()}
+    for name, changes in (("env", edit.env), ("mcp_servers", edit.mcp_servers)):
+        merged = {**current[name], **changes}
+        values[name] = {key: value for key, value in merged.items() if value is not None}
     with plainly():
-        return AgentConfig.model_validate({**current, **edit.fields, "env": env})
+        config = AgentConfig.model_validate({**values, **edit.fields})
+    config.check_modes_are_offered()
+    return config
 
 
 def _attach(db: Db, agent: Agent, edit: Edit) -> list[str]:

@@ -11,7 +11,7 @@ from fleet.store import agents, chats, events, healing, marquees, overview, tran
 from fleet.store.chats import Chat
 from fleet.store.db import Db, transaction
 from fleet.store.events import Actor
-from jobs import availability, queues
+from jobs import availability, credentials, queues
 
 Transition = Callable[[Db, Chat, Actor], Chat | None]
 
@@ -27,6 +27,7 @@ def start(actor: Actor, agent_id: UUID, marquee_id: UUID | None = None) -> Start
         agent = _usable_agent(db, agent_id)
         known = chats.of_agent(db, agent_id)
         marquee = marquees.get(db, marquee_id or _obvious_marquee(db, agent, known))
+        credentials.check_login(db, agent, marquee)
         chat = chats.find_or_create(db, actor, agent_id, marquee.id)
         chat = _run_again(db, chat, actor, transitions.request_start)
         notice = ""
@@ -40,7 +41,8 @@ def start(actor: Actor, agent_id: UUID, marquee_id: UUID | None = None) -> Start
 def restart(actor: Actor, chat_id: UUID) -> Chat:
     with transaction() as db:
         chat = chats.get(db, chat_id)
-        _usable_agent(db, chat.agent_id)
+        agent = _usable_agent(db, chat.agent_id)
+        credentials.check_login(db, agent, marquees.get(db, chat.marquee_id))
         chat = _run_again(db, chat, actor, transitions.request_restart)
     queues.enqueue_chat(chat_id)
     return chat

@@ -12,7 +12,7 @@ from fleet.errors import FleetError
 from fleet.gate import GONE
 from fleet.marquee_config import MarqueeConfig
 from fleet.probes import Health, concurrently, probe
-from fleet.store import events, installation, marquees, overview
+from fleet.store import chats, events, installation, marquees, overview, transitions
 from fleet.store.db import transaction
 from fleet.store.events import Actor
 from fleet.store.marquees import Marquee
@@ -73,6 +73,9 @@ def change(
                 detail += f" The trusted host key is now {ssh.fingerprint(after.host_key)}."
             events.record(db, actor, "edited", marquee_id, detail)
             availability.retry_chats(db, actor, marquee_id, "The Marquee was edited.")
+            for chat in chats.on_marquee(db, marquee_id) if "root_docker" in changed else []:
+                if transitions.stamp_drift(db, chat, actor, "Changed: Docker access."):
+                    transitions.apply_now(db, chat, actor)  # root is not left to a busy Genie
             if marquee.setup != "ready":
                 marquees.request_setup(db, marquee_id)
     return marquee

@@ -16,7 +16,7 @@ from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
 from fleet.survey import Survey
-from jobs import lock, playbooks, queues
+from jobs import credentials, lock, playbooks, queues
 from jobs.playguard import surveys
 
 # After a look that found nothing to do, the same suspects earn the next one only this much later.
@@ -106,6 +106,7 @@ def _stamp(genie: Genie, repair: Repair, survey: Survey) -> bool:
             current = overview.get(db, genie.chat.id)
             try:
                 gate.check_agent(current.agent.name, current.agent.current_status)
+                credentials.check_login(db, current.agent, current.marquee)
                 gate.check_marquee(current.marquee.state)
             except StepError as refusal:
                 notice = f"{repair.reason} It cannot be redeployed: {refusal}"

@@ -24,7 +24,8 @@ SURVEY_SECONDS = 90
 def take(session: Session, marquee: Marquee, suspects: Sequence[Genie] = ()) -> Survey | None:
     """None when the host or its Docker did not answer."""
     names = {str(genie.chat.id): genie.target.host_name for genie in suspects}
-    secrets = json.dumps([secret for genie in suspects for secret in genie.secrets()])
+    with transaction() as db:
+        secrets = json.dumps([secret for genie in suspects for secret in genie.secrets(db)])
     variables = {
         "marquee_suspects": names,
         "marquee_secrets_file": session.write("secrets.json", secrets),

@@ -1,13 +1,18 @@
-"""The slower checks: Agent expiry, certificates, funding, and which Genies are open."""
+"""The slower checks: Agent expiry, certificates, funding, and what each Genie has to say."""
 
+import logging
 from datetime import UTC, datetime, timedelta
 
 from fleet import certificates, genie_api
 from fleet.probes import concurrently
+from fleet.redaction import Redactor
 from fleet.store import agents, events, healing, installation, marquees, overview
 from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
-from jobs import availability
+from fleet.store.overview import Genie
+from jobs import availability, credentials
+
+log = logging.getLogger(__name__)
 
 
 def upkeep() -> None:
@@ -23,11 +28,27 @@ def upkeep() -> None:
                 events.record(db, PLAYGUARD, "certificate-renewed", marquee.id)
         running = [genie for genie in overview.every(db) if genie.chat.status == "running"]
     concurrently(availability.refresh_funding, hosts, 32)
-    # Asked now, because a Genie whose Docker has failed can no longer say.
-    asked = concurrently(
-        lambda each: genie_api.activity(each.endpoint, each.chat.password), running
-    )
-    for genie, activity in zip(running, asked, strict=True):
-        if activity.recently_open:
-            with transaction() as db:
+    concurrently(_visit, running, 64)
+
+
+def _visit(genie: Genie) -> None:
+    try:
+        activity = genie_api.activity(genie.endpoint, genie.chat.password)
+        if activity.state != "silent":
+            credentials.copy_back(genie)
+            _note(genie, activity, credentials.renew_github_tokens(genie, activity.token_expiries))
+    except Exception:
+        log.exception("The upkeep of %s failed. The other Genies go on", genie.chat.project)
+
+
+def _note(genie: Genie, activity: genie_api.Activity, problems: list[str]) -> None:
+    notice = " ".join([*problems, *activity.notices])
+    # Recorded now, because a Genie whose Docker has failed can no longer say.
+    if activity.recently_open or notice or genie.chat.runtime_notice:
+        with transaction() as db:
+            if activity.recently_open:
                 healing.mark_opened(db, genie.chat, activity.seconds_since_open or 0)
+            if (
+                notice := Redactor(*genie.secrets(db)).clean(notice)[:1000]
+            ) != genie.chat.runtime_notice:
+                healing.set_runtime_notice(db, genie.chat, notice)

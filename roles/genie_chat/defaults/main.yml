@@ -13,4 +13,5 @@ genie_chat_marquee:
   status: "{{ marquee_status | default('active') }}"
   infra_state: "{{ marquee_infra_state | default('') }}"
 genie_chat_probe_address: "{{ marquee_probe_address | default('') }}"
+genie_chat_root_docker: "{{ marquee_root_docker | default(false) }}"
 genie_chat_ca_file: "{{ marquee_ca_file | default('') }}"

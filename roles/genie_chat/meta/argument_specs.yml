@@ -12,6 +12,9 @@ argument_specs:
       genie_chat_probe_address:
         type: str
         description: Where the health wait connects, if the Genie's name does not resolve here.
+      genie_chat_root_docker:
+        type: bool
+        description: Give the Genie the full Docker socket. This makes it root on the Marquee.
       genie_chat_ca_file:
         type: str
         description: The authority of the Marquee's certificate, if it is not a public one.

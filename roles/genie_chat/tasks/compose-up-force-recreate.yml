@@ -21,6 +21,7 @@
       {% raw %}
       cd "$folder"
       staged=$(cat staged)
+      install -d -m 755 "$state/sockets/$chat" # the Marquee's Docker proxy puts a socket there
       docker volume inspect $volumes >/dev/null 2>&1 || for volume in $volumes; do
         docker volume create --label "genie-fleet.installation=$installation" \
           --label "genie-fleet.agent=$agent" "$volume" >/dev/null

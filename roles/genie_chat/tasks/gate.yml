@@ -25,7 +25,8 @@
           refuse low-disk "The Marquee's disk is nearly full: $4 needs $needed_mb MB free."
       fi
       docker image inspect "$image" >/dev/null 2>&1 && has_image=true || has_image=false
-      printf '{"host": {"cpus": %d, "docker_major": %d, "subnet_range": "%s"}, "has_image": %s, "index": "%s"}' \
-        "$1" "${2%%.*}" "$(cat "$state/edge/subnets")" "$has_image" "$3"
+      printf '{"host": {"cpus": %d, "docker_major": %d, "subnet_range": "%s", "socket_group": %d},' \
+        "$1" "${2%%.*}" "$(cat "$state/edge/subnets")" "$(ls -nL /var/run/docker.sock | awk '{ print $4 }')"
+      printf '"has_image": %s, "index": "%s"}' "$has_image" "$3"
       {% endraw %}
   register: genie_chat_claim

@@ -60,3 +60,23 @@ argument_specs:
       marquee_restart_traefik:
         type: bool
         description: Recreate Traefik even if it runs.
+
+  login:
+    short_description: Start the short-lived container of an OAuth login. Only the panel runs this.
+    options:
+      marquee_login_name:
+        type: str
+        required: true
+        description: The subdomain that it answers at.
+      marquee_login_image:
+        type: str
+        required: true
+        description: The Agent's image.
+      marquee_login_runtime_image:
+        type: str
+        required: true
+        description: Used if the host lacks the Agent's image.
+      marquee_login_recipe:
+        type: str
+        required: true
+        description: The JSON that runtime/login.py takes.

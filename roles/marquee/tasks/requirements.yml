@@ -20,3 +20,4 @@
   loop:
     - "{{ marquee_edge_dir | dirname }}"
     - "{{ marquee_edge_dir }}/dynamic"
+    - "{{ marquee_edge_dir | dirname }}/sockets"

@@ -1,4 +1,16 @@
 ---
+# The proxy holds the Docker socket, so it runs from a runtime image and never from an Agent's own.
+- name: Find an image and a user for the Docker proxy
+  ansible.builtin.shell: |
+    {% raw %}
+    id -u
+    ls -nL /var/run/docker.sock | awk '{ print $4 }'
+    docker images --filter 'reference=genie-runtime:*-latest' --format '{{.Repository}}:{{.Tag}}'
+    {% endraw %}
+  register: marquee_proxy # noqa: risky-shell-pipe
+  changed_when: false
+  check_mode: false
+
 - name: Write the certificate and the Compose file
   ansible.builtin.template:
     src: "{{ item.template }}"

@@ -1,0 +1,65 @@
+"""The Secret Vault: named secrets that Agents link to."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from fleet import keys
+from fleet.errors import NotFoundError
+from fleet.store.db import Db, many, one
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: UUID
+    name: str
+    sealed_value: str
+    changed_at: datetime
+
+    @property
+    def value(self) -> str:
+        return keys.decrypt(self.sealed_value)
+
+
+@dataclass(frozen=True)
+class Link:
+    agent_id: UUID
+    agent: str
+    field: str
+    entry_id: UUID
+    entry: str
+
+
+def every(db: Db) -> list[Entry]:
+    return many(db, Entry, "SELECT * FROM vault ORDER BY lower(name)")
+
+
+def named(db: Db, name: str) -> Entry:
+    """Held until the transaction ends, so that a rotation cannot miss a link that is being made."""
+    query = "SELECT * FROM vault WHERE lower(name) = lower(%s) FOR UPDATE"
+    if entry := one(db, Entry, query, [name.strip()]):
+        return entry
+    raise NotFoundError(f"The vault has no entry named {name!r}.")
+
+
+def put(db: Db, name: str, value: str) -> Entry:
+    query = """INSERT INTO vault (name, sealed_value) VALUES (%s, %s) ON CONFLICT (lower(name))
+               DO UPDATE SET sealed_value = excluded.sealed_value, changed_at = now() RETURNING *"""
+    return many(db, Entry, query, [name, keys.encrypt(value)])[0]
+
+
+def remove(db: Db, entry: Entry) -> None:
+    db.execute("DELETE FROM vault WHERE id = %s", [entry.id])
+
+
+def links(db: Db) -> list[Link]:
+    query = """SELECT agent_id, agents.name AS agent, field, entry_id, vault.name AS entry
+               FROM vault_links JOIN agents ON agents.id = agent_id
+               JOIN vault ON vault.id = entry_id ORDER BY agent_id"""
+    return many(db, Link, query)
+
+
+def link(db: Db, agent_id: UUID, field: str, entry: Entry | None) -> None:
+    db.execute("DELETE FROM vault_links WHERE agent_id = %s AND field = %s", [agent_id, field])
+    if entry:
+        db.execute("INSERT INTO vault_links VALUES (%s, %s, %s)", [agent_id, field, entry.id])
