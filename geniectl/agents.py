@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from fleet import texts
+from fleet import mcp_config, texts
+from fleet import skills as skill_sources
+from fleet.agent_config import TOKENS
 from fleet.errors import FleetError
-from fleet.genie_file import SkillSource
 from fleet.providers import PROVIDERS
 from fleet.settings import settings
 from fleet.store import agents as stored
@@ -19,14 +20,25 @@ from jobs.actions.agents import Edit, MountedFile
 
 _FILES: dict[str, Any] = {"type": options.FILE, "multiple": True, "metavar": "PATH"}
 _NAMES: dict[str, Any] = {"type": options.TEXT, "multiple": True, "metavar": "NAME"}
+_LINK_HELP = f"Take one of {', '.join(TOKENS)} from the vault. An empty ENTRY removes it."
 _config = options.several(
     click.option("--provider", help=f"One of: {', '.join(PROVIDERS)}."),
+    click.option("--auth", metavar="api-key|oauth|mana"),
     click.option("--api-key-stdin", is_flag=True, help="Read the API key from standard input."),
+    click.option("--link", "links", multiple=True, metavar="TOKEN=ENTRY", help=_LINK_HELP),
     click.option("--prompt-file", type=options.FILE, help="The main prompt."),
     click.option("--env", multiple=True, metavar="K=V", help="An environment variable."),
     click.option("--file", "files", **_FILES, help="A file to mount in the workspace."),
     click.option("--file-url", "urls", multiple=True, metavar="NAME=URL", help="One to download."),
-    click.option("--skill", "skills", **_FILES, help="A SKILL.md."),
+    click.option("--skill", "skills", **_FILES, help="A SKILL.md, or a folder or zip with one."),
+    click.option("--mcp-file", type=options.FILE, help="Your own servers, as mcpServers JSON."),
+    click.option("--github-installations", metavar="ID,ID", help="Of the GitHub App."),
+    click.option("--git-name"),
+    click.option("--git-email"),
+    click.option("--git-url", help="An http(s) repository to clone at the first start."),
+    click.option("--git-host", metavar="URL", help="Whom the Git token is for, if not that."),
+    click.option("--git-user", help="The user name that goes with the Git token."),
+    click.option("--route", help="For OpenCode: whose API it uses."),
     click.option("--model", help="By default, the CLI's own choice."),
     click.option("--model-url", help="A gateway in place of the provider's endpoint."),
     click.option(
@@ -58,6 +70,7 @@ def add(**typed: Any) -> None:
 @click.option("--name", help="A new name. Address and data stay the same.")
 @_config
 @click.option("--unset-env", **_NAMES)
+@click.option("--remove-mcp", **_NAMES)
 @click.option("--remove-file", **_NAMES)
 @click.option("--enable-skill", **_NAMES)
 @click.option("--disable-skill", **_NAMES)
@@ -122,6 +135,9 @@ def _edit(
     files: tuple[Path, ...],
     urls: tuple[str, ...],
     skills: tuple[Path, ...],
+    links: tuple[str, ...],
+    mcp_file: Path | None,
+    remove_mcp: tuple[str, ...] = (),
     unset_env: tuple[str, ...] = (),
     remove_file: tuple[str, ...] = (),
     enable_skill: tuple[str, ...] = (),
@@ -133,6 +149,7 @@ def _edit(
         fields["prompt"] = texts.read_text(prompt_file)
     if api_key_stdin:
         fields["api_key"] = options.secret_from_stdin("API key")
+    servers = mcp_config.parse(texts.read_text(mcp_file), str(mcp_file)) if mcp_file else {}
     limit = settings().max_file_bytes
     with plainly():
         mounted = [MountedFile(name=p.name, content=texts.read_bytes(p, limit)) for p in files]
@@ -140,7 +157,7 @@ def _edit(
     return Edit(
         fields=options.given(**fields),
         env={**dict.fromkeys(unset_env), **dict(_pairs("--env", env))},
-        skills=[SkillSource(path=path).read() for path in skills],
+        skills=[skill_sources.read(path) for path in skills],
         skills_enabled={
             **dict.fromkeys(enable_skill, True),
             **dict.fromkeys(disable_skill, False),
@@ -148,6 +165,8 @@ def _edit(
         },
         files=mounted,
         removed_files=remove_file,
+        mcp_servers={**dict.fromkeys(remove_mcp), **servers},
+        links={name.lower().replace("-", "_"): entry for name, entry in _pairs("--link", links)},
     )
 
 

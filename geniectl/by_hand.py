@@ -10,7 +10,7 @@ import click
 
 from fleet import assets, images
 from fleet.errors import FleetError
-from fleet.providers import PROVIDERS, provider_named
+from fleet.providers import provider_named
 from fleet.settings import settings
 from fleet.store import marquees
 from fleet.store.db import transaction
@@ -47,11 +47,11 @@ def inventory() -> None:
 
 
 @click.command("build-image")
-@click.argument("providers", nargs=-1)
+@click.argument("providers", nargs=-1, required=True)
 def build_image(providers: tuple[str, ...]) -> None:
-    """Build runtime images with this machine's Docker, for `marquee setup` to send."""
+    """Build providers' runtime images with this machine's Docker, for `marquee setup` to send."""
     settings().images_dir.mkdir(parents=True, exist_ok=True)
-    for provider in [provider_named(name) for name in providers or PROVIDERS]:
+    for provider in [provider_named(name) for name in providers]:
         archive = settings().images_dir / f"{provider.name}.tar"
         draft = archive.with_suffix(".draft")
         try:

@@ -6,7 +6,7 @@ import click
 import psycopg
 
 from fleet.errors import FleetError
-from geniectl import agents, by_hand, control_plane, genies, marquees
+from geniectl import agents, by_hand, control_plane, credentials, genies, marquees
 
 
 class _Geniectl(click.Group):
@@ -27,6 +27,6 @@ def main() -> None:
     """Run AI coding agents on your own Docker hosts."""
 
 
-for module in (agents, by_hand, control_plane, genies, marquees):
+for module in (agents, by_hand, control_plane, credentials, genies, marquees):
     for command in module.COMMANDS:
         main.add_command(command)

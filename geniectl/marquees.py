@@ -21,6 +21,11 @@ _connection = options.several(
     click.option("--ssh-key-file", type=options.FILE, help="A private key with no passphrase."),
     click.option("--host-key", help="The key to trust. By default, the one the host shows."),
     click.option("--probe-address", help="Where to connect if its domain does not resolve here."),
+    click.option(
+        "--root-docker/--no-root-docker",
+        default=None,
+        help="Give its Genies the full Docker socket. This makes them ROOT on the host.",
+    ),
     click.option("--funding-url", help="A billing URL. HTTP 402 from it means unfunded."),
 )
 

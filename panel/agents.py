@@ -1,34 +1,35 @@
 """Agent pages."""
 
 from pathlib import Path
+from typing import Any
 from uuid import UUID
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import FileStorage
 
-from fleet import texts
-from fleet.agent_config import AgentConfig, Skill
+from fleet import mcp_config, skills
+from fleet.agent_config import TOKENS, AgentConfig
 from fleet.errors import FleetError
 from fleet.providers import PROVIDERS
 from fleet.settings import settings
 from fleet.store import agents as stored
-from fleet.store import attachments, marquees, overview
-from fleet.store.db import transaction
+from fleet.store import attachments, logins, marquees, overview, vault
+from fleet.store.db import Db, transaction
 from fleet.validation import plainly
 from jobs.actions import agents
 from jobs.actions.agents import Edit, MountedFile
 from panel.login import actor
 
 pages = Blueprint("agents", __name__, url_prefix="/agents")
-_FIELDS = set(AgentConfig.model_fields) - {"env"}
+_FIELDS = set(AgentConfig.model_fields) - {"env", "mcp_servers"}
 _DEFAULTS = {name: f.default for name, f in AgentConfig.model_fields.items() if not f.is_required()}
 
 
 @pages.get("/new")
 def new() -> str:
-    values = _DEFAULTS | request.form.to_dict()
-    return render_template("agent.html", values=values, providers=PROVIDERS.values())
+    with transaction() as db:
+        return render_template("agent.html", **_form(db, _DEFAULTS))
 
 
 @pages.post("/new")
@@ -48,13 +49,15 @@ def show(agent_id: UUID) -> str:
         return render_template(
             "agent.html",
             agent=agent,
-            values=vars(agent) | request.form.to_dict(),
-            providers=PROVIDERS.values(),
+            provider=PROVIDERS[agent.provider],
             env_names=sorted(agent.config().env),
+            mcp_names=sorted(agent.config().mcp_servers),
+            logins=logins.of_agent(db, agent_id),
             skills=attachments.skills(db, agent_id),
             files=attachments.files(db, agent_id),
             marquees=marquees.every(db),
             genies=[genie for genie in overview.every(db) if genie.agent.id == agent_id],
+            **_form(db, vars(agent) | _links(db, agent_id)),
         )
 
 
@@ -81,6 +84,22 @@ def delete(agent_id: UUID) -> ResponseReturnValue:
     return redirect(url_for("genies.index"), 303)
 
 
+def _form(db: Db, values: dict[str, Any]) -> dict[str, Any]:
+    installations = {"github_installations": ", ".join(map(str, values["github_installations"]))}
+    return {
+        "values": values | installations | request.form.to_dict(),
+        "providers": list(PROVIDERS.values()),
+        "entries": vault.every(db),
+        "offers_mana": bool(settings().mana_url),
+    }
+
+
+def _links(db: Db, agent_id: UUID) -> dict[str, str]:
+    """As the form shows them, and as it was when it did."""
+    own = [link for link in vault.links(db) if link.agent_id == agent_id]
+    return {f"{kind}_{link.field}": link.entry for link in own for kind in ("link", "was")}
+
+
 def _edit() -> Edit:
     form = request.form
     fields = {name: form[name] for name in _FIELDS if name in form}
@@ -88,34 +107,37 @@ def _edit() -> Edit:
         fields.pop("api_key", None)  # the form never shows the key, so empty means "as it is"
     limit = settings().max_file_bytes + 1
     with plainly():
-        skills = [_skill(upload) for upload in _uploads("skills")]
+        added = [
+            skills.from_upload(f.read(limit), Path(f.filename or "")) for f in _uploads("skills")
+        ]
         files = [
             MountedFile(name=f.filename or "", content=f.read(limit)) for f in _uploads("files")
         ]
+    pasted = form.get("mcp_json", "").lstrip("\ufeff").strip()
+    links = {name: form.get(f"link_{name}", "") for name in TOKENS}
     enabled = form.getlist("enabled_skill")
     return Edit(
         fields=fields,
         env={**dict.fromkeys(form.getlist("remove_env")), **_env(form.get("env_lines", ""))},
-        skills=skills,
+        skills=added,
         skills_enabled={
             **{name: name in enabled for name in form.getlist("known_skill")},
             **dict.fromkeys(form.getlist("remove_skill")),
         },
         files=files,
         removed_files=form.getlist("remove_file"),
+        mcp_servers={
+            **dict.fromkeys(form.getlist("remove_mcp")),
+            **(mcp_config.parse(pasted) if pasted else {}),
+        },
+        links={
+            name: entry for name, entry in links.items() if entry != form.get(f"was_{name}", "")
+        },
     )
 
 
 def _uploads(field: str) -> list[FileStorage]:
     return [upload for upload in request.files.getlist(field) if upload.filename]
-
-
-def _skill(upload: FileStorage) -> Skill:
-    path = Path(upload.filename or "")
-    body = texts.decode(upload.read(), path.name)
-    if not (name := texts.skill_name(body, path)):
-        raise FleetError(f"{path.name} needs a `name` in its front matter.")
-    return Skill(name=name, body=body)
 
 
 def _env(lines: str) -> dict[str, str]:

@@ -12,7 +12,7 @@ from fleet.errors import FleetError, NotFoundError
 from fleet.settings import MB, settings
 from fleet.store import installation
 from fleet.store.db import DatabaseDownError, transaction
-from panel import agents, api, genies, login, marquees, security
+from panel import agents, api, genies, login, marquees, oauth, security, vault
 
 
 def create_app() -> Flask:
@@ -28,7 +28,7 @@ def create_app() -> Flask:
         app.wsgi_app = ProxyFix(app.wsgi_app, x_host=1)  # type: ignore[method-assign]
     login.install(app)
     security.install(app)
-    for views in (genies, agents, marquees, api):
+    for views in (genies, agents, marquees, vault, oauth, api):
         app.register_blueprint(views.pages)
     app.register_error_handler(FleetError, _refused)
     app.register_error_handler(HTTPException, _http_error)

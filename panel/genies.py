@@ -98,7 +98,9 @@ def _context(chat_id: UUID) -> dict[str, Any]:
     with transaction() as db:
         genie = overview.get(db, chat_id)
         history = {"runs": runs.latest(db, chat_id, 5), "events": events.latest(db, chat_id, 8)}
-    shared_model = "" if genie.agent.model_url else settings().model_url
+    shared_model = (
+        "" if genie.agent.model_url or genie.agent.auth == "mana" else settings().model_url
+    )
     return {"genie": genie, "deploy_steps": DEPLOY_STEPS, "shared_model": shared_model, **history}
 
 

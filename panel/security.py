@@ -27,7 +27,10 @@ def own_origin() -> str:
 
 
 def _refuse_other_origins() -> None:
-    if request.method not in ("GET", "HEAD") and request.origin not in (None, own_origin()):
+    # A WebSocket opens with a GET and carries no CSRF token, so its origin is all there is.
+    is_socket = request.url_rule is not None and request.url_rule.websocket
+    allowed = [own_origin()] if is_socket else [own_origin(), None]
+    if (is_socket or request.method not in ("GET", "HEAD")) and request.origin not in allowed:
         abort(403, f"This request came from another origin than {own_origin()}.")
 
 

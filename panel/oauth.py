@@ -1,0 +1,50 @@
+"""Relay a provider's login between its container and the browser."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID
+
+from flask import Blueprint, abort, flash, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_sock import Sock
+
+from fleet.errors import FleetError
+from jobs.actions import logins
+from panel.login import actor
+
+pages = Blueprint("oauth", __name__, url_prefix="/agents/<uuid:agent_id>")
+
+
+@pages.post("/login-file")
+def paste(agent_id: UUID) -> ResponseReturnValue:
+    marquee_id = request.form.get("marquee", type=UUID) or abort(400, "Choose a Marquee.")
+    logins.store(actor(), agent_id, marquee_id, request.form["file"].lstrip("\ufeff"))
+    flash("Logged in.", "notice")
+    return redirect(url_for("agents.show", agent_id=agent_id), 303)
+
+
+def broker(socket: Any, agent_id: UUID, marquee_id: UUID) -> None:
+    """It sends the progress, and takes a code as text. Closing the socket cancels the login."""
+    attempt = None
+    try:
+        attempt = logins.Broker(actor(), agent_id, marquee_id)
+        _relay(socket, attempt)
+    except FleetError as error:
+        socket.send(json.dumps(asdict(logins.Progress("failed", detail=str(error)))))
+    finally:
+        if attempt:
+            attempt.close()
+
+
+def _relay(socket: Any, attempt: logins.Broker) -> None:
+    sent = None
+    while sent is None or sent.state not in logins.ENDINGS:
+        if code := socket.receive(timeout=0.3):
+            attempt.send_code(str(code)[:4096])
+            sent = None
+        if (progress := attempt.poll()) != sent:
+            socket.send(json.dumps(asdict(sent := progress)))
+
+
+Sock().route("/login/<uuid:marquee_id>", bp=pages)(broker)
