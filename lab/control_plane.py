@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
-from lab import images
 from lab.lab import Lab
 from lab.marquee import SSH_USER, Marquee
 from lab.shell import LabError, free_port, progress, run, wait_for
@@ -61,15 +60,15 @@ class ControlPlane:
     def ctl(self, *arguments: str | Path, stdin: str = "") -> str:
         return run(GENIECTL, *arguments, env=self.environment, input=stdin).removesuffix("\n")
 
-    def offer_images(self) -> None:
+    def offer_images(self, archives: list[Path]) -> None:
         (self.home / "images").mkdir(exist_ok=True)
-        for archive in images.archives():
+        for archive in archives:
             link = self.home / "images" / f"{archive.parts[-3].removeprefix('image-')}.tar"
             link.unlink(missing_ok=True)
             link.symlink_to(archive)
 
     def add_marquees(self, lab: Lab) -> None:
-        self.offer_images()
+        self.offer_images(lab.archives)
         with progress("Setting up Traefik and the runtime images"), ThreadPoolExecutor() as pool:
             list(pool.map(lambda each: self.add_marquee(each, lab.ssh_key), lab.marquees.values()))
 

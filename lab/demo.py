@@ -6,6 +6,7 @@ import socket
 import sys
 from pathlib import Path
 
+from lab import images
 from lab.control_plane import ControlPlane
 from lab.lab import Lab
 from lab.model import ScriptedModel
@@ -67,7 +68,7 @@ def _on_local_docker(stack: contextlib.ExitStack) -> ControlPlane:
     model = stack.enter_context(ScriptedModel("127.0.0.1" if desktop else run(*bridge).strip()))
     url = f"http://host.docker.internal:{model.server_port}" if desktop else model.url
     plane = stack.enter_context(ControlPlane(LOCAL_HOME, {"model_url": url}, _port(8400)))
-    plane.offer_images()
+    plane.offer_images(images.archives())
     stack.callback(_stop_local, plane)
     with progress("Setting up Traefik on the local Docker"):
         if json.loads(plane.ctl("marquee", "ls", "--json")):

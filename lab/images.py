@@ -6,33 +6,41 @@ from pathlib import Path
 
 from fleet import assets
 from fleet.images import TRAEFIK_IMAGE, TRAEFIK_VERSION, build_command
-from fleet.providers import PROVIDERS, Provider
+from fleet.providers import PROVIDERS
+from fleet.providers.entry import Provider
 from lab import debian
 from lab.builder import builder
 from lab.cache import cached
 from lab.shell import LabError, run, succeeds
 
 OFFICIAL_BASE = f"debian:{debian.SUITE}-slim"
-BOOTSTRAPPED_BASE = f"genie-lab-debian:{debian.SUITE}"
+BOOTSTRAPPED_BASE = f"genie-lab-base:{debian.SUITE}"
 
 
-def archives() -> list[Path]:
-    return [traefik_archive(), *map(runtime_archive, PROVIDERS.values())]
+def archives(every_provider: bool = False) -> list[Path]:
+    """Claude Code alone is enough for most tests, and quicker to build."""
+    installable = [provider for provider in PROVIDERS.values() if provider.from_registry]
+    return [traefik_archive(), runtime_archive(installable if every_provider else installable[:1])]
 
 
-def runtime_archive(provider: Provider) -> Path:
+def runtime_archive(providers: list[Provider]) -> Path:
+    """One archive for all, since they share most of their layers."""
+
     def build(folder: Path) -> None:
         with builder() as env:
-            command = build_command(provider, base=_base_image(folder, env))
-            run(*command, "--network=host", env=env)
-            run("docker", "save", "-o", folder / "image.tar", provider.image, env=env)
+            base = _base_image(folder, env)
+            for provider in providers:
+                run(*build_command(provider, base), "--network=host", env=env)
+            tags = [provider.image for provider in providers]
+            run("docker", "save", "-o", folder / "image.tar", *tags, env=env)
 
     sources = [
         path.read_bytes()
         for path in sorted(assets.RUNTIME.rglob("*"))
         if path.is_file() and "__pycache__" not in path.parts
     ]
-    return cached(f"image-{provider.name}", [provider.install, *sources], build) / "image.tar"
+    name = "image-providers" if providers[1:] else f"image-{providers[0].name}"
+    return cached(name, [*(each.install for each in providers), *sources], build) / "image.tar"
 
 
 def traefik_archive() -> Path:
@@ -55,12 +63,12 @@ def _base_image(folder: Path, env: dict[str, str]) -> str:
             return image
     if _pull(OFFICIAL_BASE, env):
         return OFFICIAL_BASE
-    # npm has to trust whatever this machine trusts to reach its package mirror.
+    # npm and pip have to trust whatever this machine trusts to reach its package mirrors.
     trusted = "/etc/ssl/build-machine.pem"
     bundle = ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt"
     root = folder / "base.tar"
     debian.bootstrap(root, "ca-certificates", f"--customize-hook=upload {bundle} {trusted}")
-    change = f"ENV NODE_EXTRA_CA_CERTS={trusted}"
+    change = f"ENV NODE_EXTRA_CA_CERTS={trusted} PIP_CERT={trusted}"
     run("docker", "import", "--change", change, root, BOOTSTRAPPED_BASE, env=env)
     root.unlink()
     return BOOTSTRAPPED_BASE

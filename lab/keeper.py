@@ -18,8 +18,8 @@ LOG = LABS / "up.log"
 
 
 def keep() -> None:
-    with until_interrupted() as wait, Lab() as lab:
-        settings = SHORT_TIMERS | {"model_url": lab.model.url}
+    with until_interrupted() as wait, Lab(every_provider=True) as lab:
+        settings = SHORT_TIMERS | lab.model.settings
         plane = lab.enter_context(ControlPlane(lab.folder / "home", settings))
         plane.add_marquees(lab)
         state = {

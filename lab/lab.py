@@ -24,9 +24,15 @@ class Lab(contextlib.ExitStack):
 
     model: ScriptedModel
 
-    def __init__(self, names: tuple[str, ...] = ("mq1", "mq2"), with_images: bool = True) -> None:
+    def __init__(
+        self,
+        names: tuple[str, ...] = ("mq1", "mq2"),
+        with_images: bool = True,
+        every_provider: bool = False,
+    ) -> None:
         super().__init__()
         self._with_images = with_images
+        self.archives = images.archives(every_provider)
         self._names = names
         self.marquees: dict[str, Marquee] = {}
 
@@ -65,17 +71,20 @@ class Lab(contextlib.ExitStack):
 
     def _give_images(self, marquee: Marquee) -> None:
         """Docker's own store, linked from the cache. Loading the archives takes half a minute."""
-        archives = images.archives()
 
         def build(store: Path) -> None:
             loader = self._marquee("loader", 10)
             loader.boot(self.public_key)
-            for archive in archives:
+            for archive in self.archives:
                 loader.load(archive)
             loader.power_off()
             run("mv", loader.folder / "docker/image", loader.folder / "docker/overlay2", store)
 
-        store = cached("marquee-images", map(str, [debian.marquee_root(), *archives]), build)
+        store = cached(
+            f"loaded-{self.archives[-1].parts[-3]}",
+            map(str, [debian.marquee_root(), *self.archives]),
+            build,
+        )
         disk = marquee.folder / "docker"
         disk.mkdir(parents=True)
         run("cp", "-a", store / "image", disk)
