@@ -66,7 +66,8 @@ def servers():
 def store(servers, configure):
     configure(home=servers)
     with transaction() as db:
-        for table in ("chats", "agents", "marquees", "events", "runs"):
+        for table in ("chats", "agents", "marquees", "vault", "events", "runs"):
             db.execute(f"DELETE FROM {table}")
+        db.execute("UPDATE users SET sealed_platform_key = NULL")
         db.execute("UPDATE duties SET began_at = NULL, finished_at = NULL")
     queues.redis().flushall()

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from lab.control_plane import ControlPlane
 from lab.lab import Lab
@@ -9,8 +9,11 @@ from lab.shell import wait_for
 from tests.support.by_hand import Operator
 from tests.support.configuring import configured
 from tests.support.fleet import QUICK_TIMERS, Fleet
+from tests.support.host import LIGHT
 from tests.support.records import sql
 from tests.support.servers import web_server
+
+expect.set_options(timeout=60_000)
 
 STAY_OFFLINE = (
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
@@ -19,15 +22,16 @@ STAY_OFFLINE = (
 
 
 @pytest.fixture(scope="session")
-def whole_fleet():
-    with Lab() as lab:
-        plane = ControlPlane(lab.folder / "home", QUICK_TIMERS | {"model_url": lab.model.url})
+def whole_fleet(request):
+    long = any(item.get_closest_marker("long") for item in request.session.items)
+    with Lab(every_provider=long) as lab:
+        plane = ControlPlane(lab.folder / "home", QUICK_TIMERS | lab.model.settings)
         (lab.folder / "tmp").mkdir()
         plane.environment["TMPDIR"] = str(lab.folder / "tmp")
         lab.enter_context(plane).add_marquees(lab)
         fleet = Fleet(lab, plane)
         for host in fleet.hosts.values():
-            host.make_light_image()
+            host.image_with(LIGHT, "claude", "#!/bin/sh\nexec cat")
         with configured(home=plane.home):
             sql("CREATE TABLE pristine_marquees AS TABLE marquees")
         yield fleet
@@ -36,7 +40,7 @@ def whole_fleet():
 @pytest.fixture
 def fleet(whole_fleet, configure):
     """Actions that a test calls in this process are carried out by the lab's real workers."""
-    configure(home=whole_fleet.plane.home, **QUICK_TIMERS)
+    configure(home=whole_fleet.plane.home, **QUICK_TIMERS, **whole_fleet.model.settings)
     yield whole_fleet
     configure(home=whole_fleet.plane.home)
     whole_fleet.reset()
@@ -61,3 +65,8 @@ def browser():
         chromium = shutil.which("chromium")
         assert chromium, "Chromium is not installed"
         yield playwright.chromium.launch(executable_path=chromium, args=STAY_OFFLINE)
+
+
+@pytest.fixture
+def page(browser, fleet):
+    return fleet.log_in(browser.new_context(ignore_https_errors=True).new_page())

@@ -1,24 +1,7 @@
-import pytest
 from playwright.sync_api import expect
 
 from lab.model import PREFIX
 from tests.support.records import API_KEY, edit_agent, kinds, runs_of, sql
-
-expect.set_options(timeout=60_000)
-
-
-def logged_in(browser, fleet, trusting=True):
-    page = browser.new_context(ignore_https_errors=trusting).new_page()
-    page.goto(fleet.plane.url)
-    page.get_by_label("Name").fill("admin")
-    page.get_by_label("Password").fill(fleet.plane.password)
-    page.get_by_role("button", name="Log in").click()
-    return page
-
-
-@pytest.fixture
-def page(browser, fleet):
-    return logged_in(browser, fleet)
 
 
 def terminal(page):
@@ -28,7 +11,7 @@ def terminal(page):
 def test_click_start_type_to_claude_code_and_see_the_reply(fleet, page):
     page.get_by_role("link", name="Add an Agent").click()
     page.get_by_label("Name").fill("Scribe")
-    page.get_by_label("API key").fill(API_KEY)
+    page.get_by_label("API key", exact=True).fill(API_KEY)
     page.get_by_label("Main prompt").fill("Speak in couplets.")
     page.get_by_role("button", name="Add the Agent").click()
 
@@ -76,7 +59,7 @@ def test_a_genie_opens_in_its_own_tab_and_by_its_password(fleet, browser, page):
 
 def test_a_browser_that_does_not_trust_the_ca_is_told_how(fleet, browser):
     chat = fleet.start()
-    page = logged_in(browser, fleet, trusting=False)
+    page = fleet.log_in(browser.new_page())
 
     page.goto(f"{fleet.plane.url}/genies/{chat.id}")
 

@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from fleet import genie_api
-from fleet.agent_config import Skill
+from fleet.skills import Skill
 from jobs.actions import agents, chats
 from jobs.actions.agents import MountedFile
 from lab.model import HOLD, PREFIX

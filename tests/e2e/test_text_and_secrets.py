@@ -6,11 +6,13 @@ from pathlib import Path
 
 import psutil
 
-from fleet.agent_config import Registry, Skill
+from fleet.agent_config import Registry
+from fleet.skills import Skill
 from fleet.store.db import database_url
 from jobs import queues
 from jobs.actions import chats, marquees
 from jobs.actions.agents import MountedFile
+from lab.control_plane import GENIECTL
 from lab.shell import run
 from tests.support.host import REGISTRY_LOGIN
 from tests.support.records import USER, edit_agent, runs_of
@@ -117,10 +119,7 @@ def test_no_secret_shows_anywhere_in_a_good_deploy_or_a_failed_one(fleet):
     key, value = "sk-canary-key-0123456789", "canary-env-value"
     marquees.change(USER, fleet.marquee().id, {}, Registry(**REGISTRY_LOGIN))
     leak = "#!/bin/sh\ngrep -e ary- -e password /genie/fibe.yml; exit 1"
-    fleet.mq1.sh("cat >/tmp/genie; chmod +x /tmp/genie", stdin=leak)
-    fleet.mq1.sh("""docker create --name leaky genie-light:test
-                    docker cp /tmp/genie leaky:/usr/local/sbin/genie
-                    docker commit leaky genie-leaky:test && docker rm leaky""")
+    fleet.mq1.image_with("genie-leaky:test", "genie", leak)
 
     with watching(fleet) as seen:
         chat = fleet.start(api_key=key, env={"TOKEN": value})
@@ -153,3 +152,19 @@ def test_a_verbose_hand_run_prints_no_secret(operator):
     assert "SSH: EXEC" in output
     for secret in ("canary", operator.genie["api_key"], operator.genie["password"]):
         assert secret not in output
+
+
+def test_no_key_is_picked_up_from_the_environment_or_the_home(fleet, operator, tmp_path):
+    (tmp_path / ".claude").mkdir()
+    (tmp_path / ".claude/.credentials.json").write_text('{"claudeAiOauth": {"refreshToken": "x"}}')
+    ambient = {"ANTHROPIC_API_KEY": "ambient", "GITHUB_TOKEN": "ambient", "HOME": str(tmp_path)}
+    add = (GENIECTL, "agent", "add", "--provider", "claude-code", "--auth")
+    for auth in ("api-key", "oauth"):
+        assert run(*add, auth, auth, env=fleet.plane.environment | ambient) == f"{auth}: pending\n"
+
+    operator.environment |= ambient
+    operator.succeed("deploy")
+
+    assert "ambient" not in fleet.mq1.sh(f"docker exec {operator.target.container} genie exec env")
+    operator.genie["api_key"] = ""
+    assert "not authenticated" in operator.play("deploy").outcome.reason

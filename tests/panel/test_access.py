@@ -3,7 +3,15 @@ import re
 import pytest
 
 from jobs.actions import marquees, users
-from tests.support.records import USER, add_marquee, fresh, fresh_marquee, running_chat, sql
+from tests.support.records import (
+    USER,
+    add_agent,
+    add_marquee,
+    fresh,
+    fresh_marquee,
+    running_chat,
+    sql,
+)
 
 
 def test_every_route_needs_a_login_or_a_token(app, stranger):
@@ -15,7 +23,8 @@ def test_every_route_needs_a_login_or_a_token(app, stranger):
         path = re.sub(r"<(\w+).*?>", lambda found: examples.get(found[1], "icon.svg"), path)
         for method in rule.methods - {"HEAD", "OPTIONS"}:
             send = {"GET": stranger.get, "POST": stranger.post, "PUT": stranger.client.put}[method]
-            with send(path) as reply:
+            socket = {"Upgrade": "websocket", "Connection": "upgrade"} if rule.websocket else {}
+            with send(path, headers=socket) as reply:
                 answers[rule.endpoint] = reply.location or reply.status_code
 
     assert len(answers) > 20
@@ -60,3 +69,12 @@ def test_a_report_token_works_for_its_own_marquee_until_it_is_replaced(stranger)
     assert (report("mq1", token, "melted"), fresh_marquee(mq1).infra_state) == (400, "")
     assert (report("mq1", token, "Empty"), fresh_marquee(mq1).infra_state) == (200, "empty")
     assert token not in str(sql("SELECT * FROM marquees"))
+
+
+@pytest.mark.parametrize("origin", [{}, {"Origin": "http://aladdin.localhost"}])
+def test_a_websocket_needs_the_panels_own_origin(admin, origin):
+    path = f"/agents/{add_agent().id}/login/{add_marquee().id}"
+
+    reply = admin.get(path, headers={"Upgrade": "websocket", "Connection": "upgrade", **origin})
+
+    assert reply.status_code == 403

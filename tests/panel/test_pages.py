@@ -1,6 +1,7 @@
 import io
 
 from fleet.outcome import Outcome
+from fleet.skills import Skill
 from fleet.store import agents, attachments, runs, transitions
 from jobs.actions.agents import MountedFile
 from tests.support.records import (
@@ -49,7 +50,7 @@ def test_an_agent_is_added_with_files_as_windows_saves_them(admin):
 
     agent = do(agents.named, "Zoë")
     assert agent.config().env == {"A": "x=y ", "B": ""}
-    assert do(attachments.enabled_skill_bodies, agent.id) == {"tie-knots": skill}
+    assert do(attachments.enabled_skills, agent.id) == [Skill(name="tie-knots", body=skill)]
     assert do(attachments.file_content, agent.id, "raw.bin") == b"a\r\n\xff"
 
 
@@ -86,3 +87,23 @@ def test_the_overview_says_when_playguard_ran_and_warns_of_silence(admin):
 
     for text in ("Last sweep: never", "Playguard is silent", "The workers are silent"):
         assert text in page
+
+
+def test_the_vault_is_write_only_and_an_agent_stays_linked_through_other_edits(admin):
+    admin.post("/vault", {"name": MARKUP, "value": "canary-1"})
+    admin.post("/vault/platform-key", {"key": "canary-2"})
+    admin.post("/agents/new", NEW_AGENT | {"api_key": "", "link_api_key": MARKUP, "auth": "oauth"})
+    agent = do(agents.named, "Zoë")
+    add_marquee()
+
+    admin.post(
+        f"/agents/{agent.id}", {"link_api_key": MARKUP, "was_api_key": MARKUP, "prompt": "x"}
+    )
+    admin.post("/vault", {"name": MARKUP, "value": "canary-3"})
+
+    assert do(agents.get, agent.id).config().api_key == "canary-3"
+    for path in ("/vault", f"/agents/{agent.id}"):
+        page = admin.get(path).text
+        assert "&lt;script&gt;" in page
+        assert "<script>" not in page
+        assert "canary" not in page

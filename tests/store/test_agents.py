@@ -2,8 +2,8 @@ import pytest
 from cryptography.fernet import Fernet
 
 from fleet import keys
-from fleet.agent_config import Skill
 from fleet.errors import FleetError
+from fleet.skills import Skill
 from fleet.store import agents as stored
 from fleet.store import transitions
 from jobs.actions import agents, chats, marquees

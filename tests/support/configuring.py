@@ -2,13 +2,12 @@ import contextlib
 import os
 from unittest import mock
 
-from fleet import keys
 from fleet.settings import settings
 from jobs import queues
 
 
 def forget_settings():
-    for cached in (settings, keys._keys, queues.redis):
+    for cached in (settings, queues.redis):
         cached.cache_clear()
 
 

@@ -110,6 +110,13 @@ class Fleet:
         assert "Traceback" not in done.stderr
         return done.stderr
 
+    def log_in(self, page):
+        page.goto(f"{self.plane.url}/login")
+        page.get_by_label("Name").fill("admin")
+        page.get_by_label("Password").fill(self.plane.password)
+        page.get_by_role("button", name="Log in").click()
+        return page
+
     def parts(self):
         return psutil.Process(self.plane.process.pid).children()
 
@@ -146,8 +153,9 @@ class Fleet:
         sql("""UPDATE chats SET wanted = 'stop', status = 'stopped', generation = generation + 1,
                    applied_generation = generation + 1""")
         wait_for(self.is_idle, "the jobs to end")
-        for table in ("chats", "agents", "events", "runs"):
+        for table in ("chats", "agents", "vault", "events", "runs"):
             sql(f"DELETE FROM {table}")
+        sql("UPDATE users SET sealed_platform_key = NULL")
         for host in self.hosts.values():
             host.wipe()
         for key in queues.redis().keys("genie:rest:*"):

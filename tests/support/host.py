@@ -95,12 +95,13 @@ class Host:
     def recreate_traefik(self):
         self.sh(f"docker compose -f {STATE}/edge/compose.yml up -d --force-recreate")
 
-    def make_light_image(self):
-        self.sh(f"""
-            printf '#!/bin/sh\\nexec cat\\n' >/tmp/claude && chmod 755 /tmp/claude
-            docker create --name light {PROVIDERS["claude-code"].image}
-            docker cp /tmp/claude light:/usr/local/sbin/claude
-            docker commit light {LIGHT} && docker rm light""")
+    def image_with(self, tag, command, script):
+        """The runtime image, with a script in place of one of its commands."""
+        self.sh("cat >/tmp/script; chmod 755 /tmp/script", stdin=script)
+        self.sh(f"""docker create --name draft {PROVIDERS["claude-code"].image}
+                    docker cp /tmp/script draft:/usr/local/sbin/{command}
+                    docker commit draft {tag} && docker rm draft""")
+        return tag
 
     @functools.cache  # noqa: B019 - a host lives as long as the test run
     def tiny_image(self, name="plain", *variables):
@@ -140,10 +141,11 @@ class Host:
     def wipe(self):
         self.sh(f"""
             pkill -u deploy -f 'python3 -I -S -|docker.* (pull|compose)' || true
-            docker ps -a --format '{{{{.Names}}}}' | grep -vx genie-traefik | xargs -r docker rm -f
+            docker ps -a --format '{{{{.Names}}}}' | grep -Evx 'genie-(traefik|docker-proxy)' \
+                 | xargs -r docker rm -f
             docker volume ls -q | xargs -r docker volume rm -f
             docker rmi {PRIVATE_IMAGE} 2>/dev/null || true
-            rm -rf {STATE}/projects/*""")
+            rm -rf {STATE}/projects/* {STATE}/sockets/*""")
         for network in self.networks():
             self.sh(f"""docker network disconnect -f {network} genie-traefik || true
                         docker network rm {network}""")

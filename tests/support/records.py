@@ -44,9 +44,13 @@ def runs_of(subject):
     return do(runs.latest, subject.id, 1000)[::-1]
 
 
-def add_agent(name="reviewer", env=None, skills=(), files=(), **fields):
-    fields = {"name": name, "provider": "claude-code", "api_key": API_KEY, **fields}
-    return agent_actions.add(USER, Edit(fields, env or {}, skills, files=files))
+def add_agent(name="reviewer", **given):
+    """Takes an Agent's fields, and the other parts of an Edit, side by side."""
+    parts = {key: given.pop(key) for key in list(given) if key in Edit.__dataclass_fields__}
+    key = {} if "api_key" in parts.get("links", {}) else {"api_key": API_KEY}
+    return agent_actions.add(
+        USER, Edit({"name": name, "provider": "claude-code", **key, **given}, **parts)
+    )
 
 
 def edit_agent(chat, **edit):

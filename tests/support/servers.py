@@ -18,8 +18,8 @@ class _Server(socketserver.ThreadingTCPServer):
 
 
 @contextlib.contextmanager
-def serving(handler):
-    with _Server(("127.0.0.1", 0), handler) as server:
+def serving(handler, address="127.0.0.1"):
+    with _Server((address, 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         server.port = server.server_address[1]
         yield server

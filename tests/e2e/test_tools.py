@@ -1,0 +1,169 @@
+"""The Docker proxy, GitHub App tokens and Git."""
+
+import json
+import shlex
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+
+from fleet.skills import Skill, SkillFile
+from jobs.actions import chats, marquees, vault
+from lab.shell import run, wait_for
+from tests.support import services
+from tests.support.records import USER, edit_agent, fresh, kinds, runs_of
+
+
+def docker(fleet, chat, path, method="GET"):
+    curl = f"curl -s -w '\\n%{{http_code}}' --path-as-is -X {method}"
+    curl += " --unix-socket ${DOCKER_HOST#unix://}"
+    body, _, status = fleet.inside(
+        chat, f"{curl} {shlex.quote(f'http://docker{path}')}"
+    ).rpartition("\n")
+    return int(status), body
+
+
+def test_through_the_docker_proxy_a_genie_sees_itself_and_changes_nothing(fleet):
+    chat, neighbour = fleet.start("a"), fleet.start("b")
+    own, other = fleet.container(chat), fleet.container(neighbour)
+    other_id = fleet.mq1.inspect(other)["Id"]
+
+    for path in ("/containers/json?all=1", "/v1.45/containers/json?filters=%7B%7D"):
+        assert [each["Names"] for each in json.loads(docker(fleet, chat, path)[1])] == [[f"/{own}"]]
+    for path in (f"/containers/{own}/json", f"/containers/{own}/logs?stdout=1", "/version"):
+        assert docker(fleet, chat, path)[0] == 200
+    for path in ("/volumes", "/networks", "/images/json"):
+        status, body = docker(fleet, chat, path)
+        assert status == 200
+        assert not any(
+            each in body for each in (str(neighbour.agent_id), neighbour.project, "traefik")
+        )
+    refused = [
+        *(("POST", f"/{each}") for each in ("containers/create", "volumes/create", "build")),
+        *(("POST", f"/containers/{own}/{action}") for action in ("exec", "kill", "update")),
+        ("DELETE", f"/containers/{own}"),
+        *(
+            ("GET", each)
+            for each in ("/info", "/events", "/images/get", f"/containers/{own}/export")
+        ),
+        *(
+            ("GET", f"/containers/{name}/{view}")
+            for name in (
+                other,
+                other_id,
+                "genie-traefik",
+                f"{own}/../{other}",
+                f"{own}%2F..%2F{other}",
+            )
+            for view in ("json", "logs?stdout=1", "archive?path=/genie", "top")
+        ),
+    ]
+    assert {docker(fleet, chat, path, method)[0] for method, path in refused} == {403, 404}
+    assert fleet.mq1.containers() == sorted([own, other])
+
+
+def test_an_admin_can_grant_the_full_socket_and_take_it_back(fleet):
+    chat = fleet.start()
+
+    for granted, status in ((True, 200), (False, 403)):
+        marquees.change(USER, chat.marquee_id, {"root_docker": granted})
+        fleet.until(chat, "running")
+
+        assert docker(fleet, chat, "/info")[0] == status
+        assert ("root on this host" in str(fleet.marquee().warnings)) == granted
+
+
+def whoami(fleet, chat, server):
+    """Calls the tool at the URL that the CLI's own config names."""
+    url = json.loads(fleet.inside(chat, "cat ~/.claude.json"))["mcpServers"][server]["url"]
+    call = shlex.quote(json.dumps({"id": 1, "method": "tools/call"}))
+    return json.loads(fleet.inside(chat, f"curl -s -d {call} {url}"))["result"]["content"][0][
+        "text"
+    ]
+
+
+def test_github_app_tokens_are_minted_and_renewed_without_a_redeploy(fleet, tmp_path):
+    run("ssh-keygen", "-q", "-t", "rsa", "-m", "PEM", "-N", "", "-f", tmp_path / "app.pem")
+    public_key = serialization.load_ssh_public_key((tmp_path / "app.pem.pub").read_bytes())
+    minted = []
+    with (
+        services.github_api(public_key, "4711", minted) as api,
+        services.mcp_server(fleet.lab.gateway) as mcp,
+        fleet.with_settings(
+            github_app_id=4711,
+            github_app_key_file=tmp_path / "app.pem",
+            github_api_url=api,
+            github_mcp_url=f"{mcp}/github/",
+            github_renew_seconds=3600 - 10,
+        ),
+    ):
+        chat = fleet.start(github_installations="11, 22, 404")
+
+        assert whoami(fleet, chat, "github-22").startswith("/github/ Bearer ghs_22_")
+        first = whoami(fleet, chat, "github")
+        wait_for(lambda: whoami(fleet, chat, "github") != first, "a renewed token")
+        assert whoami(fleet, chat, "github").split()[-1] in minted
+        fleet.when(chat, lambda now: "no token for installation 404: HTTP 404" in now.summary)
+
+    assert len(runs_of(chat)) == 1
+    assert fleet.inside(chat, "grep -rl canary /data || true") == ""
+
+
+@pytest.fixture
+def repository(tmp_path):
+    run("git", "init", "--bare", "--initial-branch=main", tmp_path / "charts.git")
+    return tmp_path / "charts.git"
+
+
+def test_a_genie_clones_once_commits_and_pushes_to_a_private_repository(fleet, repository):
+    gateway, offered_elsewhere = fleet.lab.gateway, []
+    vault.put(USER, "git", "a wrong token")
+    with (
+        services.git_host(gateway, repository.parent, "git-canary $x", []) as url,
+        services.git_host(gateway, repository.parent, "other", offered_elsewhere) as elsewhere,
+    ):
+        identity = {"git_name": 'Zoë "Z" {{ 7*7 }}', "git_email": "zoe@example.com"}
+        chat = fleet.start(git_url=f"{url}/charts.git", links={"git_token": "git"}, **identity)
+        fleet.when(chat, lambda now: "was not cloned" in now.summary)
+
+        vault.put(USER, "git", "git-canary $x")
+        fleet.until(chat, "running")
+        wait_for(lambda: fleet.inside(chat, "ls") == "charts", "the clone")
+        fleet.inside(
+            chat, "cd charts; git commit --allow-empty -m 'Set sail'; git push origin HEAD:main"
+        )
+        fleet.inside(chat, f"! GIT_TERMINAL_PROMPT=0 git ls-remote {elsewhere}/charts.git")
+
+        log = run("git", "-C", repository, "log", "--format=%an <%ae> %s")
+        assert log == "{git_name} <{git_email}> Set sail\n".format(**identity)
+        assert offered_elsewhere == []
+        assert fleet.inside(chat, "grep -rl git-canary /data || true; rm -rf charts") == ""
+        fleet.until(chats.restart(USER, chat.id), "running")
+        fleet.sweeps(2)
+        assert (fleet.inside(chat, "ls"), fresh(chat).summary) == ("", "")
+
+
+def test_rotating_a_vault_entry_redeploys_every_linked_running_genie(fleet):
+    fleet.ctl("vault", "set", "Anthropic", stdin="sk-first\n")
+    linked = [fleet.start(name, links={"api_key": "anthropic"}) for name in "ab"]
+    unlinked = fleet.start("c")
+
+    fleet.ctl("vault", "set", "anthropic", "--wait", stdin="sk-second\r\n")
+
+    assert [fleet.inside(chat, "echo $ANTHROPIC_API_KEY") for chat in linked] == ["sk-second"] * 2
+    assert "drift" not in kinds(unlinked)
+    assert "sk-" not in fleet.ctl("vault", "ls", "--json")
+
+
+def test_a_skills_own_files_arrive_and_its_scripts_can_run(fleet):
+    script = SkillFile("scripts/tie.sh", b"#!/bin/sh\ncat ${0%/*}/../knot\n", True)
+    chat = fleet.start()
+
+    edit_agent(
+        chat,
+        skills=[Skill(name="knots", body="x", files=(script, SkillFile("knot", b"reef", False)))],
+    )
+
+    assert (
+        fleet.inside(fleet.until(chat, "running"), "~/.claude/skills/knots/scripts/tie.sh")
+        == "reef"
+    )
