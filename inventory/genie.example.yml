@@ -6,7 +6,7 @@
 # The volumes are named after this id, so it must never change. Make one with `uuidgen`.
 id: REPLACE-WITH-A-UUID
 name: reviewer
-provider: claude-code
+provider: claude-code  # see docs/providers.md
 # 0 to 249. It fixes the address: 0 is aladdin.<root domain>, 1 is jafar, 2 is genie.
 slot: 0
 
@@ -19,13 +19,27 @@ prompt: |
 # Paths are relative to this file.
 # prompt_file: prompt.md
 # skills:
-#   - path: skills/review/SKILL.md
+#   - path: skills/review  # a SKILL.md, or a folder or zip with one
 # files:
 #   - path: notes.txt
 #   - url: https://example.com/style-guide.md
 #     name: style.md
 # env:
 #   TZ: Europe/Berlin
+
+# In place of the API key: a CLI's credential file, which is then this Genie's alone.
+# auth: oauth
+# login_file: credentials.json
+
+# mcp_servers:
+#   wiki:
+#     url: https://wiki.example.com/mcp
+#     headers: {Authorization: Bearer TOKEN}
+# github_token: ""
+# git_name: Reviewer
+# git_email: reviewer@example.com
+# git_url: https://git.example.com/team/app.git
+# git_token: ""
 
 # model: claude-sonnet-5-5
 # model_url: https://gateway.example.com
