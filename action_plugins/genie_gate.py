@@ -63,10 +63,6 @@ class ActionModule(GenieAction):
             "deadline": time.time() + settings().deploy_seconds,
             "image": genie.image_name,
             "runtime_image": provider.image,
-            "secret_paths": list(provider.secret_paths),
-            "secret_settings": {
-                file: list(keys) for file, keys in provider.secret_settings.items()
-            },
             "min_free_disk_mb": settings().min_free_disk_mb,
         }
         return {"ansible_facts": {"genie_attempt": attempt}}

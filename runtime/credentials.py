@@ -9,14 +9,19 @@ from runtime.config import HOME, RECORDS, Config
 RECORD = RECORDS / "credentials.json"
 
 
+def forget() -> None:
+    """By the record of the last start, since the Agent's provider may have changed since."""
+    if before := cli_settings.read(RECORD):
+        cli_settings.forget(HOME, before["secretPaths"], before["secretSettings"])
+        RECORD.unlink()
+
+
 def prepare(config: Config) -> None:
     wanted = config.credentials
-    before = cli_settings.read(RECORD) or {}
-    is_new = before.get("id") != wanted["id"]
-    if before and is_new:
-        # By the old record, since the provider may have changed too.
-        cli_settings.forget(HOME, before["secretPaths"], before["secretSettings"])
-    if wanted["login"] and is_new:
+    if (cli_settings.read(RECORD) or {}).get("id") == wanted["id"]:
+        return
+    forget()
+    if wanted["login"]:
         cli_settings.write(HOME / wanted["loginPath"], json.loads(wanted["login"]))
     cli_settings.write(
         RECORD, {key: wanted[key] for key in ("id", "secretPaths", "secretSettings")}

@@ -2,12 +2,14 @@
 
 import json
 import os
+import socket
 import sys
+import time
 from pathlib import Path
 
-from runtime import cli_settings, config, credentials
+from runtime import config, credentials
 
-USAGE = "usage: genie serve | exec COMMAND... | mcp NAME | forget JSON | login JSON | docker-proxy"
+USAGE = "usage: genie serve | exec COMMAND... | mcp NAME | forget | login JSON | docker-proxy"
 
 
 def main(arguments: list[str]) -> None:
@@ -17,9 +19,8 @@ def main(arguments: list[str]) -> None:
                 _exec(command, config.load().cli_environment(), config.WORKSPACE)
             case ["mcp", name]:
                 _mcp(config.load(), name)
-            case ["forget", secrets]:
-                cli_settings.forget(config.HOME, *json.loads(secrets))
-                credentials.RECORD.unlink(missing_ok=True)
+            case ["forget"]:
+                credentials.forget()
             case _:
                 _with_asyncio(arguments)
     except config.ConfigError as error:
@@ -54,8 +55,19 @@ def _mcp(settings: config.Config, name: str) -> None:
     if name not in settings.mcp_servers:
         raise config.ConfigError(f"This Genie has no MCP server named {name}.")
     server = settings.mcp_servers[name]
+    if name == "docker":
+        _wait_for_socket(server["env"]["DOCKER_HOST"].removeprefix("unix://"))
     environment = {**os.environ, **settings.tool_env, **server["env"]}
     _exec([server["command"], *server["args"]], environment, config.WORKSPACE / server["cwd"])
+
+
+def _wait_for_socket(path: str) -> None:
+    """After a reboot the Docker proxy may come second, and the server exits if none answers."""
+    for _ in range(100):
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(path) == 0:
+                return
+        time.sleep(0.1)
 
 
 def _exec(command: list[str], environment: dict[str, str], folder: Path) -> None:

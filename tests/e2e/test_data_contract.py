@@ -162,6 +162,17 @@ def test_revoke_removes_the_credentials_from_the_host_and_keeps_the_data(fleet):
     assert fleet.inside(fleet.start_again(chat), "cat note") == "precious"
 
 
+def test_revoke_also_removes_what_an_earlier_provider_left(fleet):
+    chat = fleet.start()
+    fleet.inside(chat, "echo token >~/.claude/.credentials.json")
+    fleet.stop(chat)
+    edit_agent(chat, fields={"provider": "cursor", "image": ""})
+
+    fleet.ctl("agent", "revoke", "reviewer", "--wait")
+
+    assert fleet.mq1.stored(chat.agent_id, "home/.claude/.credentials.json") is None
+
+
 def test_a_mounted_file_never_replaces_a_file_of_the_genies_own(fleet):
     chat = fleet.start_with_note()
 

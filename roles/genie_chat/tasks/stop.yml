@@ -13,14 +13,12 @@
 - name: Remove the credentials from the data volume
   genie_shell:
     may_be_foreign: "{{ genie_chat_job | length > 0 }}"
-    arguments:
-      - "{{ [ansible_facts.genie_attempt.secret_paths, ansible_facts.genie_attempt.secret_settings] | to_json }}"
-      - "{{ ansible_facts.genie_attempt.runtime_image }}"
     script: |
       data=${volumes%% *}
       [ -n "$(docker volume ls --quiet --filter "name=^$data\$")" ] || exit 0
-      ! docker image inspect "$2" >/dev/null 2>&1 || image=$2
+      # Any runtime image will do, and the host may lack the one that the Agent names by now.
+      runtime=$(docker images --quiet --filter 'reference=genie-runtime:*-latest' | head -n 1)
       docker run --rm --pull never --network none --cap-drop ALL --volume "$data:/data" \
-        "$image" genie forget "$1"
+        "${runtime:-$image}" genie forget
   when: genie_chat_forget_credentials | bool
   tags: [teardown]
