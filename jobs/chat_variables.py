@@ -6,7 +6,7 @@ from typing import Any
 from fleet import genie_file
 from fleet.genie_file import FileSource, GenieFile, SkillSource
 from fleet.settings import settings
-from fleet.store import attachments, logins, users
+from fleet.store import attachments, users
 from fleet.store.db import Db
 from fleet.store.overview import Genie
 from jobs import credentials
@@ -43,8 +43,7 @@ def prepare(db: Db, genie: Genie, session: Session) -> dict[str, Any]:
 def _whole(db: Db, genie: Genie, session: Session) -> GenieFile:
     agent, config = genie.agent, genie.agent.config()
     registries = genie.marquee.config().registries
-    credentials.check_login(db, agent, genie.marquee)
-    login = logins.find(db, agent.id, genie.marquee.id) if config.needs_login else None
+    login = credentials.check_login(db, agent, genie.marquee)
     minted = credentials.mint_github_tokens(agent)
     session.redactor.add(*genie.secrets(db), *(token for token, _ in minted.values()))
     skills = [

@@ -14,14 +14,13 @@ from fleet.outcome import Outcome
 from fleet.providers import PROVIDERS
 from fleet.settings import settings
 from fleet.store import agents, chats, overview, runs, transitions
-from fleet.store.db import DatabaseDownError, Db, transaction
+from fleet.store.db import DATABASE_AWAY, Db, transaction
 from fleet.store.overview import Genie
 from jobs import availability, chat_variables, credentials, lock, playbooks, queues
 
 log = logging.getLogger(__name__)
 # No cause means that a Docker command failed.
 HOST_MAY_BE_AT_FAULT = ("", Cause.TRAEFIK_DOWN, Cause.UNHEALTHY)
-DATABASE_AWAY = (DatabaseDownError, psycopg.OperationalError)
 
 
 def converge(chat_id: str) -> None:

@@ -30,15 +30,18 @@ def restate(db: Db, agent_id: UUID) -> Agent:
     return agents.set_status(db, agent, authenticated=usable, expires_at=None)
 
 
-def check_login(db: Db, agent: Agent, marquee: Marquee) -> None:
-    if agent.config().needs_login:
-        login = logins.find(db, agent.id, marquee.id)
-        if not (login and login.usable):
-            message = (
-                f"{agent.name} needs a login of its own on {marquee.name}, because a token that "
-                "rotates works in one place only. Log in there first."
-            )
-            raise StepError(Cause.UNUSABLE_AGENT, message)
+def check_login(db: Db, agent: Agent, marquee: Marquee) -> logins.Login | None:
+    """Returns the login to use there, if the Agent needs one."""
+    if not agent.config().needs_login:
+        return None
+    login = logins.find(db, agent.id, marquee.id)
+    if not (login and login.usable):
+        message = (
+            f"{agent.name} needs a login of its own on {marquee.name}, because a token that "
+            "rotates works in one place only. Log in there first."
+        )
+        raise StepError(Cause.UNUSABLE_AGENT, message)
+    return login
 
 
 def copy_back(genie: Genie) -> None:

@@ -3,12 +3,11 @@
 import logging
 import time
 
-import psycopg
 from redis import RedisError
 
 from fleet.settings import settings
 from fleet.store import chats, duties, marquees
-from fleet.store.db import DatabaseDownError, transaction
+from fleet.store.db import DATABASE_AWAY, transaction
 from jobs import queues
 from jobs.actions.agents import finish_deletions
 
@@ -19,7 +18,7 @@ def run_forever() -> None:
     while True:
         try:
             tick()
-        except (DatabaseDownError, psycopg.OperationalError, RedisError) as error:
+        except (*DATABASE_AWAY, RedisError) as error:
             log.warning("This tick was skipped: %s", error)
         time.sleep(settings().tick_seconds)
 

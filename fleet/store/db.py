@@ -21,6 +21,9 @@ class DatabaseDownError(FleetError):
     pass
 
 
+DATABASE_AWAY = (DatabaseDownError, psycopg.OperationalError)
+
+
 def database_url() -> str:
     private = f"postgresql://genie@/postgres?host={quote(str(settings().postgres_dir))}&port=5432"
     return settings().database_url or private

@@ -86,3 +86,7 @@ def every(db: Db, marquee_id: UUID | None = None) -> list[Genie]:
         for chat in listed
         if chat.agent_id in agent_by_id  # it may have been deleted between the two queries
     ]
+
+
+def live(db: Db, marquee_id: UUID | None = None) -> list[Genie]:
+    return [genie for genie in every(db, marquee_id) if genie.chat.live]

@@ -16,7 +16,8 @@ def key_use(db: Db) -> Counter[str]:
 def reseal() -> int:
     """One transaction for each value, so an interruption leaves each under a listed key."""
     with transaction() as db:
-        old = [each for each in _sealed(db) if keys.id_of(each[2]) != keys.ids()[0]]
+        first = keys.ids()[0]
+        old = [each for each in _sealed(db) if keys.id_of(each[2]) != first]
         for _, _, sealed in old:
             keys.decrypt(sealed)  # a missing key is named before anything is written
         db.commit()

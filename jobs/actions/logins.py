@@ -69,9 +69,8 @@ class Broker:
         if time.monotonic() > self._deadline:
             return Progress("failed", detail="The login timed out. Start it again.")
         if (seen := self._call("GET")) is None:
-            with transaction() as db:
-                failed = [run for run in runs.latest(db, self._id) if run.result != "ok"]
-            return Progress("failed", detail=failed[0].reason) if failed else self._last
+            failed = self._failed_start()
+            return Progress("failed", detail=failed.reason) if failed else self._last
         if file := seen.get("file"):
             store(self._actor, self._agent_id, self._marquee_id, str(file))
             return Progress("done")
@@ -91,12 +90,15 @@ class Broker:
     def close(self) -> None:
         """A container that is still starting is waited for, briefly, so that it can be ended."""
         for _ in range(30):
-            with transaction() as db:
-                never_started = any(run.result != "ok" for run in runs.latest(db, self._id))
+            never_started = self._failed_start() is not None
             ended = self._call("DELETE") is not None
             if ended or never_started or time.monotonic() > self._deadline:
                 return
             time.sleep(0.5)
+
+    def _failed_start(self) -> runs.Run | None:
+        with transaction() as db:
+            return next((run for run in runs.latest(db, self._id) if run.result != "ok"), None)
 
     def _call(self, method: str, body: Any = None) -> dict[str, Any] | None:
         return genie_api.call(self._endpoint, self._password, method, "/api/login", body)

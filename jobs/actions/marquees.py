@@ -106,7 +106,7 @@ def report_infrastructure(actor: Actor, marquee_id: UUID, state: str) -> Report:
     if (state := state.strip().lower()) not in INFRA_STATES:
         raise FleetError(f"The state must be one of: {', '.join(INFRA_STATES)}.")
     with transaction() as db:
-        live = [genie for genie in overview.every(db, marquee_id) if genie.chat.live]
+        live = overview.live(db, marquee_id)
     witness = _first_healthy(live) if state in GONE else None
     with transaction() as db:
         if witness:

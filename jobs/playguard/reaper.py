@@ -35,9 +35,7 @@ def reap(marquee_id: str) -> None:
                 verdicts = reaping.sort_out(
                     survey.projects, this, chats.ids(db), chats.issued_on(db, marquee.id)
                 )
-            if verdicts.unknown != marquee.unknown_projects:
-                with transaction() as db:
-                    marquees.set_state(db, marquee.id, unknown_projects=verdicts.unknown)
+            surveys.note(marquee, unknown_projects=verdicts.unknown)
             for orphan in verdicts.orphans:
                 _remove(session, marquee, orphan)
 

@@ -33,13 +33,13 @@ def take(session: Session, marquee: Marquee, suspects: Sequence[Genie] = ()) -> 
     outcome = session.play("inspect", variables, seconds=SURVEY_SECONDS)
     if outcome.result != "ok":
         problem = outcome.reason if outcome.result == "terminal" else marquee.look_problem
-        _note(marquee, look_problem=problem)
+        note(marquee, look_problem=problem)
         if outcome.cause == "unreachable" and outcome.result == "temporary":
             note_silence(marquee)  # the next sweep takes it back if a chat answers
         return None
     survey = Survey.model_validate(outcome.facts["survey"])
     if survey.docker_problem:
-        _note(marquee, look_problem="", silent_since=None)
+        note(marquee, look_problem="", silent_since=None)
         _quarantine(marquee, Redactor().clean(survey.docker_problem))
         return None
     _all_is_well(marquee)
@@ -47,10 +47,11 @@ def take(session: Session, marquee: Marquee, suspects: Sequence[Genie] = ()) -> 
 
 
 def note_silence(marquee: Marquee) -> None:
-    _note(marquee, silent_since=marquee.silent_since or datetime.now(UTC))
+    note(marquee, silent_since=marquee.silent_since or datetime.now(UTC))
 
 
-def _note(marquee: Marquee, **state: object) -> None:
+def note(marquee: Marquee, **state: object) -> None:
+    """Writes only if something differs from what was read."""
     if any(getattr(marquee, name) != value for name, value in state.items()):
         with transaction() as db:
             marquees.set_state(db, marquee.id, **state)
@@ -64,7 +65,7 @@ def _all_is_well(marquee: Marquee) -> None:
         # It was gone and silent, and now answers with its pinned key: that is its return.
         if marquee.infra_state in GONE and marquee.silent_since and current.silent_since:
             availability.change(db, PLAYGUARD, marquee.id, infra_state="")
-    _note(current, look_problem="", silent_since=None, docker_problem="")
+    note(current, look_problem="", silent_since=None, docker_problem="")
 
 
 def _quarantine(marquee: Marquee, problem: str) -> None:
@@ -87,7 +88,7 @@ def _recently_open(marquee: Marquee) -> bool:
     with transaction() as db:
         if chats.opened_within(db, marquee.id, settings().recently_open_seconds):
             return True
-        live = [genie for genie in overview.every(db, marquee.id) if genie.chat.live]
+        live = overview.live(db, marquee.id)
     asked = concurrently(
         lambda genie: genie_api.activity(genie.endpoint, genie.chat.password), live
     )

@@ -34,7 +34,7 @@ class _Seen:
 
 def sweep() -> None:
     with transaction() as db:
-        live = [genie for genie in overview.every(db) if genie.chat.live]
+        live = overview.live(db)
         hosts = [marquee for marquee in marquees.every(db) if marquee.ever_ready]
     seen: dict[UUID, list[_Seen]] = defaultdict(list)
     for each in concurrently(lambda genie: _Seen(genie, probe(genie.endpoint)), live):
@@ -71,9 +71,8 @@ def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> Non
         if each.genie.chat.settled and _respond(each, timeouts.get(each.genie.chat.id, 0))
     ]
     healthy = _any_healthy(seen)
-    if healthy and (marquee.silent_since or marquee.tls_warning):
-        with transaction() as db:
-            marquees.set_state(db, marquee.id, silent_since=None, tls_warning="")
+    if healthy:
+        surveys.note(marquee, silent_since=None, tls_warning="")
     bad_certificate = not (healthy or marquee.tls_warning) and any(
         each.probe.health == Health.TLS_ERROR
         and ("expired" in each.probe.detail or each.genie.chat.issuing_too_long)
