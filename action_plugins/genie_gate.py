@@ -63,6 +63,8 @@ class ActionModule(GenieAction):
             "deadline": time.time() + settings().deploy_seconds,
             "image": genie.image_name,
             "runtime_image": provider.image,
+            "siblings": job.get("siblings", []),
+            "staged_mb": genie.staged_mb() if args["purpose"] == "deploy" else 0,
             "min_free_disk_mb": settings().min_free_disk_mb,
         }
         return {"ansible_facts": {"genie_attempt": attempt}}

@@ -1,14 +1,18 @@
-"""Run fleet/host_survey.py or fleet/host_prune.py on the Marquee, and report its answer."""
+"""Run one of fleet/host_*.py on the Marquee, and report its answer."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-from fleet import host_prune, host_survey
+from fleet import host_facts, host_prune, host_survey
 from fleet.redaction import Redactor
 from jobs.plugin_base import GenieAction, Result
 
-PROGRAMS = {"survey": host_survey.__file__, "prune": host_prune.__file__}
+PROGRAMS = {
+    "facts": host_facts.__file__,
+    "survey": host_survey.__file__,
+    "prune": host_prune.__file__,
+}
 
 
 class ActionModule(GenieAction):

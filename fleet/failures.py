@@ -46,9 +46,13 @@ TEMPORARY_CAUSES = {
 # Timed out, hung up, killed, terminated, lost SSH. Any negative code is a signal too.
 TEMPORARY_EXITS = {124, 129, 137, 143, 255}
 
+HOST_KEY_CHANGED = "The Marquee's host key is not the trusted one."
 TERMINAL_TEXTS = {
     r"host key verification failed|host identification has changed": (
-        "The Marquee's host key is not the trusted one. Find out why before you trust the new key."
+        f"{HOST_KEY_CHANGED} Find out why before you trust the new key."
+    ),
+    r"port is already allocated|address already in use": (
+        "Another program holds the HTTPS port. Stop it, or give the Marquee another port."
     ),
     r"permission denied \(": (
         "The Marquee rejected the SSH key. Add its public half to the user's authorized_keys."
@@ -69,7 +73,8 @@ HICCUP = re.compile(
     r"|timed out|timeout|deadline exceeded|context canceled"
     r"|no such host|temporary failure|server misbehaving|network is unreachable|no route to host"
     r"|toomanyrequests|too many requests|status(?: code)?:? 5\d\d"
-    r"|no space left on device|is already in progress|has active endpoints|^rsync error",
+    r"|no space left on device|is already in progress|has active endpoints"
+    r"|could not get lock|failed to fetch|^rsync error",
     re.IGNORECASE | re.MULTILINE,
 )
 

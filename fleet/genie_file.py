@@ -17,6 +17,7 @@ from fleet import login_files, skills, slots, texts
 from fleet.agent_config import AgentConfig, FileName, Registry, check_limits
 from fleet.errors import FleetError
 from fleet.providers import PROVIDERS
+from fleet.settings import MB
 from fleet.skills import Skill, SkillName
 from fleet.validation import HttpUrlText, Input, Token, matching, plainly
 
@@ -114,6 +115,10 @@ class GenieFile(AgentConfig):
         file = texts.read_text(self.login_file)
         login_files.expiry(PROVIDERS[self.provider], file)
         return file
+
+    def staged_mb(self) -> int:
+        """What a deploy puts on the host, as far as that is known before any download."""
+        return 1 + sum(file.path.stat().st_size for file in self.files if file.path) // MB
 
     def check_sources(self) -> None:
         """Refuse missing and oversized sources while nothing has changed yet."""

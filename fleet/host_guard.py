@@ -40,6 +40,12 @@ drop_network() {
   docker network rm "$network" 2>/dev/null || true
 }
 """
+RETIRE = """
+detach
+docker ps --all --quiet --filter "label=genie-fleet.chat=$chat" | xargs -r docker rm --force
+drop_network
+rm -rf "$folder"
+"""
 
 
 class RefusalError(Exception):
@@ -72,6 +78,8 @@ class Guard:
         with (STATE / "locks" / self.owner["agent"]).open("w") as lock:
             self.wait_for(lock.fileno())
             generation = self.check_generation()
+            if mode == "claim":
+                self.retire_predecessors(lock.fileno())
             owned = self.check_owner()
             if mode == "claim":
                 self.claim()
@@ -100,6 +108,22 @@ class Guard:
             message = f"The Marquee has seen generation {seen}, and this run has {generation}."
             raise RefusalError("stale-generation", message, host_generation=seen)
         return int(generation)
+
+    def retire_predecessors(self, lock: int) -> None:
+        """An earlier chat of this Agent, as from before its Marquee was removed and added again.
+
+        Left running, it would write to the same volumes. They are kept.
+        """
+        for file in list(STATE.glob("projects/*/owner.json")):
+            other = read_json(file) or {}
+            chat, project = str(other.get("chat")), file.parent.name
+            is_known = chat in (self.owner["chat"], *self.request["siblings"])
+            if not is_known and other == {**self.owner, "chat": chat}:
+                names = {"chat": chat, "project": project, "folder": str(file.parent)}
+                names.update(container=f"{project}-{chat[:8]}", network=f"{project}_default")
+                reply = self.execute(names, lock, script=RETIRE)
+                if reply["rc"]:
+                    raise RefusalError("", reply["stderr"], reply["rc"])
 
     def check_owner(self) -> str:
         """Returns "yes", or "no" to a panel's teardown that has nothing of its own to take down."""
@@ -171,13 +195,23 @@ class Guard:
         (self.folder / "deploys").mkdir(exist_ok=True)
 
     def execute(
-        self, found: dict[str, str], lock: int | None = None, until_superseded: bool = False
+        self,
+        found: dict[str, str],
+        lock: int | None = None,
+        until_superseded: bool = False,
+        script: str = "",
     ) -> dict[str, Any]:
         variables = {"state": str(STATE), "folder": str(self.folder), **found}
         # Files, not pipes: the command must be able to finish after this process is gone.
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             command = subprocess.Popen(
-                ["sh", "-euc", PRELUDE + self.request["script"], "sh", *self.request["arguments"]],
+                [
+                    "sh",
+                    "-euc",
+                    PRELUDE + (script or self.request["script"]),
+                    "sh",
+                    *self.request["arguments"],
+                ],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=errors,

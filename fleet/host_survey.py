@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+import shutil
 import socket
 import ssl
 import subprocess
@@ -49,7 +50,17 @@ def survey(suspects: dict[str, str], https_port: int) -> dict[str, Any]:
     with ThreadPoolExecutor(8) as pool:
         closer = [each for each in containers if each["chat"] in suspects]
         list(pool.map(lambda each: look_closely(each, suspects[each["chat"]], https_port), closer))
-    return {"containers": containers, "projects": projects(), "tls_reason": tls_reason()}
+    return {
+        "containers": containers,
+        "projects": projects(),
+        "tls_reason": tls_reason(),
+        "free_disk_mb": free_disk_mb(),
+    }
+
+
+def free_disk_mb() -> int | None:
+    root = docker("info", "--format", "{{.DockerRootDir}}").stdout.strip()
+    return shutil.disk_usage(root).free >> 20 if root and Path(root).is_dir() else None
 
 
 def describe(raw: dict[str, Any]) -> dict[str, Any]:
@@ -99,10 +110,15 @@ def projects() -> list[dict[str, str]]:
 
 
 def tls_reason() -> str:
-    logs = docker("logs", "--tail", "200", TRAEFIK)
+    ordered = PROJECTS.parent / "edge/dynamic/order.yml"
+    since = ordered.stat().st_mtime if ordered.exists() else 0
+    logs = docker("logs", "--tail", "200", "--since", f"{since:.3f}", TRAEFIK)
     lines = re.sub(r"\x1b\[[0-9;]*m", "", logs.stdout + logs.stderr).splitlines()
     errors = [line for line in lines if re.search(r"ERR.*(?i:certificate|acme|tls)", line)]
-    return errors[-1][-400:] if errors else ""
+    # That one is logged until the first order is through, however well it goes.
+    errors = [line for line in errors if "unable to find certificate for domains" not in line]
+    cause = re.search(r'error="(.+?[^\\])"', errors[-1]) if errors else None
+    return cause[1].replace("\\n", " ")[-500:] if cause else "".join(errors[-1:])[-500:]
 
 
 def main(request: dict[str, Any]) -> None:

@@ -6,12 +6,13 @@ from pydantic import AfterValidator, Field, model_validator
 
 from fleet import ssh
 from fleet.agent_config import Registry
-from fleet.validation import Address, Domain, HttpUrlText, Input, matching
+from fleet.tls_config import TlsConfig
+from fleet.validation import Address, Domain, HttpUrlText, matching
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
-class MarqueeConfig(Input):
+class MarqueeConfig(TlsConfig):
     # It is also a host name in Ansible inventories and a part of API paths.
     name: Annotated[str, matching(r"\w[\w.-]{0,62}", "Use up to 63 letters, digits and dashes")]
     root_domain: Domain
@@ -26,6 +27,7 @@ class MarqueeConfig(Input):
     probe_address: Address = ""
     funding_url: HttpUrlText = ""
     root_docker: bool = False  # Genies get the full Docker socket, which is root on the host
+    firewall: bool = True  # keeps Genies from link-local addresses
     registries: tuple[Registry, ...] = ()
 
     @model_validator(mode="after")

@@ -22,6 +22,7 @@ class Outcome(BaseModel):
     cause: str = ""
     reason: str = ""
     log_tail: str = ""
+    progress: str = ""
     notices: list[str] = []
     steps: list[Step] = []
     facts: dict[str, Any] = {}

@@ -41,6 +41,10 @@ class Endpoint:
     ca: str = ""  # PEM; empty means the system's authorities
     verify: bool = True
 
+    @property
+    def trust(self) -> ssl.SSLContext:
+        return _trust(self.ca, self.verify)
+
     def request(
         self, method: str, path: str, read_seconds: float | None = None, **options: Any
     ) -> requests.Response:
@@ -50,7 +54,7 @@ class Endpoint:
             self.url + path,
             timeout=(seconds, read_seconds or seconds),
             address=self.address,
-            trust=_trust(self.ca, self.verify),
+            trust=self.trust,
             **options,
         )
 

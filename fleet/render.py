@@ -25,6 +25,7 @@ class HostFacts:
     docker_major: int
     subnet_range: str
     socket_group: int
+    per_name: bool = False  # each router orders a certificate of its own
     root_docker: bool = False
 
 
@@ -61,6 +62,7 @@ def compose(genie: GenieFile, target: Target, host: HostFacts) -> str:
             "traefik.docker.network": target.network,
             f"{router}.rule": f"Host(`{target.host_name}`)",
             f"{router}.tls": "true",
+            **({f"{router}.tls.certresolver": "acme"} if host.per_name else {}),
             f"traefik.http.services.{target.project}.loadbalancer.server.port": "3000",
         },
     }

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from fleet.validation import HttpUrlText, plainly
+from fleet.validation import HttpUrlText, matching, plainly
 
 MB = 1024 * 1024
 COMMA_SEPARATED = BeforeValidator(
@@ -42,6 +42,10 @@ class Settings(BaseSettings):
     workers: PositiveInt = 4
     # The model endpoint of Agents that name none. Empty means the provider's own.
     model_url: HttpUrlText = ""
+    # Where Marquees pull REPOSITORY:PROVIDER-latest from. Empty means that they build it.
+    image_repository: Annotated[str, matching(r"[a-z0-9._:/-]*", "Not an image's name")] = ""
+    # What the runtime image is built FROM. Empty means the Dockerfile's own choice.
+    base_image: str = ""
     # The fibe-mana gateway, and the MCP servers that need only a token. Empty means not offered.
     mana_url: HttpUrlText = ""
     fibe_mcp_url: HttpUrlText = ""
@@ -90,6 +94,10 @@ class Settings(BaseSettings):
     # A Marquee gets a warning after this long in silence, or with a certificate still issuing.
     silence_warning_seconds: PositiveFloat = 120
     issuing_warning_seconds: PositiveFloat = 15 * 60
+    # The wait before a failed certificate order is placed again. It doubles, up to 64 times this.
+    order_retry_seconds: PositiveFloat = 5 * 60
+    # A Genie must run this long on a new image before the next one gets it.
+    rollout_soak_seconds: PositiveFloat = 30
     # A Marquee is not quarantined while one of its Genies was open this recently.
     recently_open_seconds: PositiveFloat = 5 * 60
     # Maintenance removes containers that have been stopped this long.

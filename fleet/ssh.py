@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from fleet import web
 from fleet.errors import FleetError
@@ -36,6 +37,18 @@ def private_key(text: str) -> str:
         raise FleetError("The SSH key has a passphrase. Give a key without one.") from None
     except (ValueError, UnsupportedAlgorithm):
         raise FleetError("The SSH key is not a private key in OpenSSH or PEM format.") from None
+
+
+def new_key() -> str:
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH
+    key = ed25519.Ed25519PrivateKey.generate()
+    return key.private_bytes(*form, serialization.NoEncryption()).decode()
+
+
+def public_half(key: str) -> str:
+    public = serialization.load_ssh_private_key(key.encode(), None).public_key()
+    form = serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
+    return f"{public.public_bytes(*form).decode()} genie-fleet"
 
 
 def host_key(text: str) -> str:

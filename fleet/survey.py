@@ -32,6 +32,7 @@ class Survey(BaseModel):
     containers: list[Container] = []
     projects: list[Project] = []
     tls_reason: str = ""
+    free_disk_mb: int | None = None
 
     def container(self, name: str) -> Container | None:
         return next((each for each in self.containers if each.name == name), None)

@@ -10,13 +10,23 @@ import click
 
 from fleet import assets, images
 from fleet.errors import FleetError
-from fleet.providers import provider_named
+from fleet.providers import PROVIDERS, provider_named
 from fleet.settings import settings
 from fleet.store import marquees
 from fleet.store.db import transaction
 from jobs import inventory as marquee_inventory
 
-BY_HAND = ("provision", "deploy", "stop", "purge", "inspect", "repair", "maintain")
+BY_HAND = (
+    "check",
+    "provision",
+    "order",
+    "deploy",
+    "stop",
+    "purge",
+    "inspect",
+    "repair",
+    "maintain",
+)
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -47,15 +57,15 @@ def inventory() -> None:
 
 
 @click.command("build-image")
-@click.argument("providers", nargs=-1, required=True)
+@click.argument("providers", nargs=-1)
 def build_image(providers: tuple[str, ...]) -> None:
-    """Build providers' runtime images with this machine's Docker, for `marquee setup` to send."""
+    """Build runtime images (by default all) with this machine's Docker, for setups to send."""
     settings().images_dir.mkdir(parents=True, exist_ok=True)
-    for provider in [provider_named(name) for name in providers]:
+    for provider in [provider_named(name) for name in providers or PROVIDERS]:
         archive = settings().images_dir / f"{provider.name}.tar"
         draft = archive.with_suffix(".draft")
         try:
-            subprocess.run(images.build_command(provider), check=True)
+            subprocess.run(images.build_command(provider, settings().base_image), check=True)
             subprocess.run(["docker", "save", "-o", draft, provider.image], check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             raise FleetError(f"Docker could not build {provider.image}: {error}") from None

@@ -8,17 +8,18 @@ import click
 
 from fleet import ssh, texts
 from fleet.agent_config import Registry
+from fleet.providers import PROVIDERS
 from fleet.store import marquees as stored
 from fleet.store.db import transaction
 from fleet.validation import plainly
 from geniectl import options, output, waiting
-from jobs.actions import marquees
+from jobs.actions import availability, marquees
 
 _connection = options.several(
     click.option("--address", help="The SSH server. Without one: this machine's Docker."),
     click.option("--ssh-port", metavar="PORT"),
     click.option("--ssh-user"),
-    click.option("--ssh-key-file", type=options.FILE, help="A private key with no passphrase."),
+    click.option("--ssh-key-file", type=options.FILE, help="Without one, a key is made."),
     click.option("--host-key", help="The key to trust. By default, the one the host shows."),
     click.option("--probe-address", help="Where to connect if its domain does not resolve here."),
     click.option(
@@ -26,6 +27,22 @@ _connection = options.several(
         default=None,
         help="Give its Genies the full Docker socket. This makes them ROOT on the host.",
     ),
+    click.option("--https-port", metavar="PORT"),
+    click.option(
+        "--firewall/--no-firewall",
+        default=None,
+        help="Keep its Genies from link-local addresses. It is on by default, and needs sudo.",
+    ),
+    click.option("--tls", metavar="private-ca|wildcard|per-name|own"),
+    click.option("--acme-directory", metavar="URL", help="By default ZeroSSL or Let's Encrypt."),
+    click.option("--acme-email"),
+    click.option("--acme-dns-url", metavar="URL", help="For a wildcard."),
+    click.option("--dns-resolver", metavar="ADDRESS[:PORT]", help="Whom to ask for the CNAME."),
+    click.option("--eab-kid"),
+    click.option("--eab-key-file", type=options.FILE),
+    click.option("--own-certificate-file", type=options.FILE, help="A chain for *.<root domain>."),
+    click.option("--own-key-file", type=options.FILE),
+    click.option("--trusted-ca-file", type=options.FILE, help="If the authority is not public."),
     click.option("--funding-url", help="A billing URL. HTTP 402 from it means unfunded."),
 )
 
@@ -38,7 +55,6 @@ def marquee() -> None:
 @marquee.command()
 @options.name
 @click.option("--root-domain", required=True, help="Genies are served at NAME.<root domain>.")
-@click.option("--https-port", metavar="PORT")
 @_connection
 @options.wait
 def add(wait: bool, **typed: Any) -> None:
@@ -46,6 +62,10 @@ def add(wait: bool, **typed: Any) -> None:
     added = marquees.add(options.actor(), _fields(**typed))
     if added.host_key:
         output.note(f"Trusting the host key {ssh.fingerprint(added.host_key)}")
+    if added.setup == "waiting":
+        output.note(added.setup_detail)
+        click.echo(added.public_key)
+        return
     if wait:
         waiting.for_setup(added.id)
     click.echo(f"{added.name}: {'ready' if wait else 'setting up'}")
@@ -54,6 +74,7 @@ def add(wait: bool, **typed: Any) -> None:
 @marquee.command("set")
 @click.argument("current", metavar="NAME", type=options.TEXT)
 @click.option("--name", help="A new name.")
+@click.option("--root-domain", help="Only until one of its Genies has run.")
 @_connection
 @click.option("--funded/--unfunded", default=None)
 @click.option("--enabled/--disabled", default=None)
@@ -62,9 +83,9 @@ def set_(current: str, funded: bool | None, enabled: bool | None, **typed: Any) 
     marquee_id = _id(current)
     marquees.change(options.actor(), marquee_id, _fields(**typed))
     if funded is not None:
-        marquees.set_funded(options.actor(), marquee_id, funded)
+        availability.set_funded(options.actor(), marquee_id, funded)
     if enabled is not None:
-        marquees.set_enabled(options.actor(), marquee_id, enabled)
+        availability.set_enabled(options.actor(), marquee_id, enabled)
 
 
 @marquee.command()
@@ -89,11 +110,48 @@ def setup(name: str, wait: bool) -> None:
         waiting.for_setup(_id(name))
 
 
+@marquee.command("images")
+@options.name
+@click.argument("providers", nargs=-1)
+@options.wait
+def images_(name: str, providers: tuple[str, ...], wait: bool) -> None:
+    """Get or update the runtime images: by default, every provider's."""
+    marquees.set_up_again(options.actor(), _id(name), providers or list(PROVIDERS))
+    if wait:
+        waiting.for_setup(_id(name))
+
+
+@marquee.command()
+@options.name
+def check(name: str) -> None:
+    """Test the connection, and name each thing that is missing."""
+    marquees.request_checkup(options.actor(), _id(name))
+    findings = waiting.for_checkup(_id(name))
+    output.listing(findings, ("name", "found", "fix"), False)
+
+
+@marquee.command()
+@options.name
+@click.argument("fingerprint")
+def trust(name: str, fingerprint: str) -> None:
+    """Trust the changed host key that has this fingerprint."""
+    marquees.trust_host_key(options.actor(), _id(name), fingerprint)
+
+
+@marquee.command()
+@options.name
+@click.option("--confirm", metavar="NAME", default="", help="The Marquee's name, again.")
+def remove(name: str, confirm: str) -> None:
+    """Forget a Marquee and its chats. Nothing on the host is stopped or deleted."""
+    for line in marquees.remove(options.actor(), _id(name), confirm):
+        output.note(line)
+
+
 @marquee.command()
 @options.name
 def token(name: str) -> None:
     """Print a new token that can report this Marquee's state. The old one stops working."""
-    click.echo(marquees.new_report_token(options.actor(), _id(name)))
+    click.echo(availability.new_report_token(options.actor(), _id(name)))
 
 
 @marquee.command()
@@ -101,7 +159,7 @@ def token(name: str) -> None:
 @click.argument("state", metavar="present|empty|gone")
 def report(name: str, state: str) -> None:
     """Report the state of a Marquee's infrastructure."""
-    click.echo(marquees.report_infrastructure(options.actor(), _id(name), state).detail)
+    click.echo(availability.report_infrastructure(options.actor(), _id(name), state).detail)
 
 
 @marquee.command()
@@ -118,8 +176,11 @@ def _id(name: str) -> UUID:
         return stored.named(db, name).id
 
 
-def _fields(ssh_key_file: Path | None, **fields: str | None) -> dict[str, Any]:
-    return options.given(**fields, ssh_key=texts.read_text(ssh_key_file) if ssh_key_file else None)
+def _fields(**typed: Any) -> dict[str, Any]:
+    return {
+        name.removesuffix("_file"): texts.read_text(value) if isinstance(value, Path) else value
+        for name, value in options.given(**typed).items()
+    }
 
 
 COMMANDS = (marquee,)

@@ -52,15 +52,28 @@ def for_agent(agent_id: UUID) -> None:
 
 
 def for_setup(marquee_id: UUID) -> None:
+    said = ""
     while True:
         with transaction() as db:
             marquee = marquees.get(db, marquee_id)
-        if marquee.setup == "ready":
+            progress = "".join(run.progress for run in runs.latest(db, marquee_id, 1))
+        if progress and progress != said:
+            note(f"  {(said := progress)}")
+        if marquee.setup == "ready" and not marquee.setup_detail:
             return
-        if marquee.setup == "failed":
+        if marquee.setup != "pending":
             raise FleetError(marquee.setup_detail)
         if marquee.setup_attempts:
             raise StillOwedError(marquee.setup_detail)
+        time.sleep(POLL_SECONDS)
+
+
+def for_checkup(marquee_id: UUID) -> list[dict[str, str]]:
+    while True:
+        with transaction() as db:
+            marquee = marquees.get(db, marquee_id)
+        if not marquee.checkup_wanted:
+            return marquee.checkup
         time.sleep(POLL_SECONDS)
 
 

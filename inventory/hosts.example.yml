@@ -4,18 +4,29 @@ marquees:
   hosts:
     mq1:
       ansible_host: 203.0.113.10
-      ansible_user: deploy  # needs the docker group, not root
+      ansible_user: deploy  # provision.yml uses sudo, with no password
       # ansible_ssh_private_key_file: ~/.ssh/marquee
 
       # Genies are served at NAME.<root domain>. Point a wildcard record at the host.
       marquee_root_domain: genies.example.com
       # marquee_https_port: 443
 
-      # For provision.yml: a certificate for *.<root domain>, and the images to send.
-      marquee_certificate_file: ~/genies/wildcard.pem
-      marquee_key_file: ~/genies/wildcard.key
-      marquee_image_archives:
-        - ~/.local/share/genie-fleet/images/claude-code.tar  # from `geniectl build-image`
+      # For provision.yml. Let's Encrypt gives each Genie a certificate:
+      marquee_tls: per-name
+      # or bring your own for *.<root domain>:
+      # marquee_tls: own
+      # marquee_certificate_file: ~/genies/wildcard.pem
+      # marquee_key_file: ~/genies/wildcard.key
+      # or order a wildcard. The run prints the CNAME to create; then run order.yml.
+      # marquee_tls: wildcard
+      # marquee_acme_dns_url: https://auth.example.com
+      # marquee_acme_dns_account_file: ~/genies/acme-dns.json  # made if it does not exist
+      # marquee_eab_kid: KID
+      # marquee_eab_key_file: ~/genies/eab.key
+
+      # These images are built on the host, unless an archive from `geniectl build-image` has them.
+      marquee_image_providers: [claude-code]
+      # marquee_image_archives: [~/.local/share/genie-fleet/images/claude-code.tar]
 
       # The health wait verifies TLS. Name the authority if it is not a public one,
       # and the address if the domain does not resolve from where Ansible runs.

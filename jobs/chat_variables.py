@@ -6,7 +6,7 @@ from typing import Any
 from fleet import genie_file
 from fleet.genie_file import FileSource, GenieFile, SkillSource
 from fleet.settings import settings
-from fleet.store import attachments, users
+from fleet.store import attachments, chats, users
 from fleet.store.db import Db
 from fleet.store.overview import Genie
 from jobs import credentials
@@ -18,9 +18,7 @@ def prepare(db: Db, genie: Genie, session: Session) -> dict[str, Any]:
     chat, agent = genie.chat, genie.agent
     if chat.playbook == "deploy":
         file = _whole(db, genie, session)
-        extra: dict[str, Any] = {
-            "marquee_ca_file": session.write("ca.pem", genie.installation.ca_certificate)
-        }
+        extra: dict[str, Any] = {"marquee_ca_file": session.write("ca.pem", genie.endpoint.ca)}
     else:
         # A teardown needs no secret, and funding was checked when it was accepted.
         identity = {"id": agent.id, "name": agent.name, "provider": agent.provider}
@@ -35,6 +33,7 @@ def prepare(db: Db, genie: Genie, session: Session) -> dict[str, Any]:
             "chat": str(chat.id),
             "generation": chat.generation,
             "agent_status": agent.current_status,
+            "siblings": [str(each.id) for each in chats.of_agent(db, agent.id)],
             "recovery": bool(chat.recovery_action),
         },
     }

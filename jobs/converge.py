@@ -8,7 +8,7 @@ from uuid import UUID
 import psycopg
 
 from fleet import genie_api
-from fleet.errors import FleetError
+from fleet.errors import FleetError, NotFoundError
 from fleet.failures import Cause
 from fleet.outcome import Outcome
 from fleet.providers import PROVIDERS
@@ -61,8 +61,8 @@ def _attempt(genie: Genie, held: lock.Lock) -> None:
         run = runs.begin(db, chat.id, chat.playbook, chat.generation)
     try:
         outcome, output = _play(genie, run, held)
-    except DATABASE_AWAY:
-        raise  # nothing can be recorded; the next tick finds the work still owed
+    except (*DATABASE_AWAY, NotFoundError):
+        raise  # nothing can be recorded; if the work is still owed, the next tick finds it
     except Exception as error:
         log.exception("The attempt on %s failed outside its playbook", chat.project)
         reason = (
@@ -79,18 +79,14 @@ def _attempt(genie: Genie, held: lock.Lock) -> None:
 
 def _play(genie: Genie, run: runs.Run, held: lock.Lock) -> tuple[Outcome, str]:
     chat = genie.chat
-    saved_steps = 0
+    follow = playbooks.follow(run, held)
 
     def keep_going(progress: Outcome) -> bool:
-        nonlocal saved_steps
         with contextlib.suppress(*DATABASE_AWAY), transaction() as db:
-            if progress.result == "running" and len(progress.steps) > saved_steps:
-                runs.save(db, run, progress)
-                saved_steps = len(progress.steps)
             # The user wins over a deploy. A teardown is short, and always finishes.
             if chat.playbook == "deploy" and chats.get(db, chat.id).playbook != "deploy":
                 return False
-        return not held.lost
+        return follow(progress)
 
     if chat.started_at:
         credentials.copy_back(genie)  # while the container is still there to ask

@@ -23,6 +23,7 @@ def host_variables(marquee: Marquee) -> dict[str, Any]:
         "marquee_root_domain": marquee.root_domain,
         "marquee_https_port": marquee.https_port,
         "marquee_probe_address": marquee.address_to_probe,
+        "marquee_firewall": marquee.firewall,
         "marquee_funded": marquee.funded,
         "marquee_root_docker": marquee.root_docker,
         "marquee_status": marquee.status,

@@ -29,8 +29,9 @@ _RELEASE = "if redis.call('get', KEYS[1]) == ARGV[1] then redis.call('del', KEYS
 
 
 class Lock:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, seconds: float = 0) -> None:
         self.lost = False
+        self._seconds = seconds or settings().deploy_seconds
         self._keys = [f"genie:{kind}:{name}" for kind in ("lock", "heartbeat", "queued")]
         self._token = uuid.uuid4().hex
         self._released = threading.Event()
@@ -53,15 +54,15 @@ class Lock:
                 self.lost = not self._run(_BEAT)
 
     def _run(self, script: str) -> bool:
-        lives = (settings().deploy_seconds + 60, settings().dead_after_seconds)
+        lives = (self._seconds + 60, settings().dead_after_seconds)
         arguments = [self._token, *(str(int(seconds * 1000)) for seconds in lives)]
         return bool(redis().eval(script, len(self._keys), *self._keys, *arguments))
 
 
 @contextlib.contextmanager
-def held(name: str) -> Iterator[Lock | None]:
+def held(name: str, seconds: float = 0) -> Iterator[Lock | None]:
     """Yields None when a living holder has it."""
-    lock = Lock(name)
+    lock = Lock(name, seconds)
     if not lock.acquire():
         yield None
         return

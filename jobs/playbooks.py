@@ -20,14 +20,17 @@ from fleet.failures import Failure, classify
 from fleet.outcome import Outcome, Result
 from fleet.redaction import Redactor
 from fleet.settings import settings
+from fleet.store import runs
+from fleet.store.db import DATABASE_AWAY, transaction
 from fleet.store.marquees import Marquee
-from jobs import inventory, processes
+from jobs import host_keys, inventory, processes
+from jobs.lock import Lock
 
 FOLDER_PREFIX = "genie-run-"
 # Ansible gets these and no more: the runner writes its whole environment to disk.
 PASSED_ON = ("HOME", "PATH", "TMPDIR", "USER", "SSL_CERT_FILE", "DOCKER_HOST", "DOCKER_CONTEXT")
 SETTINGS_PASSED_ON = {
-    *("mana_url", "fibe_mcp_url", "gitea_mcp_url", "github_mcp_url"),
+    *("base_image", "mana_url", "fibe_mcp_url", "gitea_mcp_url", "github_mcp_url"),
     *("deploy_seconds", "dev_mode", "health_wait_seconds", "probe_seconds", "min_free_disk_mb"),
     *("max_text_bytes", "max_skills", "max_file_bytes", "max_files", "max_total_file_bytes"),
 }
@@ -44,6 +47,7 @@ class Session:
         self.folder = folder
         self.log = ""
         self.redactor = Redactor()
+        self._marquee = marquee
         self._host = inventory.host_variables(marquee)
         if marquee.address:
             options = ssh.options(folder, marquee.config().ssh_key, marquee.host_key)
@@ -69,13 +73,14 @@ class Session:
         def must_end() -> bool:
             if time.monotonic() > deadline:
                 ended_as.append("temporary")
-            elif not keep_going(self._outcome()):
+            elif not keep_going(self._progress()):
                 ended_as.append("cancelled")
             if ended_as:
                 processes.kill_playbook(self.folder)
             return bool(ended_as)
 
         (self.folder / "outcome.json").unlink(missing_ok=True)
+        self.write("progress", "")
         runner = ansible_runner.Runner(
             self._configure(playbook, variables),
             cancel_callback=must_end,
@@ -86,7 +91,9 @@ class Session:
         finally:
             processes.kill_playbook(self.folder)
         self.log = self.redactor.clean("\n".join(filter(None, lines)).replace("\r", ""))[-100_000:]
-        return self._conclude(ended_as[0] if ended_as else None, exit_code)
+        outcome = self._conclude(ended_as[0] if ended_as else None, exit_code)
+        host_keys.note(self._marquee, outcome)
+        return outcome
 
     def _configure(self, playbook: str, variables: Mapping[str, Any]) -> Any:
         hosts = {"marquees": {"hosts": {ssh.HOST_ALIAS: self._host}}}
@@ -113,6 +120,7 @@ class Session:
             **{f"GENIE_{name.upper()}": str(value) for name, value in numbers.items()},
             "GENIE_DOWNLOAD_ALLOW": ",".join(map(str, settings().download_allow)),
             "GENIE_OUTCOME_FILE": str(self.folder / "outcome.json"),
+            "GENIE_PROGRESS_FILE": str(self.folder / "progress"),
             "GENIE_RUN_FOLDER": str(self.folder),
             "GENIE_WORKER_PID": str(os.getpid()),
             "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
@@ -130,6 +138,10 @@ class Session:
         except FileNotFoundError:
             return Outcome()
 
+    def _progress(self) -> Outcome:
+        progress = self.redactor.clean((self.folder / "progress").read_text(errors="replace"))
+        return self._outcome().model_copy(update={"progress": progress})
+
     def _conclude(self, ended_as: Result | None, exit_code: int | None) -> Outcome:
         outcome = self._outcome()
         if outcome.result == "running" and ended_as == "cancelled":
@@ -143,6 +155,22 @@ class Session:
         outcome.reason = self.redactor.clean(outcome.reason)
         outcome.log_tail = self.redactor.clean(outcome.log_tail)
         return outcome
+
+
+def follow(run: runs.Run, held: Lock) -> Watcher:
+    """Stores the run's progress, and ends it if its lock is lost."""
+    saved: tuple[int, str] = (0, "")
+
+    def keep_going(progress: Outcome) -> bool:
+        nonlocal saved
+        now = len(progress.steps), progress.progress or saved[1]
+        if progress.result == "running" and now != saved:
+            with contextlib.suppress(*DATABASE_AWAY), transaction() as db:
+                runs.save(db, run, progress)
+                saved = now
+        return not held.lost
+
+    return keep_going
 
 
 @contextlib.contextmanager

@@ -1,11 +1,15 @@
 """What the action plugins share. They use the connection directly, so no module is shipped."""
 
+import contextlib
 import json
+import os
 import shlex
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +26,14 @@ from fleet.target import Target
 Result = dict[str, Any]
 
 
+class HostCommandError(Exception):
+    def __init__(self, rc: int, output: str) -> None:
+        self.result: Result = {"failed": True, "rc": rc, "msg": output}
+
+
 class GenieAction(ActionBase):
     _supports_check_mode = True
+    _reported_at = 0.0
 
     def perform(self, args: dict[str, Any]) -> Result:
         raise NotImplementedError
@@ -33,6 +43,8 @@ class GenieAction(ActionBase):
         self.variables = task_vars or {}
         try:
             return self.perform(self._task.args)
+        except HostCommandError as error:
+            return error.result
         except FleetError as error:
             cause = error.cause if isinstance(error, StepError) else Cause.BAD_INPUT
             return {"failed": True, "cause": cause.value, "msg": str(error)}
@@ -82,6 +94,7 @@ class GenieAction(ActionBase):
             "project": target.project,
             "generation": attempt["generation"],
             "run": attempt["run"],
+            "siblings": attempt["siblings"],
             "may_be_foreign": may_be_foreign,
             "seconds": min(self.seconds_left, 60) if mode == "look" else self.seconds_left,
             "variables": {
@@ -117,6 +130,52 @@ class GenieAction(ActionBase):
         connection = self._connection
         command = connection._build_command(connection.get_option("ssh_executable"), "ssh")
         return [word.decode() for word in command], str(connection.get_option("host"))
+
+    def report(self, progress: str, always: bool = False) -> None:
+        """For the operator's terminal, and for the job that follows this run."""
+        if always or time.monotonic() - self._reported_at > 1:
+            self._reported_at = time.monotonic()
+            self._display.display(f"  {progress}")
+            if file := os.environ.get("GENIE_PROGRESS_FILE"):
+                Path(file).write_text(progress)
+
+    def shell(self, command: str) -> str:
+        done = self._low_level_execute_command(command, sudoable=False)
+        if done["rc"]:
+            raise HostCommandError(done["rc"], done["stderr"] or done["stdout"])
+        return str(done["stdout"]).strip()
+
+    def on_marquee(self, command: str) -> list[str]:
+        if self.is_local:
+            return ["sh", "-c", command]
+        ssh, host = self.ssh_command()
+        return [*ssh, host, shlex.join(["sh", "-c", command])]
+
+    def stream(self, command: str, feed: Iterable[bytes] = (), doing: str = "") -> str:
+        """A long command, fed from here. Returns its last lines."""
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        process = subprocess.Popen(self.on_marquee(command), stderr=subprocess.STDOUT, **pipes)
+        lines: deque[str] = deque(maxlen=2000)
+
+        def listen() -> None:
+            for line in process.stdout or ():
+                lines.append(line.decode(errors="replace").strip())
+                if doing and lines[-1]:
+                    self.report(f"{doing}: {lines[-1][:120]}")
+
+        listener = threading.Thread(target=listen, daemon=True)
+        listener.start()
+        assert process.stdin
+        with contextlib.suppress(BrokenPipeError), process.stdin:  # its exit code says why
+            process.stdin.writelines(feed)
+        process.wait()
+        listener.join(5)
+        output = "\n".join(filter(None, lines))
+        if process.returncode == 255:
+            raise AnsibleConnectionFailure(output)
+        if process.returncode:
+            raise HostCommandError(process.returncode, output[-2000:])
+        return output
 
     def run_local(self, command: Sequence[str], seconds: float, **options: Any) -> Result:
         """Run rsync or ssh, and report as a task would."""

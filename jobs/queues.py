@@ -46,9 +46,9 @@ def enqueue_once(queue_name: str, name: str, function: str, *arguments: str) -> 
         if waiting and redis().lpos(queue(queue_name).key, waiting) is not None:
             redis().pexpire(marker, lifetime)
         return False
-    timeout = int(settings().deploy_seconds) + 60
+    # No limit of RQ's: each playbook run has its own.
     queue(queue_name).enqueue_call(
-        function, arguments, job_id=job_id, timeout=timeout, result_ttl=0, failure_ttl=3600
+        function, arguments, job_id=job_id, timeout=-1, result_ttl=0, failure_ttl=3600
     )
     return True
 
@@ -61,6 +61,11 @@ def enqueue_chat(chat_id: UUID) -> None:
 def enqueue_setup(marquee_id: UUID) -> None:
     with _or_at_the_next_tick():
         enqueue_once(CHATS, f"setup:{marquee_id}", "jobs.setup.set_up", str(marquee_id))
+
+
+def enqueue_checkup(marquee_id: UUID) -> None:
+    with _or_at_the_next_tick():
+        enqueue_once(HOSTS, f"checkup:{marquee_id}", "jobs.checkup.check", str(marquee_id))
 
 
 def enqueue_look(marquee_id: UUID, suspects: Sequence[str] = ()) -> None:

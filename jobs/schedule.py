@@ -27,10 +27,13 @@ def tick() -> None:
     finish_deletions()
     with transaction() as db:
         due_setups, due_chats = marquees.setups_due(db), chats.due(db)
+        due_checkups = marquees.checkups_due(db)
         due_duties = [duty.name for duty in duties.every(db) if duty.due]
     for name in due_duties:
         queues.enqueue_duty(name)
     for marquee_id in due_setups:
         queues.enqueue_setup(marquee_id)
+    for marquee_id in due_checkups:
+        queues.enqueue_checkup(marquee_id)
     for chat_id in due_chats:
         queues.enqueue_chat(chat_id)

@@ -1,44 +1,63 @@
-"""The job that gives a Marquee its Traefik, certificate and images."""
+"""The job that gives a Marquee Docker, its firewall rule, its images, Traefik and a certificate."""
 
 from uuid import UUID
 
-from fleet import keys
+from fleet.errors import FleetError
 from fleet.failures import backoff_seconds
-from fleet.images import TRAEFIK_IMAGE
-from fleet.settings import settings
-from fleet.store import events, installation, marquees, runs
-from fleet.store.db import transaction
-from jobs import availability, inventory, lock, playbooks
+from fleet.keys import MissingKeyError
+from fleet.outcome import Outcome
+from fleet.store import chats, events, images, marquees, runs, transitions
+from fleet.store.db import Db, transaction
+from fleet.store.events import JOB
+from fleet.store.marquees import Marquee
+from jobs import availability, checkup, edge_variables, lock, playbooks
+from jobs.playguard import certificate_watch
+
+# Six images may have to be built.
+SECONDS = 2 * 3600
 
 
 def set_up(marquee_id: str) -> None:
-    with lock.held(f"setup:{marquee_id}") as held:
+    with lock.held(f"setup:{marquee_id}", SECONDS) as held:
         with transaction() as db:
             if not held or UUID(marquee_id) not in marquees.setups_due(db):
                 return
             marquee = marquees.get(db, UUID(marquee_id))
-            this = installation.get(db)
             run = runs.begin(db, marquee.id, "provision", marquee.setup_generation)
         with playbooks.session(marquee) as session:
-            key = keys.decrypt(marquee.sealed_certificate_key)
-            session.redactor.add(key)
-            archives = sorted(settings().images_dir.glob("*.tar"))
-            variables = {
-                "marquee_certificate_file": session.write("wildcard.pem", marquee.certificate),
-                "marquee_key_file": session.write("wildcard.key", key),
-                "marquee_image_archives": [inventory.unsafe(str(path)) for path in archives],
-                "marquee_traefik_image": TRAEFIK_IMAGE,
-                "marquee_installation": str(this.id),
-            }
-            outcome = session.play("provision", variables, lambda progress: not held.lost)
-        with transaction() as db:
-            runs.save(db, run, outcome, session.log)
-            if outcome.result == "ok":
-                if marquees.finish_setup(db, marquee, "ready", ""):
-                    events.record(db, events.JOB, "set-up", marquee.id)
-                    availability.retry_chats(db, events.JOB, marquee.id, "The Marquee was set up.")
-            elif outcome.result == "terminal":
-                marquees.finish_setup(db, marquee, "failed", outcome.reason)
+            try:
+                variables = edge_variables.of_tls(session, marquee)
+                variables |= edge_variables.of_images(session, marquee)
+            except FleetError as error:
+                lasting = isinstance(error, MissingKeyError)
+                outcome = Outcome(result="terminal" if lasting else "temporary", reason=str(error))
             else:
-                wait = backoff_seconds(marquee.setup_attempts)
-                marquees.finish_setup(db, marquee, "pending", outcome.reason, wait)
+                outcome = session.play("provision", variables, playbooks.follow(run, held), SECONDS)
+            log = session.log
+            if outcome.result != "temporary":
+                checkup.take(session, marquee)
+        with transaction() as db:
+            runs.save(db, run, outcome, log)
+            _record(db, marquee, outcome)
+            current = marquees.get(db, marquee.id)
+        if current.setup == "ready":
+            certificate_watch.watch(current)
+
+
+def _record(db: Db, marquee: Marquee, outcome: Outcome) -> None:
+    # Whatever became of the rest, these images are there.
+    for provider, image in outcome.facts.get("images", {}).items():
+        images.note(db, marquee.id, provider, **image)
+    if outcome.result == "terminal":
+        marquees.finish_setup(db, marquee, "failed", outcome.reason)
+    elif outcome.result != "ok":
+        wait = backoff_seconds(marquee.setup_attempts)
+        marquees.finish_setup(db, marquee, "pending", outcome.reason, wait)
+    elif marquees.finish_setup(db, marquee, "ready", " ".join(outcome.facts["image_problems"])):
+        events.record(db, JOB, "set-up", marquee.id)
+        availability.retry_chats(db, JOB, marquee.id, "The Marquee was set up.")
+        if problem := outcome.facts.get("cname_problem"):
+            certificate_watch.await_cname(db, marquee.id, problem)
+        for chat in chats.on_marquee(db, marquee.id):
+            if chat.compose and ("certresolver" in chat.compose) != (marquee.tls == "per-name"):
+                transitions.stamp_drift(db, chat, JOB, "Changed: TLS mode.")

@@ -1,17 +1,26 @@
 """An RQ worker. It forks for each job, so a job that dies or leaks takes nothing with it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from rq import Worker
+from rq.job import Job
 from rq.serializers import JSONSerializer
 
+from fleet.errors import NotFoundError
+
 # Imported before the fork, which saves every job a third of a second.
-from jobs import converge, login_container, playbooks, pulse, queues, setup  # noqa: F401
+from jobs import checkup, converge, login_container, playbooks, pulse, queues, setup  # noqa: F401
 from jobs.playguard import duties, look, reaper  # noqa: F401
 
 
 class _Worker(Worker):
     max_connection_wait_time = 2  # by default it sleeps up to a minute after Redis is back
+
+    def handle_exception(self, job: Job, *exception: Any) -> None:
+        # What a job works on may be removed under it, and then there is nothing left to do.
+        if not isinstance(exception[1], NotFoundError):
+            super().handle_exception(job, *exception)
 
     def subscribe(self) -> None:
         """RQ's command channel is not used, and leaving it can stall a shutdown for a minute."""

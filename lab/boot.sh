@@ -27,12 +27,17 @@ if ! id deploy >/dev/null 2>&1; then
     ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
     printf 'PerSourcePenalties no\nMaxStartups 100\n' >/etc/ssh/sshd_config.d/lab.conf
     # Not uid 1000, so that nothing works only because the Genie's user has the same id.
-    useradd --create-home --uid 1500 --groups docker --shell /bin/bash deploy
+    useradd --create-home --uid 1500 --shell /bin/bash deploy
+    ! getent group docker >/dev/null || usermod --append --groups docker deploy
+    echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy
     install -d -o deploy -m 700 /home/deploy/.ssh
     echo "$public_key" >/home/deploy/.ssh/authorized_keys
     mkdir -p /etc/docker
     echo "{\"cgroup-parent\": \"/$cgroup\"}" >/etc/docker/daemon.json
 fi
+# What systemd would run before Docker.
+sed -n 's/^ExecStart=//p' /etc/systemd/system/docker.service.wants/*.service 2>/dev/null | sh >&2
+
 mkdir -p /run/sshd
 /usr/sbin/sshd
 echo booted

@@ -33,6 +33,7 @@ class ControlPlane:
     def __enter__(self) -> Self:
         self.home.mkdir(mode=0o711, parents=True, exist_ok=True)
         self.start()
+        self.ctl("passwd", "admin", stdin=self.password)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -51,7 +52,6 @@ class ControlPlane:
                 start_new_session=True,
             )
         wait_for(self._is_up, "geniectl up")
-        self.ctl("passwd", "admin", stdin=self.password)
 
     def stop(self) -> None:
         self.process.terminate()
@@ -72,12 +72,12 @@ class ControlPlane:
         with progress("Setting up Traefik and the runtime images"), ThreadPoolExecutor() as pool:
             list(pool.map(lambda each: self.add_marquee(each, lab.ssh_key), lab.marquees.values()))
 
-    def add_marquee(self, marquee: Marquee, ssh_key: Path) -> None:
+    def add_marquee(self, marquee: Marquee, ssh_key: Path, *options: str | Path) -> None:
         self.ctl(
             *("marquee", "add", marquee.name, "--root-domain", marquee.root_domain),
             *("--address", marquee.address, "--probe-address", marquee.address),
             *("--ssh-user", SSH_USER, "--ssh-key-file", str(ssh_key)),
-            *("--https-port", str(marquee.https_port), "--wait"),
+            *("--https-port", str(marquee.https_port), "--wait", *options),
         )
 
     def _is_up(self) -> bool:

@@ -1,5 +1,6 @@
 """Debian roots from mmdebstrap, through this machine's own mirror and apt settings."""
 
+import hashlib
 from pathlib import Path
 
 from lab.cache import cached
@@ -10,6 +11,9 @@ MARQUEE_PACKAGES = (
     "docker.io,docker-cli,docker-compose,docker-registry,openssh-server,rsync,python3,"
     "iptables,iproute2,sudo,procps,tini,ca-certificates,e2fsprogs,apache2-utils"
 )
+# A server as it is rented. The last three are what the lab boots and inspects it with.
+BARE_PACKAGES = "openssh-server,sudo,python3,iproute2,procps,tini"
+MIRRORED_PACKAGES = "docker.io docker-cli docker-compose docker-buildx rsync iptables apparmor"
 
 
 def bootstrap(target: Path, packages: str, *options: str) -> None:
@@ -31,3 +35,27 @@ def marquee_root() -> Path:
         bootstrap(folder / "root", MARQUEE_PACKAGES)
 
     return cached("marquee-root", [SUITE, MARQUEE_PACKAGES], build) / "root"
+
+
+def bare_root() -> Path:
+    """Beside it, `mirror` is an apt repository with what a Marquee's setup installs."""
+
+    def build(folder: Path) -> None:
+        mirror = folder / "mirror"
+        mirror.mkdir()
+        download = (
+            f'rm "$1"/var/cache/apt/archives/*.deb; chroot "$1" apt-get install --yes '
+            f'--download-only {MIRRORED_PACKAGES} && cp "$1"/var/cache/apt/archives/*.deb {mirror}'
+        )
+        bootstrap(folder / "root", BARE_PACKAGES, f"--customize-hook={download}")
+        (mirror / "Packages").write_text("\n".join(map(_index_entry, mirror.glob("*.deb"))))
+
+    return cached("bare-root", [SUITE, BARE_PACKAGES, MIRRORED_PACKAGES], build) / "root"
+
+
+def _index_entry(package: Path) -> str:
+    content = package.read_bytes()
+    return (
+        f"{run('dpkg-deb', '--field', package)}Filename: ./{package.name}\n"
+        f"Size: {len(content)}\nSHA256: {hashlib.sha256(content).hexdigest()}\n"
+    )

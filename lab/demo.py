@@ -72,10 +72,12 @@ def _on_local_docker(stack: contextlib.ExitStack) -> ControlPlane:
     stack.callback(_stop_local, plane)
     with progress("Setting up Traefik on the local Docker"):
         if json.loads(plane.ctl("marquee", "ls", "--json")):
+            plane.ctl("marquee", "set", "local", "--no-firewall")
             plane.ctl("marquee", "setup", "local", "--wait")
         else:
             address = ("--root-domain", "genies.localhost", "--https-port", str(_port(8443)))
-            plane.ctl("marquee", "add", "local", *address, "--wait")
+            # A demo has no business in this machine's firewall.
+            plane.ctl("marquee", "add", "local", *address, "--no-firewall", "--wait")
     return plane
 
 

@@ -4,8 +4,7 @@ import shutil
 import ssl
 from pathlib import Path
 
-from fleet import assets
-from fleet.images import TRAEFIK_IMAGE, TRAEFIK_VERSION, build_command
+from fleet.images import TRAEFIK_IMAGE, TRAEFIK_VERSION, build_command, recipe
 from fleet.providers import PROVIDERS
 from fleet.providers.entry import Provider
 from lab import debian
@@ -14,6 +13,7 @@ from lab.cache import cached
 from lab.shell import LabError, run, succeeds
 
 OFFICIAL_BASE = f"debian:{debian.SUITE}-slim"
+LAB_BASE = "genie-lab-base:used"
 BOOTSTRAPPED_BASE = f"genie-lab-base:{debian.SUITE}"
 
 
@@ -31,16 +31,13 @@ def runtime_archive(providers: list[Provider]) -> Path:
             base = _base_image(folder, env)
             for provider in providers:
                 run(*build_command(provider, base), "--network=host", env=env)
-            tags = [provider.image for provider in providers]
+            # With its base, so that a Marquee can build it again with no route out.
+            run("docker", "tag", base, LAB_BASE, env=env)
+            tags = [LAB_BASE, *(provider.image for provider in providers)]
             run("docker", "save", "-o", folder / "image.tar", *tags, env=env)
 
-    sources = [
-        path.read_bytes()
-        for path in sorted(assets.RUNTIME.rglob("*"))
-        if path.is_file() and "__pycache__" not in path.parts
-    ]
     name = "image-providers" if providers[1:] else f"image-{providers[0].name}"
-    return cached(name, [*(each.install for each in providers), *sources], build) / "image.tar"
+    return cached(name, map(recipe, providers), build) / "image.tar"
 
 
 def traefik_archive() -> Path:

@@ -1,8 +1,10 @@
 """One lab: a folder, a private network, Marquees and a scripted model. Several can run at once."""
 
 import contextlib
+import itertools
 import shutil
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +14,7 @@ from lab import debian, images
 from lab.cache import cached
 from lab.marquee import Marquee
 from lab.model import ScriptedModel
-from lab.shell import LabError, progress, run
+from lab.shell import LabError, background, progress, run
 
 # Short, since Unix sockets live below it, and on disk, since images do.
 LABS = Path("/var/tmp/genie-lab")
@@ -34,6 +36,7 @@ class Lab(contextlib.ExitStack):
         self._with_images = with_images
         self.archives = images.archives(every_provider)
         self._names = names
+        self._host_numbers = itertools.count(11)
         self.marquees: dict[str, Marquee] = {}
 
     def __enter__(self) -> Self:
@@ -54,18 +57,28 @@ class Lab(contextlib.ExitStack):
         self.ssh_key = self.folder / "id_ed25519"
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", self.ssh_key)
         self.public_key = self.ssh_key.with_suffix(".pub").read_text().strip()
-        for index, name in enumerate(self._names, 1):
-            marquee = self.marquees[name] = self._marquee(name, 10 + index)
-            if self._with_images:
+        for name in self._names:
+            self.marquees[name] = self.enter_context(self.one_more(name))
+        self.model = self.enter_context(ScriptedModel(self.gateway))
+
+    @contextlib.contextmanager
+    def one_more(self, name: str, bare: bool = False) -> Iterator[Marquee]:
+        """A bare one has only sshd, sudo and Python. Afterwards nothing is left of it."""
+        marquee = self._marquee(name, next(self._host_numbers), bare)
+        try:
+            if self._with_images and not bare:
                 self._give_images(marquee)
             with progress(f"Booting the Marquee {name}"):
                 marquee.boot(self.public_key)
-            self._forward(marquee)
-        self.model = self.enter_context(ScriptedModel(self.gateway))
+            with _forwarded(marquee):
+                yield marquee
+        finally:
+            marquee.power_off()
+            shutil.rmtree(marquee.folder, ignore_errors=True)
 
-    def _marquee(self, name: str, host_number: int) -> Marquee:
+    def _marquee(self, name: str, host_number: int, bare: bool = False) -> Marquee:
         link, address = f"gl{self.folder.name}-{name}", f"10.231.{self.folder.name}.{host_number}"
-        marquee = Marquee(name, self.folder / name, link, address, self.gateway)
+        marquee = Marquee(name, self.folder / name, link, address, self.gateway, bare)
         self.callback(marquee.power_off)
         return marquee
 
@@ -97,19 +110,18 @@ class Lab(contextlib.ExitStack):
                 return number
         raise LabError(f"{MOST_LABS} labs are running already.")
 
-    def _forward(self, marquee: Marquee) -> None:
-        """Browsers and curl send *.localhost to loopback, so the port is offered there."""
-        port = marquee.https_port
-        forwarder = subprocess.Popen(
-            [
-                *("setpriv", "--pdeathsig=TERM", "socat"),
-                f"TCP-LISTEN:{port},bind=127.0.0.1,fork,reuseaddr,nodelay,backlog=128",
-                f"TCP:{marquee.address}:{port},nodelay",
-            ],
-            stderr=subprocess.DEVNULL,
-        )
-        self.callback(forwarder.wait)
-        self.callback(forwarder.terminate)
+
+@contextlib.contextmanager
+def _forwarded(marquee: Marquee) -> Iterator[None]:
+    """Browsers and curl send *.localhost to loopback, so the port is offered there."""
+    port = marquee.https_port
+    with background(
+        "socat",
+        f"TCP-LISTEN:{port},bind=127.0.0.1,fork,reuseaddr,nodelay,backlog=128",
+        f"TCP:{marquee.address}:{port},nodelay",
+        stderr=subprocess.DEVNULL,
+    ):
+        yield
 
 
 def sweep() -> None:

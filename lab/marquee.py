@@ -22,7 +22,10 @@ def enter(init_pid: int) -> list[str]:
 
 
 class Marquee:
-    def __init__(self, name: str, folder: Path, link: str, address: str, gateway: str) -> None:
+    def __init__(
+        self, name: str, folder: Path, link: str, address: str, gateway: str, bare: bool = False
+    ) -> None:
+        self.root = debian.bare_root() if bare else debian.marquee_root()
         self.name = name
         self.folder = folder
         self.link = link
@@ -40,7 +43,7 @@ class Marquee:
             self._machine = machine = subprocess.Popen(
                 [
                     *("unshare", "--net", "--mount", "--pid", "--uts", "--ipc", "--kill-child"),
-                    *("sh", BOOT_SCRIPT, debian.marquee_root(), self.name, self.link, public_key),
+                    *("sh", BOOT_SCRIPT, self.root, self.name, self.link, public_key),
                 ],
                 cwd=self.folder,
                 env=CLEAN_ENV,
@@ -59,7 +62,8 @@ class Marquee:
         # One peer and no default route: nothing on a Marquee can reach the outside.
         self.sh(f"ip address add {self.address} peer {self.gateway} dev eth0; ip link set eth0 up")
         self.set_link(up=True)
-        self.start_docker()
+        if self.sh("command -v dockerd || true"):
+            self.start_docker()
 
     def power_off(self) -> None:
         if self._machine:

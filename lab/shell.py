@@ -36,6 +36,16 @@ def succeeds(*argv: str | Path, **options: Any) -> bool:
     return True
 
 
+@contextlib.contextmanager
+def background(*argv: str | Path, **options: Any) -> Iterator[subprocess.Popen[Any]]:
+    """It ends with the block, or with this process."""
+    with subprocess.Popen(["setpriv", "--pdeathsig=TERM", *argv], **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
 def wait_for(check: Callable[[], T | None], what: str, seconds: float = 90) -> T:
     deadline = time.monotonic() + seconds
     while not (found := check()):

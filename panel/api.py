@@ -7,7 +7,7 @@ from fleet.errors import FleetError
 from fleet.store import marquees as stored
 from fleet.store.db import DatabaseDownError, transaction
 from fleet.store.events import Actor
-from jobs.actions import marquees
+from jobs.actions import availability
 from panel.security import csrf
 
 pages = Blueprint("api", __name__, url_prefix="/api")
@@ -24,7 +24,7 @@ def report_infrastructure(name: str) -> ResponseReturnValue:
     request.max_content_length = 4096
     body = request.get_json(force=True, silent=True)
     state = str(body.get("state", "")) if isinstance(body, dict) else ""
-    report = marquees.report_infrastructure(Actor("infrastructure"), marquee.id, state)
+    report = availability.report_infrastructure(Actor("infrastructure"), marquee.id, state)
     return {"accepted": report.accepted, "detail": report.detail}
 
 

@@ -3,6 +3,6 @@
   hosts: marquees
   gather_facts: false
   tasks:
-    - name: Set up Traefik and the images
+    - name: Set up Docker, the firewall rule, the images and Traefik
       ansible.builtin.import_role:
         name: marquee

@@ -11,7 +11,6 @@ import psycopg
 
 from fleet import keys, slots
 from fleet.errors import FleetError, NotFoundError
-from fleet.health_wait import STILL_ISSUING
 from fleet.settings import settings
 from fleet.store import events
 from fleet.store.db import Db, column, insert, many, one
@@ -82,11 +81,6 @@ class Chat:
         return has_failed and self.has_run_for(settings().forgive_after_seconds)
 
     @property
-    def issuing_too_long(self) -> bool:
-        since = self.probe_notice_since if self.probe_notice == STILL_ISSUING else None
-        return since is not None and _age(since) > settings().issuing_warning_seconds
-
-    @property
     def playbook(self) -> str:
         """What brings the host to what is wanted."""
         if self.wanted == "purge":
@@ -146,7 +140,7 @@ def due(db: Db, chat_id: UUID | None = None) -> list[UUID]:
         """SELECT chats.id FROM chats JOIN marquees ON marquees.id = marquee_id
            WHERE generation > greatest(applied_generation, failed_generation)
              AND coalesce(next_try_at <= now(), true)
-             AND (ever_ready OR setup <> 'pending' OR wanted <> 'run')
+             AND (ever_ready OR setup = 'failed' OR wanted <> 'run')
              AND coalesce(chats.id = %s, true)
            ORDER BY wanted = 'run', next_try_at NULLS FIRST""",
         [chat_id],

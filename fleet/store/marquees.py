@@ -8,15 +8,20 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from fleet import certificates, keys
+from psycopg.types.json import Jsonb
+
+from fleet import certificates, keys, ssh
 from fleet.agent_config import Registry
 from fleet.errors import NotFoundError
 from fleet.gate import GONE, MarqueeState
 from fleet.marquee_config import MarqueeConfig
+from fleet.probes import Endpoint
 from fleet.settings import settings
 from fleet.store.db import Db, column, insert, many, one, unique, update
+from fleet.target import url_of
+from fleet.tls_config import TLS_SECRETS
 
-_PLAIN = set(MarqueeConfig.model_fields) - {"ssh_key", "registries"}
+_PLAIN = set(MarqueeConfig.model_fields) - {"ssh_key", "registries", *TLS_SECRETS}
 _TAKEN = {
     "marquees_name": "Another Marquee has that name.",
     "marquees_root_domain": "Another Marquee has that root domain.",
@@ -57,6 +62,52 @@ class Marquee:
     unknown_projects: list[str]
     report_token_hash: str
     root_docker: bool
+    firewall: bool
+    tls: str
+    acme_directory: str
+    acme_email: str
+    acme_dns_url: str
+    dns_resolver: str
+    eab_kid: str
+    trusted_ca: str
+    sealed_tls_secrets: str | None
+    sealed_acme_dns_account: str | None
+    cname_target: str
+    served_until: datetime | None
+    served_problem: str
+    served_problem_since: datetime | None
+    failed_orders: int
+    next_order_at: datetime | None
+    offered_host_key: str
+    checkup: list[dict[str, str]]
+    checkup_at: datetime | None
+    checkup_wanted: bool
+    memory_mb: int
+    free_disk_mb: int | None
+    providers: list[str]
+
+    def endpoint(self, name: str, private_ca: str) -> Endpoint:
+        ca = private_ca if self.tls == "private-ca" else self.trusted_ca
+        return Endpoint(url_of(name, self.root_domain, self.https_port), self.address_to_probe, ca)
+
+    @property
+    def orders_certificates(self) -> bool:
+        return self.tls in ("wildcard", "per-name")
+
+    @property
+    def host_key_warning(self) -> str:
+        if not self.offered_host_key:
+            return ""
+        return (
+            f"Its host key has changed, so nothing is done there. Trusted: "
+            f"{ssh.fingerprint(self.host_key)}. Shown: {ssh.fingerprint(self.offered_host_key)}."
+        )
+
+    @property
+    def disk_warning(self) -> str:
+        if self.free_disk_mb is None or self.free_disk_mb >= settings().min_free_disk_mb:
+            return ""
+        return f"Its disk is nearly full: deploys need {settings().min_free_disk_mb} MB free."
 
     @property
     def state(self) -> MarqueeState:
@@ -73,13 +124,17 @@ class Marquee:
             return "unfunded"
         if self.infra_state in GONE:
             return self.infra_state
+        if self.offered_host_key:
+            return "untrusted"
         if self.silence:
             return "silent"
         return self.setup if self.status == "active" else self.status
 
     @property
     def warnings(self) -> list[str]:
-        found = [self.setup_detail, self.silence, self.look_problem, self.tls_warning]
+        ssh_trouble = [self.setup_detail, self.look_problem]
+        found = [self.host_key_warning] if self.offered_host_key else ssh_trouble
+        found += [self.silence, self.tls_warning, self.disk_warning]
         if self.root_docker:
             found.append("Its Genies have the full Docker socket, so they are root on this host.")
         if self.docker_problem:
@@ -87,7 +142,8 @@ class Marquee:
         if self.unknown_projects:
             names = ", ".join(self.unknown_projects)
             found.append(
-                f"These projects are newer than the database, and are left alone: {names}."
+                "These projects are from before a removal or newer than the database, "
+                f"and are left alone: {names}."
             )
         return list(filter(None, found))
 
@@ -98,6 +154,10 @@ class Marquee:
             return ""
         return f"Not answering since {self.silent_since.astimezone(UTC):%Y-%m-%d %H:%M} UTC."
 
+    @property
+    def public_key(self) -> str:
+        return ssh.public_half(keys.decrypt(self.sealed_ssh_key)) if self.address else ""
+
     def listing(self) -> dict[str, Any]:
         shown = ("name", "root_domain", "address", "status", "funded", "infra_state", "setup")
         return {name: getattr(self, name) for name in shown} | {"detail": " ".join(self.warnings)}
@@ -106,6 +166,9 @@ class Marquee:
         registries = json.loads(keys.decrypt(self.sealed_registries))
         return MarqueeConfig.model_construct(
             **{name: getattr(self, name) for name in _PLAIN},
+            **(
+                json.loads(keys.decrypt(self.sealed_tls_secrets)) if self.sealed_tls_secrets else {}
+            ),
             ssh_key=keys.decrypt(self.sealed_ssh_key),
             registries=tuple(Registry(**registry) for registry in registries),
         )
@@ -140,6 +203,7 @@ def save(db: Db, marquee_id: UUID, config: MarqueeConfig) -> Marquee:
 
 
 def set_state(db: Db, marquee_id: UUID, **state: Any) -> Marquee:
+    get(db, marquee_id, for_update=True)  # it may have been removed
     return update(db, Marquee, "marquees", marquee_id, state)
 
 
@@ -178,6 +242,47 @@ def setups_due(db: Db) -> list[UUID]:
     )
 
 
+def forget_certificate_trouble(db: Db, marquee_id: UUID) -> None:
+    db.execute(
+        """UPDATE marquees SET served_problem = '', served_problem_since = NULL, tls_warning = '',
+               failed_orders = 0, next_order_at = NULL WHERE id = %s""",
+        [marquee_id],
+    )
+
+
+def checkups_due(db: Db) -> list[UUID]:
+    return column(db, "SELECT id FROM marquees WHERE checkup_wanted")
+
+
+def save_checkup(db: Db, marquee_id: UUID, findings: list[dict[str, str]]) -> None:
+    query = """UPDATE marquees SET checkup = %s, checkup_at = now(), checkup_wanted = false
+               WHERE id = %s"""
+    db.execute(query, [Jsonb(findings), marquee_id])
+
+
+def memory_warning(db: Db, marquee: Marquee) -> str:
+    query = """SELECT coalesce(sum(memory_mb), 0) FROM chats JOIN agents ON agents.id = agent_id
+               WHERE marquee_id = %s AND wanted = 'run' AND chats.status <> 'stopped'"""
+    [promised] = column(db, query, [marquee.id])
+    if not 0 < marquee.memory_mb < promised:
+        return ""
+    return (
+        f"Memory is overcommitted on {marquee.name}: its Genies may use {promised:,} MB, "
+        f"and it has {marquee.memory_mb:,} MB."
+    )
+
+
+def remove(db: Db, marquee_id: UUID) -> None:
+    """The issued chat ids go with it, which is what keeps the reaper from those projects."""
+    db.execute(
+        """DELETE FROM runs WHERE subject_id = %(id)s
+           OR subject_id IN (SELECT id FROM chats WHERE marquee_id = %(id)s)""",
+        {"id": marquee_id},
+    )
+    db.execute("DELETE FROM chats WHERE marquee_id = %s", [marquee_id])
+    db.execute("DELETE FROM marquees WHERE id = %s", [marquee_id])
+
+
 def finish_setup(db: Db, marquee: Marquee, setup: str, detail: str, wait: float = 0) -> bool:
     query = """UPDATE marquees SET setup = %(setup)s, setup_detail = %(detail)s,
                    ever_ready = ever_ready OR %(setup)s = 'ready',
@@ -193,6 +298,7 @@ def _columns(config: MarqueeConfig) -> dict[str, Any]:
     return config.model_dump(include=_PLAIN) | {
         "sealed_ssh_key": keys.encrypt(config.ssh_key),
         "sealed_registries": keys.encrypt(registries),
+        "sealed_tls_secrets": keys.encrypt(config.tls_secrets()),
     }
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from fleet import login_files
+from fleet import login_files, slots
 from fleet.probes import Endpoint
 from fleet.store import agents, chats, installation, logins, marquees, users
 from fleet.store.db import Db
@@ -31,8 +31,7 @@ class Genie:
 
     @property
     def endpoint(self) -> Endpoint:
-        ca = self.installation.ca_certificate
-        return Endpoint(self.target.url, self.marquee.address_to_probe, ca)
+        return self.marquee.endpoint(slots.NAMES[self.chat.slot], self.installation.ca_certificate)
 
     @property
     def setup_wait(self) -> str:

@@ -26,6 +26,7 @@ class Run:
     reason: str
     steps: list[dict[str, Any]]
     log: str
+    progress: str
 
 
 def begin(db: Db, subject_id: UUID, playbook: str, generation: int) -> Run:
@@ -56,11 +57,11 @@ def _insert(db: Db, subject_id: UUID, playbook: str, generation: int) -> Run:
 def save(db: Db, run: Run, outcome: Outcome, log: str = "") -> None:
     db.execute(
         """UPDATE runs SET result = %(result)s, step = %(step)s, reason = %(reason)s,
-               steps = %(steps)s, log = %(log)s,
+               steps = %(steps)s, log = %(log)s, progress = %(progress)s,
                finished_at = CASE WHEN %(result)s <> 'running' THEN now() END
            WHERE id = %(id)s AND result = 'running'""",
         {
-            **outcome.model_dump(include={"result", "step", "reason"}),
+            **outcome.model_dump(include={"result", "step", "reason", "progress"}),
             "steps": Jsonb([step.model_dump() for step in outcome.steps]),
             "log": log,
             "id": run.id,

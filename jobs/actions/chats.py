@@ -34,6 +34,7 @@ def start(actor: Actor, agent_id: UUID, marquee_id: UUID | None = None) -> Start
         if known and all(other.marquee_id != marquee.id for other in known):
             names = ", ".join(marquees.get(db, other.marquee_id).name for other in known)
             notice = f"{agent.name} starts empty on {marquee.name}. Its data stays on {names}."
+        notice = f"{notice} {marquees.memory_warning(db, marquee)}".strip()
     queues.enqueue_chat(chat.id)
     return Started(chat, notice)
 

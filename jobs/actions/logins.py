@@ -9,13 +9,11 @@ from uuid import UUID, uuid4
 
 from fleet import gate, genie_api, login_files
 from fleet.errors import FleetError
-from fleet.probes import Endpoint
 from fleet.providers import PROVIDERS
 from fleet.settings import settings
 from fleet.store import agents, chats, events, installation, logins, marquees, runs, transitions
 from fleet.store.db import transaction
 from fleet.store.events import Actor
-from fleet.target import url_of
 from jobs import credentials, login_container, queues
 from jobs.actions.agents import Edit, apply_edit
 
@@ -58,10 +56,7 @@ class Broker:
             marquee = marquees.get(db, marquee_id)
             gate.check_marquee(marquee.state)
             name = login_container.name_of(str(self._id))
-            url = url_of(name, marquee.root_domain, marquee.https_port)
-            self._endpoint = Endpoint(
-                url, marquee.address_to_probe, installation.get(db).ca_certificate
-            )
+            self._endpoint = marquee.endpoint(name, installation.get(db).ca_certificate)
         password_hash = hashlib.sha256(self._password.encode()).hexdigest()
         queues.enqueue_login(self._id, agent_id, marquee_id, password_hash)
 

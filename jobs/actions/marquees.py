@@ -1,41 +1,45 @@
-"""Add and edit Marquees."""
+"""Add, edit, set up and remove Marquees."""
 
-import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
 from fleet import certificates, ssh
 from fleet.agent_config import Registry
 from fleet.errors import FleetError
-from fleet.gate import GONE
 from fleet.marquee_config import MarqueeConfig
-from fleet.probes import Health, concurrently, probe
-from fleet.store import chats, events, installation, marquees, overview, transitions
-from fleet.store.db import transaction
+from fleet.providers import PROVIDERS, provider_named
+from fleet.store import (
+    agents,
+    chats,
+    events,
+    images,
+    installation,
+    logins,
+    marquees,
+    overview,
+    transitions,
+)
+from fleet.store.db import Db, transaction
 from fleet.store.events import Actor
 from fleet.store.marquees import Marquee
-from fleet.store.overview import Genie
+from fleet.tls_config import TlsConfig
 from fleet.validation import plainly
-from jobs import availability, queues
+from jobs import availability, credentials, queues
 
-# The Genies' addresses are made of these, and their data is on that host.
-FIXED = {"root_domain", "https_port"}
-INFRA_STATES = ("present", *GONE)
-PROBE_ROUNDS = 3
-
-
-@dataclass(frozen=True)
-class Report:
-    accepted: bool
-    detail: str
+ADDRESSING = {"root_domain", "https_port"}
+EDGE = ADDRESSING | set(TlsConfig.model_fields)
 
 
 def add(actor: Actor, fields: Mapping[str, Any]) -> Marquee:
-    """Without a host key, the one that the host shows now is pinned."""
+    """Without a host key, the one that the host shows now is pinned. Without a key, one is made."""
+    generating = bool(fields.get("address")) and not fields.get("ssh_key")
     with plainly():
-        config = MarqueeConfig.model_validate(fields)
+        config = MarqueeConfig.model_validate(
+            {**fields, "ssh_key": ssh.new_key()} if generating else fields
+        )
+    if config.tls == "own":
+        config.check_own_certificate(config.root_domain)
     if config.address and not config.host_key:
         scanned = ssh.scan_host_key(config.address, config.ssh_port)
         config = config.model_copy(update={"host_key": scanned})
@@ -43,7 +47,12 @@ def add(actor: Actor, fields: Mapping[str, Any]) -> Marquee:
         certificate = certificates.wildcard(installation.get(db).ca, config.root_domain)
         marquee = marquees.create(db, config, certificate)
         pinned = f"Host key {ssh.fingerprint(config.host_key)}." if config.host_key else ""
-        events.record(db, actor, "created", marquee.id, pinned)
+        events.record(db, actor, "created", marquee.id, f"{marquee.name}. {pinned}".strip())
+        if generating:
+            detail = (
+                f"Add its public key to the authorized_keys of {config.ssh_user}, then set it up."
+            )
+            marquee = marquees.set_state(db, marquee.id, setup="waiting", setup_detail=detail)
     queues.enqueue_setup(marquee.id)
     return marquee
 
@@ -52,86 +61,112 @@ def change(
     actor: Actor, marquee_id: UUID, fields: Mapping[str, Any], registry: Registry | None = None
 ) -> Marquee:
     with transaction() as db:
+        return apply_change(db, actor, marquee_id, fields, registry)
+
+
+def apply_change(
+    db: Db,
+    actor: Actor,
+    marquee_id: UUID,
+    fields: Mapping[str, Any],
+    registry: Registry | None = None,
+) -> Marquee:
+    marquee = marquees.get(db, marquee_id, for_update=True)
+    before = marquee.config()
+    registries = {each.host: each for each in (*before.registries, registry) if each}
+    with plainly():
+        wanted = {**dict(before), "registries": tuple(registries.values()), **fields}
+        after = MarqueeConfig.model_validate(wanted)
+    given = {*fields, "registries"}
+    changed = [name for name, new in after if name in given and new != getattr(before, name)]
+    if not changed:
+        return marquee
+    if ADDRESSING.intersection(changed) and any(
+        c.started_at for c in chats.on_marquee(db, marquee_id)
+    ):
+        raise FleetError("A Marquee keeps its root domain and port: they are its Genies' address.")
+    if after.address and not after.host_key:
+        raise FleetError("A Marquee over SSH needs a host key.")
+    if after.tls == "own" and EDGE.intersection(changed):
+        after.check_own_certificate(after.root_domain)
+    marquees.save(db, marquee_id, after)
+    detail = f"Changed: {', '.join(changed)}."
+    if "host_key" in changed:
+        detail += f" The trusted host key is now {ssh.fingerprint(after.host_key)}."
+    events.record(db, actor, "edited", marquee_id, detail)
+    _follow_up(db, actor, marquee, after, set(changed))
+    return marquees.get(db, marquee_id)
+
+
+def _follow_up(
+    db: Db, actor: Actor, marquee: Marquee, after: MarqueeConfig, changed: set[str]
+) -> None:
+    availability.retry_chats(db, actor, marquee.id, "The Marquee was edited.")
+    for chat in chats.on_marquee(db, marquee.id) if "root_docker" in changed else []:
+        if transitions.stamp_drift(db, chat, actor, "Changed: Docker access."):
+            transitions.apply_now(db, chat, actor)  # root is not left to a busy Genie
+    if "host_key" in changed:
+        marquees.set_state(db, marquee.id, offered_host_key="", look_problem="")
+    if "acme_dns_url" in changed:
+        marquees.set_state(db, marquee.id, sealed_acme_dns_account=None, cname_target="")
+    if "root_domain" in changed or ("tls" in changed and after.tls == "private-ca"):
+        renewed = certificates.wildcard(installation.get(db).ca, after.root_domain)
+        marquees.renew_certificate(db, marquee.id, renewed)
+    if changed & EDGE:
+        marquees.forget_certificate_trouble(db, marquee.id)
+    # A host with a new key may have been reinstalled.
+    if changed & {*EDGE, "firewall", "host_key"} or marquee.setup in ("pending", "failed"):
+        marquees.request_setup(db, marquee.id)
+
+
+def trust_host_key(actor: Actor, marquee_id: UUID, fingerprint: str) -> None:
+    """By its fingerprint, so that what is trusted is the key that the operator has checked."""
+    with transaction() as db:
+        offered = marquees.get(db, marquee_id, for_update=True).offered_host_key
+        if not offered:
+            raise FleetError("This Marquee shows no other key than the trusted one.")
+        if fingerprint.strip() != ssh.fingerprint(offered):
+            raise FleetError(f"The host shows {ssh.fingerprint(offered)}, so nothing was trusted.")
+        apply_change(db, actor, marquee_id, {"host_key": offered})
+    queues.enqueue_setup(marquee_id)
+
+
+def request_checkup(actor: Actor, marquee_id: UUID) -> None:
+    with transaction() as db:
+        marquees.set_state(db, marquee_id, checkup_wanted=True)
+    queues.enqueue_checkup(marquee_id)
+
+
+def remove(actor: Actor, marquee_id: UUID, confirmation: str) -> list[str]:
+    """Nothing on the host is touched. Returns what was left undone or running there."""
+    with transaction() as db:
         marquee = marquees.get(db, marquee_id, for_update=True)
-        before = marquee.config()
-        registries = {each.host: each for each in (*before.registries, registry) if each}
-        with plainly():
-            wanted = {**dict(before), **fields, "registries": tuple(registries.values())}
-            after = MarqueeConfig.model_validate(wanted)
-        given = {*fields, "registries"}
-        changed = [name for name, new in after if name in given and new != getattr(before, name)]
-        if FIXED.intersection(changed):
-            raise FleetError(
-                "A Marquee keeps its root domain and port: they are its Genies' address."
-            )
-        if after.address and not after.host_key:
-            raise FleetError("A Marquee over SSH needs a host key.")
-        if changed:
-            marquee = marquees.save(db, marquee_id, after)
-            detail = f"Changed: {', '.join(changed)}."
-            if "host_key" in changed:
-                detail += f" The trusted host key is now {ssh.fingerprint(after.host_key)}."
-            events.record(db, actor, "edited", marquee_id, detail)
-            availability.retry_chats(db, actor, marquee_id, "The Marquee was edited.")
-            for chat in chats.on_marquee(db, marquee_id) if "root_docker" in changed else []:
-                if transitions.stamp_drift(db, chat, actor, "Changed: Docker access."):
-                    transitions.apply_now(db, chat, actor)  # root is not left to a busy Genie
-            if marquee.setup != "ready":
-                marquees.request_setup(db, marquee_id)
-    return marquee
+        if confirmation.strip() != marquee.name:
+            raise FleetError(f"Nothing was removed. To confirm, type its name: {marquee.name}")
+        genies, left = overview.every(db, marquee_id), []
+        for genie in genies:
+            chat = genie.chat
+            if chat.has_work:
+                left.append(f"The {chat.playbook} of {genie.agent.name} was abandoned.")
+                events.record(db, actor, "abandoned", genie.agent.id, f"{marquee.name}: {left[-1]}")
+            elif chat.live:
+                left.append(f"{genie.agent.name} was left running, as {chat.project}.")
+        holders = [a.id for a in agents.every(db) if logins.find(db, a.id, marquee_id)]
+        marquees.remove(db, marquee_id)
+        for agent_id in holders:
+            credentials.restate(db, agent_id)
+        events.record(db, actor, "removed", marquee_id, " ".join([f"{marquee.name}.", *left]))
+    return left
 
 
-def set_funded(actor: Actor, marquee_id: UUID, funded: bool) -> None:
+def set_up_again(actor: Actor, marquee_id: UUID, providers: Sequence[str] = ()) -> None:
+    """From now on it also keeps these providers' images. An update that failed is tried again."""
+    added = {provider_named(name).name for name in providers}
     with transaction() as db:
-        if marquees.get(db, marquee_id).funding_url:
-            raise FleetError(
-                "This Marquee's billing URL decides its funding. Remove the URL first."
-            )
-        availability.change(db, actor, marquee_id, funded=funded)
-
-
-def set_enabled(actor: Actor, marquee_id: UUID, enabled: bool) -> None:
-    with transaction() as db:
-        availability.change(db, actor, marquee_id, status="active" if enabled else "disabled")
-
-
-def new_report_token(actor: Actor, marquee_id: UUID) -> str:
-    with transaction() as db:
-        events.record(db, actor, "token-replaced", marquee_id)
-        return marquees.new_report_token(db, marquee_id)
-
-
-def report_infrastructure(actor: Actor, marquee_id: UUID, state: str) -> Report:
-    """A host-gone signal counts only if none of the Marquee's chats answers."""
-    if (state := state.strip().lower()) not in INFRA_STATES:
-        raise FleetError(f"The state must be one of: {', '.join(INFRA_STATES)}.")
-    with transaction() as db:
-        live = overview.live(db, marquee_id)
-    witness = _first_healthy(live) if state in GONE else None
-    with transaction() as db:
-        if witness:
-            detail = f"Reported {state}, but {witness.chat.project} answers. Nothing was changed."
-            events.record(db, actor, "signal-overruled", marquee_id, detail)
-            return Report(False, detail)
-        availability.change(db, actor, marquee_id, infra_state=state)
-        silent = [genie.chat for genie in live] if state in GONE else []
-        stopped = availability.quiesce(db, actor, marquee_id, silent)
-    return Report(True, f"The state is {state}. Chats stopped: {stopped}.")
-
-
-def _first_healthy(genies: list[Genie]) -> Genie | None:
-    """In several rounds, because a missed probe must never stop a chat."""
-    for round_number in range(PROBE_ROUNDS if genies else 0):
-        time.sleep(min(round_number, 1))
-        answers = concurrently(lambda genie: probe(genie.endpoint), genies)
-        for genie, answer in zip(genies, answers, strict=True):
-            if answer.health == Health.HEALTHY:
-                return genie
-    return None
-
-
-def set_up_again(actor: Actor, marquee_id: UUID) -> None:
-    with transaction() as db:
-        marquees.request_setup(db, marquees.get(db, marquee_id).id)
-        events.record(db, actor, "set-up-again", marquee_id)
+        kept = marquees.get(db, marquee_id, for_update=True).providers
+        wanted = [name for name in PROVIDERS if name in added or name in kept]
+        marquees.set_state(db, marquee_id, providers=wanted)
+        images.unpin(db, marquee_id)
+        marquees.request_setup(db, marquee_id)
+        events.record(db, actor, "set-up-again", marquee_id, ", ".join(sorted(added)))
     queues.enqueue_setup(marquee_id)

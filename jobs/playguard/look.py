@@ -8,7 +8,6 @@ from fleet import gate, recovery
 from fleet.failures import StepError
 from fleet.probes import Health, concurrently, probe
 from fleet.recovery import Remedy, Repair
-from fleet.redaction import Redactor
 from fleet.settings import settings
 from fleet.store import events, healing, marquees, overview, runs
 from fleet.store.db import transaction
@@ -67,8 +66,6 @@ def _heal(
         for genie, answer in zip(settled, probes, strict=True)
         if genie in suspects and genie.chat.status == "running"
     ]
-    if errors := [each.detail for each in probes if each.health == Health.TLS_ERROR]:
-        _warn_of_tls(marquee, settled, errors[0], survey.tls_reason)
     mended = _mend_host(session, marquee, survey, repairs)
     return any([mended, *(_stamp(genie, repair, survey) for genie, repair in repairs)])
 
@@ -119,13 +116,3 @@ def _stamp(genie: Genie, repair: Repair, survey: Survey) -> bool:
         healing.stamp_recovery(db, genie.chat, repair.reason, repair.crashed, log_tail)
     queues.enqueue_chat(genie.chat.id)
     return True
-
-
-def _warn_of_tls(marquee: Marquee, genies: list[Genie], error: str, traefik_says: str) -> None:
-    if "expired" in error or any(genie.chat.issuing_too_long for genie in genies):
-        warning = f"The certificate is not accepted: {error}."
-        if traefik_says:
-            warning += f" Traefik says: {Redactor().clean(traefik_says)}"
-        with transaction() as db:
-            marquees.set_state(db, marquee.id, tls_warning=warning)
-            events.record(db, PLAYGUARD, "certificate-trouble", marquee.id, warning)

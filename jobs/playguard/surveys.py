@@ -43,6 +43,7 @@ def take(session: Session, marquee: Marquee, suspects: Sequence[Genie] = ()) -> 
         _quarantine(marquee, Redactor().clean(survey.docker_problem))
         return None
     _all_is_well(marquee)
+    note(marquee, free_disk_mb=survey.free_disk_mb)
     return survey
 
 

@@ -72,14 +72,9 @@ def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> Non
     ]
     healthy = _any_healthy(seen)
     if healthy:
-        surveys.note(marquee, silent_since=None, tls_warning="")
-    bad_certificate = not (healthy or marquee.tls_warning) and any(
-        each.probe.health == Health.TLS_ERROR
-        and ("expired" in each.probe.detail or each.genie.chat.issuing_too_long)
-        for each in seen
-    )
+        surveys.note(marquee, silent_since=None)
     back_from_silence = marquee.silent_since and not healthy
-    needs_look = suspects or bad_certificate or marquee.docker_problem or back_from_silence
+    needs_look = suspects or marquee.docker_problem or back_from_silence
     if not (needs_look or marquee.infra_state in GONE):
         return
     # Checked here, all hosts at once, so that a dead one never occupies a worker.

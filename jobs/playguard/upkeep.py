@@ -11,6 +11,7 @@ from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.overview import Genie
 from jobs import availability, credentials
+from jobs.playguard import certificate_watch, rollout
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +23,15 @@ def upkeep() -> None:
             events.record(db, PLAYGUARD, "expired", agent.id, agent.name)
         hosts = marquees.every(db)
         for marquee in hosts:
-            if marquee.certificate_expires_at < renew_before:
+            if marquee.certificate_expires_at < renew_before and marquee.tls == "private-ca":
                 renewed = certificates.wildcard(installation.get(db).ca, marquee.root_domain)
                 marquees.renew_certificate(db, marquee.id, renewed)
                 events.record(db, PLAYGUARD, "certificate-renewed", marquee.id)
         running = [genie for genie in overview.every(db) if genie.chat.status == "running"]
     concurrently(availability.refresh_funding, hosts, 32)
     concurrently(_visit, running, 64)
+    concurrently(certificate_watch.watch, [each for each in hosts if each.ever_ready], 32)
+    rollout.advance_all()
 
 
 def _visit(genie: Genie) -> None:

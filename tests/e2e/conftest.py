@@ -23,7 +23,10 @@ STAY_OFFLINE = (
 
 @pytest.fixture(scope="session")
 def whole_fleet(request):
-    long = any(item.get_closest_marker("long") for item in request.session.items)
+    long = any(
+        item.get_closest_marker("long") and item.path.stem in ("test_providers", "test_oauth")
+        for item in request.session.items
+    )
     with Lab(every_provider=long) as lab:
         plane = ControlPlane(lab.folder / "home", QUICK_TIMERS | lab.model.settings)
         (lab.folder / "tmp").mkdir()

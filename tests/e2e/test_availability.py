@@ -4,7 +4,7 @@ import requests
 
 from fleet.genie_file import volume_names
 from fleet.store import healing
-from jobs.actions import marquees
+from jobs.actions import availability
 from lab.shell import wait_for
 from tests.support.records import USER, do, fresh, kinds
 
@@ -50,7 +50,7 @@ def test_with_no_healthy_chat_they_stop_and_come_back_when_the_host_does(fleet):
 
 def test_a_quiesce_that_reaches_the_host_keeps_the_volumes(fleet):
     chat = fleet.start_with_note()
-    marquees.set_enabled(USER, chat.marquee_id, False)
+    availability.set_enabled(USER, chat.marquee_id, False)
     fleet.sweeps(4)
     assert fresh(chat) == chat
 
@@ -59,7 +59,7 @@ def test_a_quiesce_that_reaches_the_host_keeps_the_volumes(fleet):
     assert "status disabled" in fleet.until(chat, "stopped").summary
     assert fleet.mq1.containers() == fleet.mq1.networks() == []
     assert fleet.mq1.volumes() == sorted(volume_names(chat.agent_id))
-    marquees.set_enabled(USER, chat.marquee_id, True)
+    availability.set_enabled(USER, chat.marquee_id, True)
     assert fleet.inside(fleet.until(chat, "running"), "cat note") == "precious"
 
 

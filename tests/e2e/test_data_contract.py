@@ -6,7 +6,7 @@ import pytest
 
 from fleet.errors import FleetError
 from fleet.genie_file import volume_names
-from jobs.actions import agents, chats, marquees
+from jobs.actions import agents, availability, chats
 from jobs.playguard import reaper
 from lab.shell import wait_for
 from tests.support.host import STATE
@@ -122,7 +122,7 @@ def test_a_stop_purge_or_delete_stays_owed_while_ssh_is_down(fleet):
 
 def test_an_unfunded_marquee_refuses_a_purge_and_still_stops(fleet):
     chat = fleet.start_with_note()
-    marquees.set_funded(USER, chat.marquee_id, False)
+    availability.set_funded(USER, chat.marquee_id, False)
 
     assert "not funded" in fleet.refused("purge", "reviewer", "--confirm", "reviewer")
     assert "purge" not in kinds(chat)

@@ -161,7 +161,9 @@ def test_a_certificate_that_is_still_issuing_is_never_recovered(fleet):
             fleet.sweeps(4)
             assert fresh(chat) == chat
 
-            sql("UPDATE chats SET probe_notice_since = now() - interval '16 minutes'")
+            wait_for(lambda: fleet.marquee().served_problem, "a look at the certificate")
+            assert fleet.marquee().tls_warning == ""
+            sql("UPDATE marquees SET served_problem_since = now() - interval '16 minutes'")
             warning = wait_for(lambda: fleet.marquee().tls_warning, "the Marquee's warning")
             assert "Traefik says" in warning
     finally:

@@ -7,7 +7,7 @@ from jobs.actions import chats
 from jobs.playguard import reaper
 from lab.control_plane import ControlPlane
 from lab.shell import run, wait_for
-from tests.support.host import LIGHT
+from tests.support.host import LIGHT, STATE
 from tests.support.records import API_KEY, USER, fresh, kinds, sql
 
 STRANGER = """
@@ -93,7 +93,11 @@ def test_it_lists_and_leaves_a_project_that_is_newer_than_a_restored_dump(fleet,
 def test_it_keeps_volumes_that_the_same_agent_now_uses_under_another_slot(fleet):
     old = fleet.start_with_note()
     sql("DELETE FROM chats WHERE id = %s", old.id)
+    # Hidden from the start, which would otherwise retire it and take its slot.
+    claim = f"{STATE}/projects/genie-aladdin/owner.json"
+    fleet.mq1.sh(f"mv {claim} /tmp")
     new = fleet.stop(fleet.start_again(old))
+    fleet.mq1.sh(f"mv /tmp/owner.json {claim}")
     assert new.project == "genie-jafar"
 
     reaper.reap(str(old.marquee_id))

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from jobs.actions import marquees, users
+from jobs.actions import availability, users
 from tests.support.records import (
     USER,
     add_agent,
@@ -55,7 +55,7 @@ def test_another_origin_cannot_act_even_with_the_token(admin, origin):
 
 def test_a_report_token_works_for_its_own_marquee_until_it_is_replaced(stranger):
     mq1, _mq2 = add_marquee(), add_marquee("mq2")
-    old, token = (marquees.new_report_token(USER, mq1.id) for _ in range(2))
+    old, token = (availability.new_report_token(USER, mq1.id) for _ in range(2))
 
     def report(name, token, state):
         url, headers = f"/api/marquees/{name}/infrastructure", {"Authorization": f"Bearer {token}"}

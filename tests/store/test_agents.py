@@ -6,7 +6,7 @@ from fleet.errors import FleetError
 from fleet.skills import Skill
 from fleet.store import agents as stored
 from fleet.store import transitions
-from jobs.actions import agents, chats, marquees
+from jobs.actions import agents, availability, chats
 from jobs.actions.agents import MountedFile
 from tests.support.records import (
     API_KEY,
@@ -92,7 +92,7 @@ def test_a_deleted_agent_stays_until_every_host_has_confirmed(marquee):
 
 def test_deleting_is_refused_while_a_marquee_is_unfunded(marquee):
     chat = running_chat(marquee)
-    marquees.set_funded(USER, marquee.id, False)
+    availability.set_funded(USER, marquee.id, False)
 
     with pytest.raises(FleetError, match="not funded"):
         agents.delete(USER, chat.agent_id, "reviewer")

@@ -27,6 +27,15 @@ def queued_chats():
     return [job.args[0] for job in queues.queue(queues.CHATS).jobs if "converge" in job.func_name]
 
 
+def test_a_start_warns_once_the_marquees_memory_is_overcommitted(marquee):
+    sql("UPDATE marquees SET memory_mb = 8192")
+
+    notices = [chats.start(USER, add_agent(name).id, marquee.id).notice for name in "abc"]
+
+    assert notices[:2] == ["", ""]
+    assert "its Genies may use 12,288 MB, and it has 8,192 MB" in notices[2]
+
+
 def test_starting_again_changes_and_enqueues_nothing(marquee):
     chat = pending_chat(marquee)
 

@@ -7,7 +7,7 @@ import pytest
 from fleet import certificates
 from fleet.store import duties, installation
 from jobs import pulse, queues, schedule
-from jobs.actions import marquees
+from jobs.actions import availability
 from jobs.playguard.duties import perform
 from jobs.playguard.sweep import sweep
 from jobs.playguard.upkeep import upkeep
@@ -108,7 +108,7 @@ def test_ten_healthy_minutes_reset_the_backoff(genie, chat):
 
 
 def test_an_unfunded_marquees_chats_stop_only_when_none_has_answered_for_three_sweeps(genie, chat):
-    marquees.set_funded(USER, chat.marquee_id, False)
+    availability.set_funded(USER, chat.marquee_id, False)
     for status in (502, 502, 200, 502, 502):
         genie(answering(status))
         sweep()
@@ -117,7 +117,7 @@ def test_an_unfunded_marquees_chats_stop_only_when_none_has_answered_for_three_s
     sweep()
 
     assert (fresh(chat).status, fresh(chat).wanted) == ("stopped", "run")
-    marquees.set_funded(USER, chat.marquee_id, True)
+    availability.set_funded(USER, chat.marquee_id, True)
     assert (fresh(chat).status, fresh(chat).playbook) == ("pending", "deploy")
 
 

@@ -12,7 +12,7 @@ from fleet.genie_file import volume_names
 from fleet.store.chats import Chat
 from fleet.store.db import transaction
 from jobs import queues
-from jobs.actions import chats, marquees
+from jobs.actions import availability, chats
 from lab.shell import LabError, wait_for
 from tests.support.records import USER, edit_agent, fresh, kinds, sql
 
@@ -161,11 +161,11 @@ class Chaos:
 
     def signal_host_gone(self, genie):
         marquee_id = genie.chat.marquee_id
-        if marquees.report_infrastructure(USER, marquee_id, "gone").accepted:
+        if availability.report_infrastructure(USER, marquee_id, "gone").accepted:
             # No chat answered just then, so the signal stands until it is taken back.
             self.signalled_gone.add(marquee_id)
             time.sleep(self.random.uniform(0, 3))
-            marquees.report_infrastructure(USER, marquee_id, "present")
+            availability.report_infrastructure(USER, marquee_id, "present")
 
     # What must hold
 

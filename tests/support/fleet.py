@@ -41,6 +41,22 @@ class Fleet:
     def marquee(self, name="mq1"):
         return do(marquees.named, name)
 
+    @contextlib.contextmanager
+    def spare(self, bare=False):
+        """One more host, for a test that spoils its own. It is no Marquee yet."""
+        with self.lab.one_more("spare", bare) as machine:
+            self.hosts["spare"] = Host(machine)
+            try:
+                yield self.hosts["spare"]
+            finally:
+                del self.hosts["spare"]
+                for (marquee_id,) in sql("SELECT id FROM marquees WHERE name = 'spare'"):
+                    do(marquees.remove, marquee_id)
+                wait_for(self.is_idle, "the jobs to end")
+
+    def add_spare(self, *options):
+        self.plane.add_marquee(self.hosts["spare"].machine, self.lab.ssh_key, *options)
+
     def genie(self, chat):
         return do(overview.get, chat.id)
 

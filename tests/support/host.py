@@ -110,12 +110,14 @@ class Host:
             self.sh(f"""docker create --name tiny {self.tiny_image()}
                         docker commit {changes} tiny tiny:{name} && docker rm tiny""")
             return f"tiny:{name}"
-        self.sh("cat >/tiny.py", stdin=Path(__file__).with_name("tiny_genie.py").read_text())
+        program = Path(__file__).with_name("tiny_genie.py").read_text()
+        self.sh("cat >/tiny.py; chmod 755 /tiny.py", stdin=f"#!/usr/bin/python3\n{program}")
         self.sh("""
             libraries=$(ldd /usr/bin/python3 /bin/true | grep -o '/[^ :]*\\.so[^ :]*' | sort -u)
-            tar -ch --transform 's,^usr/bin/true$,usr/bin/curl,' --exclude 'config-*' \
+            tar -ch --transform 's,^usr/bin/true$,usr/bin/curl,;s,^tiny.py$,usr/bin/genie,' \
+                --exclude 'config-*' \
                 /tiny.py /usr/bin/python3 /usr/bin/true /usr/lib/python3.* $libraries |
-              docker import --change 'CMD ["/usr/bin/python3", "/tiny.py"]' - tiny:plain""")
+              docker import --change 'CMD ["/usr/bin/genie"]' - tiny:plain""")
         return "tiny:plain"
 
     def serve_private_image(self):

@@ -4,10 +4,18 @@ import os
 import signal
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.path == "/api/agent/status" and self.headers["Authorization"]:
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(
+                b'{"state": "%s"}' % (b"busy" if Path("/dev/shm/busy").exists() else b"idle")
+            )
+            return
         self.send_response(200 if self.path == "/api/health" or "OPEN_API" in os.environ else 401)
         self.end_headers()
 

@@ -6,7 +6,7 @@
     script: |
       {% raw %}
       [ "$image" != "$1" ] ||
-        refuse no-image "The Marquee lacks the image $image. Build it, then set the Marquee up again."
+        refuse no-image "The Marquee lacks the image $image. Get it on the Marquee's page, or with: geniectl marquee images"
       # The private config knows no contexts, so the engine is looked up first.
       engine=$(docker context inspect --format '{{.Endpoints.docker.Host}}')
       docker --config "$folder/docker" --host "$engine" pull --quiet "$image"

@@ -10,12 +10,14 @@
   genie_shell:
     mode: claim
     report: true
-    arguments: ["{{ ansible_facts.genie_attempt.min_free_disk_mb }}"]
+    arguments:
+      - "{{ ansible_facts.genie_attempt.min_free_disk_mb }}"
+      - "{{ ansible_facts.genie_attempt.staged_mb }}"
     script: |
       {% raw %}
       [ -f "$state/edge/subnets" ] ||
         refuse not-set-up "This Marquee has no Traefik yet. Set it up first."
-      needed_mb=$1
+      needed_mb=$(($1 + $2)) staged_mb=$2
       info=$(docker info --format '{{.NCPU}} {{.ServerVersion}} {{.IndexServerAddress}} {{.DockerRootDir}}')
       set -- $info
       # Docker Desktop keeps its disk in a VM, where df cannot see it.
@@ -24,9 +26,13 @@
         [ "$free_mb" -ge "$needed_mb" ] ||
           refuse low-disk "The Marquee's disk is nearly full: $4 needs $needed_mb MB free."
       fi
+      free_mb=$(df -Pk "$state/projects" 2>/dev/null | awk 'NR == 2 { print int($4 / 1024) }')
+      [ "${free_mb:-$staged_mb}" -ge "$staged_mb" ] ||
+        refuse low-disk "The Marquee's disk is nearly full: $state needs $staged_mb MB free."
+      grep -qs tlsChallenge "$state/edge/traefik.yml" && per_name=true || per_name=false
       docker image inspect "$image" >/dev/null 2>&1 && has_image=true || has_image=false
-      printf '{"host": {"cpus": %d, "docker_major": %d, "subnet_range": "%s", "socket_group": %d},' \
+      printf '{"host": {"cpus": %d, "docker_major": %d, "subnet_range": "%s", "socket_group": %d,' \
         "$1" "${2%%.*}" "$(cat "$state/edge/subnets")" "$(ls -nL /var/run/docker.sock | awk '{ print $4 }')"
-      printf '"has_image": %s, "index": "%s"}' "$has_image" "$3"
+      printf '"per_name": %s}, "has_image": %s, "index": "%s"}' "$per_name" "$has_image" "$3"
       {% endraw %}
   register: genie_chat_claim

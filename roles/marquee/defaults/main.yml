@@ -1,10 +1,28 @@
 ---
 marquee_https_port: 443
 marquee_listen_address: ""
-marquee_image_archives: []
-marquee_traefik_image: traefik:v3.7.1
-marquee_edge_dir: "{{ marquee_home.stdout_lines[-1] }}/.genie-fleet/edge"
+marquee_firewall: true
 marquee_installation: hand
+
+marquee_tls: own
+marquee_certificate_file: ""
+marquee_key_file: ""
+marquee_acme_directory: ""
+marquee_acme_email: ""
+marquee_acme_ca_file: ""
+marquee_eab_kid: ""
+marquee_eab_key_file: ""
+marquee_acme_dns_url: ""
+marquee_acme_dns_account_file: ""
+marquee_dns_resolver: ""
+
+marquee_traefik_image: traefik:v3.7.1
+marquee_image_archives: []
+marquee_image_providers: []
+marquee_image_repository: ""
+marquee_registries_file: ""
+marquee_pinned_images: {}
+
 marquee_prune_after_seconds: 3600
 marquee_secrets_file: ""
 marquee_suspects: {}

@@ -1,20 +1,49 @@
 ---
 argument_specs:
   main:
-    short_description: Give a Docker host Traefik, a certificate and the runtime images
+    short_description: Give a host Docker, the firewall rule, the runtime images, Traefik and a certificate
     options:
       marquee_root_domain:
         type: str
         required: true
         description: Genies are served at NAME.<root domain>.
+      marquee_tls:
+        type: str
+        choices: [own, wildcard, per-name]
+        description: Where the certificate comes from.
       marquee_certificate_file:
-        type: path
-        required: true
-        description: A certificate chain for *.<root domain>, in PEM.
+        type: str
+        description: For `own`, a certificate chain for *.<root domain>, in PEM.
       marquee_key_file:
-        type: path
-        required: true
+        type: str
         description: That certificate's private key, in PEM.
+      marquee_acme_directory:
+        type: str
+        description: By default ZeroSSL for `wildcard`, and Let's Encrypt for `per-name`.
+      marquee_acme_email:
+        type: str
+        description: The ACME account's contact.
+      marquee_acme_ca_file:
+        type: str
+        description: The authority of the directory's own certificate, if it is not a public one.
+      marquee_eab_kid:
+        type: str
+        description: The id of the external account binding's key.
+      marquee_eab_key_file:
+        type: str
+        description: That key, as it was issued.
+      marquee_acme_dns_url:
+        type: str
+        description: For `wildcard`, the acme-dns server.
+      marquee_acme_dns_account_file:
+        type: str
+        description: Its account, as JSON. If the file does not exist, one is registered and saved there.
+      marquee_dns_resolver:
+        type: str
+        description: Whom to ask for the CNAME and the challenge, as ADDRESS or ADDRESS:PORT.
+      marquee_firewall:
+        type: bool
+        description: Keep Genies from link-local addresses. This needs sudo.
       marquee_https_port:
         type: int
         description: The port that Traefik publishes.
@@ -25,6 +54,19 @@ argument_specs:
         type: list
         elements: path
         description: Archives from `docker save`, sent when the Marquee's image ids differ.
+      marquee_image_providers:
+        type: list
+        elements: str
+        description: Providers whose images no archive holds. They are pulled, or built on the Marquee.
+      marquee_image_repository:
+        type: str
+        description: Where to pull them from, as REPOSITORY:PROVIDER-latest. Empty means build.
+      marquee_registries_file:
+        type: str
+        description: A JSON list of registry logins for that pull, each with host, username and password.
+      marquee_pinned_images:
+        type: dict
+        description: Provider and image id. That image is put back, and is not updated.
       marquee_traefik_image:
         type: str
         description: Pulled, unless one of the archives holds it.
@@ -32,6 +74,12 @@ argument_specs:
         type: str
         description: Set by the panel's jobs, to say whose images and containers these are.
 
+  check:
+    short_description: Report what the host has and lacks, in the outcome file
+    options: {}
+  order:
+    short_description: Check the CNAME, and have Traefik order the certificates that it lacks
+    options: {}
   inspect:
     short_description: Report on Docker, Traefik and the Genies, in the outcome file
     options:

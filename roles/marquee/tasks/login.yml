@@ -4,7 +4,9 @@
   ansible.builtin.shell: |
     name={{ marquee_login_name | quote }} image={{ marquee_login_image | quote }}
     docker image inspect "$image" >/dev/null 2>&1 || image={{ marquee_login_runtime_image | quote }}
-    docker run --detach --rm --pull never --name "genie-$name" --network genie-0-edge \
+    ! grep -qs tlsChallenge ~/.genie-fleet/edge/traefik.yml ||
+      set -- --label "traefik.http.routers.$name.tls.certresolver=acme"
+    docker run "$@" --detach --rm --pull never --name "genie-$name" --network genie-0-edge \
       --user 1000:1000 --cap-drop ALL --security-opt no-new-privileges --memory 1g --pids-limit 512 \
       --label "genie-fleet.chat=$name" --label traefik.enable=true \
       --label "traefik.http.routers.$name.rule=Host(\"$name.{{ marquee_root_domain }}\")" \

@@ -1,15 +1,37 @@
 ---
-- name: Check the host
-  ansible.builtin.import_tasks: requirements.yml
+- name: Look at the host
+  ansible.builtin.import_tasks: check.yml
 
-- name: Choose the Genies' subnets
-  ansible.builtin.import_tasks: subnets.yml
+- name: Refuse a port that is taken
+  ansible.builtin.fail:
+    msg: >-
+      Port {{ marquee_https_port }} is held by {{ marquee_host.port_holder }}, and nothing was changed.
+      Stop that, or give the Marquee another HTTPS port.
+  when: marquee_host.port_holder != ''
 
-- name: Send the images that differ
-  marquee_image:
-    archive: "{{ item }}"
-    installation: "{{ marquee_installation }}"
-  loop: "{{ marquee_image_archives }}"
+- name: Install what is missing
+  ansible.builtin.import_tasks: packages.yml
+  when: not (marquee_host.docker and marquee_host.compose and marquee_host.rsync)
 
-- name: Run Traefik
-  ansible.builtin.import_tasks: traefik.yml
+- name: Set up the edge
+  when: marquee_host.docker != '' or not ansible_check_mode
+  block:
+    - name: Choose the Genies' subnets
+      ansible.builtin.import_tasks: subnets.yml
+
+    - name: Keep Genies from link-local addresses
+      ansible.builtin.import_tasks: firewall.yml
+      when: marquee_firewall | bool
+
+    - name: Provide the images that differ
+      marquee_images:
+        archives: "{{ marquee_image_archives }}"
+        providers: "{{ marquee_image_providers }}"
+        repository: "{{ marquee_image_repository }}"
+        registries_file: "{{ marquee_registries_file }}"
+        pinned: "{{ marquee_pinned_images }}"
+        installation: "{{ marquee_installation }}"
+        free_disk_mb: "{{ marquee_host.free_disk_mb }}"
+
+    - name: Run Traefik
+      ansible.builtin.import_tasks: traefik.yml

@@ -1,27 +1,21 @@
 ---
 # The proxy holds the Docker socket, so it runs from a runtime image and never from an Agent's own.
 - name: Find an image and a user for the Docker proxy
-  ansible.builtin.shell: |
-    {% raw %}
-    id -u
-    ls -nL /var/run/docker.sock | awk '{ print $4 }'
-    docker images --filter 'reference=genie-runtime:*-latest' --format '{{.Repository}}:{{.Tag}}'
-    {% endraw %}
-  register: marquee_proxy # noqa: risky-shell-pipe
-  changed_when: false
-  check_mode: false
+  marquee_script:
+    name: read-proxy.sh
+    reads: true
+  register: marquee_proxy
 
-- name: Write the certificate and the Compose file
+- name: Choose the certificate
+  ansible.builtin.import_tasks: certificate.yml
+
+- name: Write Traefik's settings and the Compose file
   ansible.builtin.template:
-    src: "{{ item.template }}"
-    dest: "{{ marquee_edge_dir }}/{{ item.file }}"
+    src: "{{ item | basename }}.j2"
+    dest: "{{ marquee_edge_dir }}/{{ item }}"
     mode: "0600"
-  diff: false # one of them holds the certificate's key
-  loop:
-    - template: certificate.yml.j2
-      file: dynamic/{{ marquee_root_domain }}.yml
-    - template: compose.yml.j2
-      file: compose.yml
+  diff: false # they hold the EAB key and the acme-dns account
+  loop: "{{ marquee_static_files + ['compose.yml'] }}"
 
 - name: Start Traefik
   ansible.builtin.command:
@@ -38,3 +32,4 @@
     content: "{{ marquee_subnets }}\n"
     dest: "{{ marquee_edge_dir }}/subnets"
     mode: "0600"
+  when: marquee_networks.stdout.split()[0] == 'none'

@@ -1,0 +1,31 @@
+"""Register the acme-dns account if its file does not exist, and check the CNAME."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from fleet import acme_dns, texts
+from fleet.validation import plainly
+from jobs.plugin_base import GenieAction, Result
+
+
+class ActionModule(GenieAction):
+    _requires_connection = False
+
+    def perform(self, args: dict[str, Any]) -> Result:
+        file, root_domain = Path(args["account_file"]).expanduser(), args["root_domain"]
+        if registering := not file.exists():
+            if self._task.check_mode:
+                return {"changed": True, "cname_is_there": False}
+            account = acme_dns.register(args["url"])
+            file.touch(0o600)
+            file.write_text(json.dumps(account.model_dump()))
+        with plainly(str(file)):
+            account = acme_dns.Account.model_validate_json(texts.read_text(file))
+        problem = acme_dns.cname_problem(root_domain, account.fulldomain, args["resolver"])
+        return {
+            "changed": registering,
+            "cname_is_there": not problem,
+            "facts": {"cname_problem": problem},
+            "notices": [problem] if problem else [],
+        }

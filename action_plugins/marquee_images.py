@@ -1,0 +1,140 @@
+"""Give the Marquee the images that it lacks: from archives, from a registry, or by a build there.
+
+An image that is replaced keeps the tag PROVIDER-previous. A pinned one is put back and left alone.
+"""
+
+import json
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fleet import images, render
+from fleet.agent_config import Registry
+from fleet.failures import Cause, StepError
+from fleet.providers import PROVIDERS, provider_named
+from fleet.providers.entry import Provider
+from fleet.settings import MB, settings
+from jobs.plugin_base import GenieAction, HostCommandError, Result
+
+LISTING = "docker images --no-trunc --format '{{.Repository}}:{{.Tag}} {{.ID}}'"
+# The credentials come on stdin, and last only as long as the pull.
+PULL = """config=$(mktemp -d); trap 'rm -rf "$config"' EXIT; cat >"$config/config.json"
+engine=$(docker context inspect --format '{{.Endpoints.docker.Host}}')
+docker --config "$config" --host "$engine" pull "$1" && docker tag "$1" "$2" && docker rmi "$1"
+"""
+
+
+class ActionModule(GenieAction):
+    def perform(self, args: dict[str, Any]) -> Result:
+        self.args = args
+        self.problems: list[str] = []
+        self.pinned = {provider_named(name).image: id_ for name, id_ in args["pinned"].items()}
+        before = self.before = self._tags()
+        try:
+            would_change = self._deliver()
+        finally:
+            after = self._settle(before)  # also after a failure, or an old image would be lost
+        found = {
+            name: {"image_id": after[provider.image], "replaced": before.get(provider.image, "")}
+            for name, provider in PROVIDERS.items()
+            if provider.image in after
+        }
+        return {
+            "changed": would_change if self._task.check_mode else after != before,
+            "facts": {"images": found, "image_problems": self.problems},
+            "notices": self.problems,
+        }
+
+    def _deliver(self) -> bool:
+        covered, changes = set(self.pinned), []
+        for archive in (Path(name).expanduser() for name in self.args["archives"]):
+            offered = images.archive_contents(archive)
+            covered |= offered.keys()
+            if any(
+                self.before.get(t) not in offered[t] for t in offered.keys() - self.pinned.keys()
+            ):
+                changes.append(self._task.check_mode or self._send(archive))
+        for provider in map(provider_named, self.args["providers"]):
+            pulling = self.args["repository"]
+            if provider.image in covered or (not pulling and self._is_current(provider)):
+                continue
+            try:
+                get = self._pull if pulling else self._build
+                changes.append(self._task.check_mode or get(provider))
+            except HostCommandError as error:
+                # One provider's broken installer must not cost the Marquee the others.
+                said = " ".join(error.result["msg"].splitlines()[-3:])[-400:]
+                verb = "pulled" if pulling else "built"
+                self.problems.append(f"The {provider.name} image could not be {verb}: {said}")
+        return bool(changes)
+
+    def _send(self, archive: Path) -> bool:
+        size = archive.stat().st_size
+        free = self.args["free_disk_mb"]
+        # Docker unpacks the archive before it stores the layers.
+        needed = 2 * size // MB + settings().min_free_disk_mb
+        if free is not None and int(free) < needed:
+            message = f"The Marquee's disk is nearly full: {archive.name} needs {needed} MB free."
+            raise StepError(Cause.LOW_DISK, message)
+
+        def chunks() -> Iterator[bytes]:
+            with archive.open("rb") as file:
+                while chunk := file.read(MB):
+                    yield chunk
+                    self.report(f"Sending {archive.name}: {file.tell() // MB} of {size // MB} MB")
+            self.report(f"Unpacking {archive.name}", always=True)
+
+        self.stream("docker load --quiet", chunks())
+        return True
+
+    def _pull(self, provider: Provider) -> bool:
+        file = self.args["registries_file"]
+        logins = [Registry(**each) for each in json.loads(Path(file).read_text())] if file else []
+        index = self.shell("docker info --format '{{.IndexServerAddress}}'")
+        source = f"{self.args['repository']}:{provider.name}-latest"
+        command = shlex.join(["sh", "-c", PULL, "sh", source, provider.image])
+        self.stream(command, [render.docker_config(logins, index).encode()], f"Pulling {source}")
+        return True
+
+    def _is_current(self, provider: Provider) -> bool:
+        where = f"--filter=label={images.RECIPE_LABEL}={images.recipe(provider)}"
+        return bool(self.shell(shlex.join(["docker", "images", "--quiet", where, provider.image])))
+
+    def _build(self, provider: Provider) -> bool:
+        command = images.build_command(provider, settings().base_image, "-")
+        if provider.image in self.before:
+            command.append(f"--cache-from={provider.image}")
+        self.stream(shlex.join(command), [images.build_context()], f"Building {provider.name}")
+        return True
+
+    def _settle(self, before: dict[str, str]) -> dict[str, str]:
+        if self._task.check_mode:
+            return before
+        after, commands = self._tags(), []
+        for tag, image_id in after.items():
+            if self.pinned.get(tag, image_id) != image_id:
+                commands.append(shlex.join(["docker", "tag", self.pinned[tag], tag]))
+            elif before.get(tag, image_id) != image_id and tag.endswith("-latest"):
+                previous = tag.removesuffix("latest") + "previous"
+                commands.append(shlex.join(["docker", "tag", before[tag], previous]))
+        if arrived := set(after.values()) - set(before.values()):
+            # Maintenance removes only images that are listed here.
+            record = f"~/.genie-fleet/loaded/{shlex.quote(self.args['installation'])}"
+            commands.append(f"echo {shlex.join(arrived)} >>{record}")
+        if not commands:
+            return after
+        self.shell(" && ".join(commands))
+        return self._tags()
+
+    def _tags(self) -> dict[str, str]:
+        """Of the images that are ours. Others may come and go meanwhile."""
+        listed = dict(
+            line.split() for line in self.shell(LISTING).splitlines() if " sha256:" in line
+        )
+        ours = {tag for name in self.args["archives"] for tag in _tags_in(name)}
+        return {t: i for t, i in listed.items() if t in ours or t.startswith("genie-runtime:")}
+
+
+def _tags_in(archive: str) -> list[str]:
+    return list(images.archive_contents(Path(archive).expanduser()))

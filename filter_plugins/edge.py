@@ -1,0 +1,17 @@
+"""Addresses for the marquee role."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fleet import acme_dns, slots
+from fleet.tls_config import PRESET_DIRECTORIES
+
+
+class FilterModule:
+    def filters(self) -> dict[str, Callable[..., Any]]:
+        return {
+            "genie_free_range": slots.free_range,
+            "genie_subnet": slots.subnet,
+            "genie_with_dns_port": acme_dns.with_port,
+            "genie_preset_directory": PRESET_DIRECTORIES.get,
+        }

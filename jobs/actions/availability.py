@@ -1,0 +1,76 @@
+"""Say whether a Marquee is funded, enabled and still there."""
+
+import time
+from dataclasses import dataclass
+from uuid import UUID
+
+from fleet.errors import FleetError
+from fleet.gate import GONE
+from fleet.probes import Health, concurrently, probe
+from fleet.store import (
+    events,
+    marquees,
+    overview,
+)
+from fleet.store.db import transaction
+from fleet.store.events import Actor
+from fleet.store.overview import Genie
+from jobs import availability
+
+INFRA_STATES = ("present", *GONE)
+PROBE_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Report:
+    accepted: bool
+    detail: str
+
+
+def set_funded(actor: Actor, marquee_id: UUID, funded: bool) -> None:
+    with transaction() as db:
+        if marquees.get(db, marquee_id).funding_url:
+            raise FleetError(
+                "This Marquee's billing URL decides its funding. Remove the URL first."
+            )
+        availability.change(db, actor, marquee_id, funded=funded)
+
+
+def set_enabled(actor: Actor, marquee_id: UUID, enabled: bool) -> None:
+    with transaction() as db:
+        availability.change(db, actor, marquee_id, status="active" if enabled else "disabled")
+
+
+def new_report_token(actor: Actor, marquee_id: UUID) -> str:
+    with transaction() as db:
+        events.record(db, actor, "token-replaced", marquee_id)
+        return marquees.new_report_token(db, marquee_id)
+
+
+def report_infrastructure(actor: Actor, marquee_id: UUID, state: str) -> Report:
+    """A host-gone signal counts only if none of the Marquee's chats answers."""
+    if (state := state.strip().lower()) not in INFRA_STATES:
+        raise FleetError(f"The state must be one of: {', '.join(INFRA_STATES)}.")
+    with transaction() as db:
+        live = overview.live(db, marquee_id)
+    witness = _first_healthy(live) if state in GONE else None
+    with transaction() as db:
+        if witness:
+            detail = f"Reported {state}, but {witness.chat.project} answers. Nothing was changed."
+            events.record(db, actor, "signal-overruled", marquee_id, detail)
+            return Report(False, detail)
+        availability.change(db, actor, marquee_id, infra_state=state)
+        silent = [genie.chat for genie in live] if state in GONE else []
+        stopped = availability.quiesce(db, actor, marquee_id, silent)
+    return Report(True, f"The state is {state}. Chats stopped: {stopped}.")
+
+
+def _first_healthy(genies: list[Genie]) -> Genie | None:
+    """In several rounds, because a missed probe must never stop a chat."""
+    for round_number in range(PROBE_ROUNDS if genies else 0):
+        time.sleep(min(round_number, 1))
+        answers = concurrently(lambda genie: probe(genie.endpoint), genies)
+        for genie, answer in zip(genies, answers, strict=True):
+            if answer.health == Health.HEALTHY:
+                return genie
+    return None

@@ -1,0 +1,64 @@
+"""Roll a new runtime image through a Marquee's idle Genies, one at a time."""
+
+from fleet import genie_api
+from fleet.probes import Health, probe
+from fleet.settings import settings
+from fleet.store import events, images, marquees, overview, transitions
+from fleet.store.db import transaction
+from fleet.store.events import PLAYGUARD
+from fleet.store.images import Image
+from fleet.store.overview import Genie
+
+
+def advance_all() -> None:
+    with transaction() as db:
+        rolling = images.in_state(db, "rolling")
+    for image in rolling:
+        _advance(image)
+
+
+def _advance(image: Image) -> None:
+    with transaction() as db:
+        users = [
+            genie
+            for genie in overview.live(db, image.marquee_id)
+            if genie.agent.provider == image.provider and not genie.agent.image
+        ]
+    if trial := next((genie for genie in users if genie.chat.id == image.trying_chat), None):
+        chat = trial.chat
+        if chat.attempts or chat.failed_generation == chat.generation:
+            return _give_up(image, trial)
+        soaked = chat.settled and chat.has_run_for(settings().rollout_soak_seconds)
+        if not soaked or probe(trial.endpoint).health not in (Health.HEALTHY, Health.TLS_ERROR):
+            return None
+    behind = [g for g in users if g.chat.status == "running" and g.chat.image_id != image.image_id]
+    chosen = next((genie for genie in behind if _is_idle(genie)), None)
+    with transaction() as db:
+        if not behind:
+            if images.advance(db, image, "current"):
+                events.record(db, PLAYGUARD, "rolled-out", image.marquee_id, image.provider)
+        elif not chosen:
+            images.advance(db, image, "rolling", detail="Waiting for Genies to be idle.")
+        elif images.advance(db, image, "rolling", chosen.chat.id, f"Trying {chosen.agent.name}."):
+            transitions.stamp_drift(db, chosen.chat, PLAYGUARD, "Changed: runtime image.")
+    return None
+
+
+def _is_idle(genie: Genie) -> bool:
+    """One that is in trouble already would prove nothing about the image."""
+    if not genie.chat.settled or genie.chat.attempts:
+        return False
+    activity = genie_api.activity(genie.endpoint, genie.chat.password)
+    return activity.state == "idle" and not activity.recently_open
+
+
+def _give_up(image: Image, trial: Genie) -> None:
+    """The setup puts the previous image back, and then retries the chats that failed."""
+    detail = (
+        f"The new {image.provider} image failed on {trial.agent.name}, so the previous one stays. "
+        f"{trial.chat.summary}"
+    )
+    with transaction() as db:
+        if images.advance(db, image, "failed", detail=detail):
+            events.record(db, PLAYGUARD, "rollout-failed", image.marquee_id, detail)
+            marquees.request_setup(db, image.marquee_id)

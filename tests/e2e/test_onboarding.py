@@ -1,0 +1,173 @@
+import functools
+import json
+import re
+from http.server import SimpleHTTPRequestHandler
+
+import pytest
+from playwright.sync_api import expect
+
+from fleet import ssh
+from fleet.genie_file import volume_names
+from jobs.actions import chats
+from jobs.playguard import reaper
+from lab import debian
+from lab.shell import LabError, wait_for
+from tests.support.host import STATE
+from tests.support.records import USER, fresh, kinds, runs_of, sql
+from tests.support.servers import serving
+
+
+def findings(fleet, name):
+    fleet.ctl("marquee", "check", name)
+    return {each["name"]: each for each in fleet.marquee(name).checkup}
+
+
+def link_local_rules(host):
+    return [rule for rule in host.sh("iptables --list-rules").splitlines() if "GENIE-FLEET" in rule]
+
+
+@pytest.fixture
+def bare(fleet):
+    mirror = functools.partial(
+        SimpleHTTPRequestHandler, directory=debian.bare_root().with_name("mirror")
+    )
+    with fleet.spare(bare=True) as host, serving(mirror, fleet.lab.gateway) as server:
+        source = f"deb [trusted=yes] http://{fleet.lab.gateway}:{server.port}/ ./"
+        host.sh(f"rm -f /etc/apt/apt.conf.d/*mmdebstrap; echo '{source}' >/etc/apt/sources.list")
+        yield host
+
+
+def test_a_bare_server_becomes_a_marquee_by_one_click_and_a_second_run_changes_nothing(
+    fleet, bare, page
+):
+    machine = bare.machine
+    assert bare.sh("command -v docker rsync iptables || true") == ""
+    page.goto(f"{fleet.plane.url}/marquees/new")
+    for label, value in {
+        "Name": "spare",
+        "Address": machine.address,
+        "Root domain": machine.root_domain,
+        "HTTPS port": str(machine.https_port),
+        "SSH user": "deploy",
+        "Probe address": machine.address,
+    }.items():
+        page.get_by_label(label, exact=True).fill(value)
+    page.get_by_role("button", name="Add the Marquee").click()
+    expect(page.get_by_text(ssh.fingerprint(machine.host_key), exact=True)).to_be_visible()
+    assert "rejected the SSH key" in findings(fleet, "spare")["SSH"]["found"]
+
+    bare.sh("cat >/home/deploy/.ssh/authorized_keys", page.locator("#public-key").inner_text())
+    lacking = {name for name, each in findings(fleet, "spare").items() if each["fix"]}
+    assert lacking == {"Docker", "Compose", "rsync", "Firewall", "Certificate"}
+
+    page.get_by_role("button", name="Set up", exact=True).click()
+    expect(page.locator("#state")).to_contain_text(re.compile("Sending|Unpacking"), timeout=400_000)
+    expect(page.locator("h1")).to_contain_text("ready", timeout=400_000)
+
+    assert [each for each in findings(fleet, "spare").values() if each["fix"]] == []
+    assert fleet.answers(fleet.start(on="spare", image=""))
+    fleet.ctl("marquee", "setup", "spare", "--wait")
+    assert "changed=0" in runs_of(fleet.marquee("spare"))[-1].log
+
+
+def test_another_proxy_on_the_port_is_named_and_its_docker_and_containers_are_kept(fleet):
+    with fleet.spare() as host:
+        port, image = host.machine.https_port, host.tiny_image()
+        theirs = host.sh(f"docker run -d --name their-proxy -p {port}:3000 {image}")
+        started = host.inspect(theirs)["State"]["StartedAt"], host.sh("cat /run/docker.pid")
+
+        with pytest.raises(LabError, match=f"Port {port} is held by the container their-proxy"):
+            fleet.add_spare()
+        assert host.sh(f"ls {STATE} 2>/dev/null || true") == ""
+
+        host.sh("mv /etc/sudoers.d/deploy /root")
+        fleet.ctl("marquee", "set", "spare", "--https-port", str(port + 1))
+        assert "sudo without a password" in fleet.refused("marquee", "setup", "spare", "--wait")
+        fleet.ctl("marquee", "set", "spare", "--no-firewall")
+        fleet.ctl("marquee", "setup", "spare", "--wait")
+
+        assert (
+            host.inspect(theirs)["State"]["StartedAt"],
+            host.sh("cat /run/docker.pid"),
+        ) == started
+
+
+def test_genies_reach_neither_each_other_nor_link_local_addresses_also_after_a_reboot(fleet):
+    host, genies = fleet.mq1, [fleet.request_start(name) for name in ("one", "other")]
+    one, other = (fleet.until(chat, "running") for chat in genies)
+    networks = host.inspect(fleet.container(other))["NetworkSettings"]["Networks"]
+    [address] = [network["IPAddress"] for network in networks.values()]
+    ask = f"curl -s -m 2 -o /dev/null -w '%{{http_code}}' http://{address}:3000/api/health || true"
+
+    assert (fleet.inside(other, ask), fleet.inside(one, ask)) == ("200", "000")
+
+    source = f"-s {host.sh(f'cat {STATE}/edge/subnets')} -d 169.254.0.0/16 -j GENIE-FLEET"
+    rules = [
+        "-N GENIE-FLEET",
+        *(f"-A {chain} {source}" for chain in ("INPUT", "FORWARD", "DOCKER-USER")),
+        *(f"-A GENIE-FLEET -p {kind} -m {kind} --dport 53 -j RETURN" for kind in ("tcp", "udp")),
+        "-A GENIE-FLEET -d 169.254.0.0/16 -j REJECT --reject-with icmp-port-unreachable",
+    ]
+    assert link_local_rules(host) == rules
+    host.machine.power_off()
+    host.machine.boot(fleet.lab.public_key)
+    assert link_local_rules(host) == rules
+    assert host.sh("iptables --list-rules FORWARD").splitlines()[1] == "-A FORWARD -j DOCKER-USER"
+
+
+def test_a_removed_marquee_that_is_added_again_still_has_the_data(fleet):
+    host, running, purged = fleet.mq1, fleet.start_with_note(), fleet.start_with_note("other")
+    with host.without_ssh():
+        chats.purge(USER, purged.id, "other")
+        fleet.when(purged, lambda now: now.attempts)
+        assert "Nothing was removed" in fleet.refused("marquee", "remove", "mq1")
+        fleet.ctl("marquee", "remove", "mq1", "--confirm", "mq1")
+        wait_for(fleet.is_idle, "the jobs to end")
+    assert json.loads(fleet.ctl("ls", "--json")) == []
+    abandoned = sql("SELECT detail FROM events WHERE kind = 'abandoned'")
+    assert abandoned == [("mq1: The purge of other was abandoned.",)]
+
+    fleet.plane.add_marquee(host.machine, fleet.lab.ssh_key)
+    reaper.reap(str(fleet.marquee().id))
+    assert host.volumes() == sorted(volume_names(running.agent_id) + volume_names(purged.agent_id))
+
+    for name in ("other", "reviewer"):
+        fleet.ctl("start", name, "--on", "mq1", "--wait")
+        assert fleet.ctl("exec", name, "--", "cat", "note") == "precious"
+    # Each has its old address, and no container of before shares its volumes.
+    listed = {each["agent"]: each for each in json.loads(fleet.ctl("ls", "--json"))}
+    assert (listed["reviewer"]["project"], listed["other"]["project"]) == (
+        running.project,
+        purged.project,
+    )
+    assert host.containers() == sorted(f"{g['project']}-{g['id'][:8]}" for g in listed.values())
+
+
+def test_a_changed_host_key_stops_all_work_until_it_is_trusted(fleet, page):
+    host, stopping = fleet.mq1, fleet.start()
+    old, keys = ssh.fingerprint(host.machine.host_key), "/etc/ssh/ssh_host_ed25519_key"
+    reload = "; kill -HUP $(cat /run/sshd.pid)"
+    host.sh(f"mv {keys}* /root; ssh-keygen -q -t ed25519 -N '' -f {keys}{reload}")
+    try:
+        new = ssh.fingerprint(host.machine.host_key)
+        chats.stop(USER, stopping.id)
+        starting = fleet.until(fleet.request_start("newcomer"), "error")
+        fleet.when(stopping, lambda now: now.attempts)
+        assert "host key" in fleet.refused("marquee", "setup", "mq1", "--wait")
+        assert host.containers() == [fleet.container(stopping)]
+        assert fresh(stopping).has_work
+        assert "nothing was trusted" in fleet.refused("marquee", "trust", "mq1", old)
+
+        page.goto(f"{fleet.plane.url}/marquees/{stopping.marquee_id}")
+        expect(page.locator("#state")).to_contain_text(f"Trusted: {old}. Shown: {new}.")
+        page.get_by_role("button", name=f"Trust {new}").click()
+
+        fleet.until(starting, "running")
+        fleet.until(stopping, "stopped")
+        wait_for(lambda: fleet.marquee().condition == "ready", "the setup")
+        assert kinds(fleet.marquee()).count("host-key-changed") == 1
+        assert sql(
+            "SELECT actor FROM events WHERE kind = 'edited' AND strpos(detail, %s) > 0", new
+        ) == [("admin",)]
+    finally:
+        host.sh(f"mv /root/ssh_host_* /etc/ssh{reload}")
