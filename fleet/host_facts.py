@@ -56,7 +56,9 @@ def facts(port: int) -> dict[str, Any]:
     if sudo and said(*sudo, "true") is None:
         sudo = None
     info = said("docker", "info", "--format", "{{.ServerVersion}} {{.MemTotal}} {{.DockerRootDir}}")
-    version, memory, root = info.split(" ", 2) if info else ("", "0", "/var/lib")
+    # With no engine it may still succeed, and leave the fields empty.
+    engine = re.fullmatch(r"(\S+) (\d+) (.+)", info or "")
+    version, memory, root = engine.groups() if engine else ("", "0", "/var/lib")
     release = dict(re.findall(r'^(\w+)="?(.*?)"?$', text_of("/etc/os-release"), re.MULTILINE))
     rules = None if sudo is None else said(*sudo, "iptables", "--wait", "--list-rules") or ""
     return {
@@ -68,7 +70,7 @@ def facts(port: int) -> dict[str, Any]:
         "docker": version,
         "compose": (said("docker", "compose", "version", "--short") or "").lstrip("v"),
         "rsync": bool(shutil.which("rsync")),
-        "port_holder": port_holder(port, sudo, bool(info)),
+        "port_holder": port_holder(port, sudo, bool(engine)),
         "memory_mb": int(memory) >> 20,
         # Docker Desktop keeps its disk in a VM, where this cannot see it.
         "free_disk_mb": shutil.disk_usage(root).free >> 20 if Path(root).is_dir() else None,
