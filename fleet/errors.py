@@ -1,9 +1,33 @@
 """Errors whose message is written for the user."""
 
+import contextlib
+from collections.abc import Iterator
+
 
 class FleetError(ValueError):
     """The request was refused and nothing changed. The message names the cause."""
 
+    # The keys that lead to the value at fault, where the request was a document.
+    where: tuple[str | int, ...] = ()
+
 
 class NotFoundError(FleetError):
     pass
+
+
+class ForbiddenError(FleetError):
+    pass
+
+
+class ThrottledError(FleetError):
+    pass
+
+
+@contextlib.contextmanager
+def at(*keys: str) -> Iterator[None]:
+    """A refusal in the block concerns what is under these keys."""
+    try:
+        yield
+    except FleetError as error:
+        error.where = (*keys, *error.where)
+        raise

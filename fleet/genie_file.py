@@ -13,7 +13,7 @@ from uuid import UUID
 import yaml
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from fleet import login_files, skills, slots, texts
+from fleet import login_files, skills, slots, strict_yaml, texts
 from fleet.agent_config import AgentConfig, FileName, Registry, check_limits
 from fleet.errors import FleetError
 from fleet.providers import PROVIDERS
@@ -142,29 +142,8 @@ def refuse_twins(kind: str, names: list[str]) -> None:
             raise FleetError(f"Two {kind} are named {name!r}.")
 
 
-class _Loader(yaml.CBaseLoader):
-    """Every scalar stays the text that was typed: 1.10, no and 0755 are not reinterpreted."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        refuse_twins("keys", [str(key.value) for key, _ in node.value])
-        return super().construct_mapping(node, deep)
-
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        if node.tag == "!vault":
-            raise FleetError("Inline !vault values are not read. Encrypt the whole file instead.")
-        return super().construct_object(node, deep)
-
-
 def parse(text: str, path: Path) -> GenieFile:
-    try:
-        document = yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise FleetError(f"{path}, line {line}: {error.problem}.") from None
-    except yaml.YAMLError:
-        raise FleetError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except FleetError as error:
-        raise FleetError(f"{path}: {error}") from None
+    document = strict_yaml.load(text, path)
     if not isinstance(document, dict):
         raise FleetError(f"{path} should hold keys such as id, name and provider.")
     given = {key: value for key, value in document.items() if value != ""}

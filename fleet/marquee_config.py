@@ -28,6 +28,7 @@ class MarqueeConfig(TlsConfig):
     funding_url: HttpUrlText = ""
     root_docker: bool = False  # Genies get the full Docker socket, which is root on the host
     firewall: bool = True  # keeps Genies from link-local addresses
+    panel_upstream: HttpUrlText = ""  # where its Traefik finds the panel, for panel.<root domain>
     registries: tuple[Registry, ...] = ()
 
     @model_validator(mode="after")

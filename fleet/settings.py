@@ -4,9 +4,16 @@ import functools
 import os
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from fleet.validation import HttpUrlText, matching, plainly
@@ -38,6 +45,19 @@ class Settings(BaseSettings):
     # Where the panel listens, and whether a TLS proxy stands in front of it.
     listen: str = "127.0.0.1:8400"
     behind_proxy: bool = False
+    # Where people find the panel, for the links in notifications.
+    public_url: HttpUrlText = ""
+    # For geniectl: a panel to work through, in place of the database, and a token for it.
+    panel_url: HttpUrlText = ""
+    token: str = Field("", repr=False)
+    panel_ca_file: Path | None = None
+    log_format: Literal["text", "json"] = "text"
+    # Who is told of incidents: a signed webhook, and Apprise URLs with spaces between them.
+    webhook_url: HttpUrlText = Field("", repr=False)
+    webhook_secret: str = Field("", repr=False)
+    notify_urls: str = Field("", repr=False)
+    # Asked after each upkeep while sweeps run, so that its owner notices when they do not.
+    heartbeat_url: HttpUrlText = Field("", repr=False)
     # How many chats can be worked on at once.
     workers: PositiveInt = 4
     # The model endpoint of Agents that name none. Empty means the provider's own.
@@ -82,8 +102,9 @@ class Settings(BaseSettings):
     # A deploy waits while Docker's disk has less room than this.
     min_free_disk_mb: int = 1024
 
-    # How often Playguard probes, does its slower checks, reaps and prunes.
+    # How often Playguard probes, looks for incidents, does its slower checks, reaps and prunes.
     sweep_seconds: PositiveFloat = 10
+    alerts_seconds: PositiveFloat = 10
     upkeep_seconds: PositiveFloat = 30
     reaper_seconds: PositiveFloat = 5 * 60
     maintenance_seconds: PositiveFloat = 60 * 60
@@ -109,6 +130,12 @@ class Settings(BaseSettings):
     max_file_bytes: PositiveInt = 50 * MB
     max_files: PositiveInt = 200
     max_total_file_bytes: PositiveInt = 500 * MB
+
+    @model_validator(mode="after")
+    def _webhook_is_signed(self) -> Self:
+        if self.webhook_url and len(self.webhook_secret) < 16:
+            raise ValueError("A webhook needs GENIE_WEBHOOK_SECRET, of 16 characters or more")
+        return self
 
     @property
     def health_budget(self) -> float:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated, NamedTuple
 
 import yaml
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Base64Bytes
 
 from fleet import texts
 from fleet.agent_config import Text
@@ -56,6 +56,36 @@ class Skill(Input):
             path.write_bytes(file.content)
             path.chmod(0o755 if file.executable else 0o644)
         return folder
+
+
+class PackedFile(Input):
+    path: str
+    content: Base64Bytes
+    executable: bool = False
+
+
+class PackedSkill(Input):
+    """A skill as JSON carries it."""
+
+    name: str
+    body: str
+    files: tuple[PackedFile, ...] = ()
+
+    @classmethod
+    def of(cls, skill: Skill) -> "PackedSkill":
+        files = tuple(PackedFile.model_construct(**file._asdict()) for file in skill.files)
+        return cls(name=skill.name, body=skill.body, files=files)
+
+    def unpack(self) -> Skill:
+        files = [SkillFile("SKILL.md", self.body.encode(), False)]
+        for file in self.files:
+            inside = PurePosixPath(file.path)
+            if inside.is_absolute() or ".." in inside.parts or not inside.parts:
+                raise FleetError(f"{file.path} lies outside the skill.")
+            if str(inside).lower() == "skill.md":
+                raise FleetError("Give the text of SKILL.md as the skill's body.")
+            files.append(SkillFile(str(inside), file.content, file.executable))
+        return _assemble(files, Path(self.name), self.name)
 
 
 def read(path: Path, name: str | None = None) -> Skill:

@@ -25,14 +25,17 @@ def private_key(text: str) -> str:
         raise FleetError("That is the public half of an SSH key. Give the private half.")
     try:
         if "OPENSSH" in key:
-            loaded: object = serialization.load_ssh_private_key(key.encode(), None)
-        else:
-            loaded = serialization.load_pem_private_key(key.encode(), None)
-        return loaded.private_bytes(  # type: ignore[attr-defined,no-any-return]
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.OpenSSH,
-            serialization.NoEncryption(),
-        ).decode()
+            serialization.load_ssh_private_key(key.encode(), None)
+            return key
+        return (
+            serialization.load_pem_private_key(key.encode(), None)
+            .private_bytes(
+                serialization.Encoding.PEM,
+                serialization.PrivateFormat.OpenSSH,
+                serialization.NoEncryption(),
+            )
+            .decode()
+        )
     except TypeError:
         raise FleetError("The SSH key has a passphrase. Give a key without one.") from None
     except (ValueError, UnsupportedAlgorithm):

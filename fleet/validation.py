@@ -26,7 +26,10 @@ def plainly(where: str = "") -> Iterator[None]:
         yield
     except ValidationError as error:
         problems = " ".join(map(_problem, error.errors()))
-        raise FleetError(f"{where}: {problems}" if where else problems) from None
+        refusal = FleetError(f"{where}: {problems}" if where else problems)
+        # A mistyped key also makes the right one missing, and is the better clue.
+        refusal.where = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")["loc"]
+        raise refusal from None
 
 
 def _problem(error: Any) -> str:

@@ -34,6 +34,7 @@ def request(
     trust: ssl.SSLContext | None = None,
     headers: dict[str, str] | None = None,
     json: Any = None,
+    data: bytes | None = None,
 ) -> requests.Response:
     """One request, with no redirect followed and the body not read yet.
 
@@ -50,7 +51,7 @@ def request(
         headers = {"Host": parts.netloc, **(headers or {})}
         host = f"[{address}]" if ":" in address else address
         url = parts._replace(netloc=f"{host}:{parts.port}" if parts.port else host).geturl()
-    prepared = session.prepare_request(requests.Request(method, url, headers, json=json))
+    prepared = session.prepare_request(requests.Request(method, url, headers, data=data, json=json))
     # Straight to the adapter: a session reads the whole body of a redirect, however slow.
     adapter = session.get_adapter(url)
     return adapter.send(prepared, stream=True, timeout=timeout, verify=bool(session.verify))

@@ -1,22 +1,20 @@
 """`geniectl agent`."""
 
+import base64
 from pathlib import Path
 from typing import Any
 
 import click
 
-from fleet import mcp_config, texts
+from fleet import fleet_file, mcp_config, texts
 from fleet import skills as skill_sources
-from fleet.agent_config import TOKENS
+from fleet.agent_config import TOKENS, check_limits
 from fleet.errors import FleetError
 from fleet.providers import PROVIDERS
 from fleet.settings import settings
-from fleet.store import agents as stored
-from fleet.store.db import transaction
-from fleet.validation import plainly
+from fleet.skills import PackedSkill
 from geniectl import options, output, waiting
-from jobs.actions import agents
-from jobs.actions.agents import Edit, MountedFile
+from geniectl.client import call
 
 _FILES: dict[str, Any] = {"type": options.FILE, "multiple": True, "metavar": "PATH"}
 _NAMES: dict[str, Any] = {"type": options.TEXT, "multiple": True, "metavar": "NAME"}
@@ -48,6 +46,7 @@ _config = options.several(
     click.option("--cpus", metavar="NUMBER"),
     click.option("--memory-mb", metavar="NUMBER"),
     click.option("--processes", metavar="NUMBER"),
+    options.as_json,
 )
 
 
@@ -61,8 +60,7 @@ def agent() -> None:
 @_config
 def add(**typed: Any) -> None:
     """Create an Agent."""
-    created = agents.add(options.actor(), _edit(**typed))
-    click.echo(f"{created.name}: {created.status}")
+    _report(call("add_agent", change=_change(**typed)))
 
 
 @agent.command("set")
@@ -78,56 +76,75 @@ def add(**typed: Any) -> None:
 @options.wait
 def set_(current: str, wait: bool, **typed: Any) -> None:
     """Change an Agent. Its running Genies are redeployed once they are idle."""
-    changed = agents.change(options.actor(), _named(current).id, _edit(**typed))
-    if wait:
-        waiting.for_agent(changed.id)
-    click.echo(f"{changed.name}: {changed.current_status}")
+    _report(call("change_agent", agent=id_of(current), change=_change(**typed)), wait)
+
+
+@agent.command()
+@options.name
+@click.option("--with", "teammates", **_NAMES, help="A teammate. Those not named lose access.")
+@click.option("--nobody", is_flag=True, help="Remove every teammate.")
+@click.option("--owner", metavar="NAME", help="Hand it to another user.")
+@options.wait
+@options.as_json
+def share(
+    name: str, teammates: tuple[str, ...], nobody: bool, owner: str | None, wait: bool
+) -> None:
+    """Say who may use an Agent and open its Genies, beside its owner and the admins."""
+    team = list(teammates) if teammates or nobody else None
+    _report(call("share_agent", agent=id_of(name), teammates=team, owner=owner), wait)
 
 
 @agent.command()
 @options.name
 @options.wait
+@options.as_json
 def revoke(name: str, wait: bool) -> None:
     """Wipe an Agent's credentials, here and on its Marquees. Its Genies stop; data is kept."""
-    found = _named(name)
-    agents.revoke(options.actor(), found.id)
-    if wait:
-        waiting.for_agent(found.id)
-    click.echo(f"{found.name}: revoked")
+    _report(call("revoke_agent", agent=id_of(name)), wait)
 
 
 @agent.command()
 @options.name
 @options.confirm
 @options.wait
+@options.as_json
 def delete(name: str, confirm: str, wait: bool) -> None:
     """Delete an Agent and its DATA on every Marquee."""
-    found = _named(name)
-    agents.delete(options.actor(), found.id, confirm)
+    agent_id = id_of(name)
+    call("delete_agent", agent=agent_id, confirm=confirm)
     if wait:
-        waiting.for_agent(found.id)
-        agents.finish_deletions()
-    click.echo(f"{found.name}: {'deleted' if wait else 'deleting'}")
+        waiting.for_deletion(agent_id)
+    _report({"id": agent_id, "name": name, "status": "deleted" if wait else "deleting"})
+
+
+@agent.command()
+@options.name
+@options.as_json
+def show(name: str) -> None:
+    """Show an Agent, without its secrets."""
+    found = call("find_agent", name=name)
+    output.result(found, fleet_file.dump(found).rstrip())
 
 
 @agent.command()
 @options.as_json
-def ls(as_json: bool) -> None:
+def ls() -> None:
     """List the Agents."""
-    with transaction() as db:
-        rows = [
-            {"id": str(a.id), "name": a.name, "provider": a.provider, "status": a.current_status}
-            for a in stored.every(db)
-        ]
-    output.listing(rows, ("name", "provider", "status"), as_json)
+    output.listing(call("list_agents"), "name", "provider", "status")
 
 
-def _named(name: str) -> stored.Agent:
-    with transaction() as db:
-        return stored.named(db, name)
+def id_of(name: str) -> str:
+    return str(call("find_agent", name=name)["id"])
 
 
-def _edit(
+def _report(found: dict[str, Any], wait: bool = False) -> None:
+    if wait:
+        waiting.for_agent(found["id"])
+        found = call("get_agent", agent=found["id"])
+    output.result(found, "{name}: {status}".format(**found))
+
+
+def _change(
     *,
     api_key_stdin: bool,
     prompt_file: Path | None,
@@ -144,30 +161,34 @@ def _edit(
     disable_skill: tuple[str, ...] = (),
     remove_skill: tuple[str, ...] = (),
     **fields: str | None,
-) -> Edit:
+) -> dict[str, Any]:
     if prompt_file:
         fields["prompt"] = texts.read_text(prompt_file)
     if api_key_stdin:
         fields["api_key"] = options.secret_from_stdin("API key")
     servers = mcp_config.parse(texts.read_text(mcp_file), str(mcp_file)) if mcp_file else {}
-    limit = settings().max_file_bytes
-    with plainly():
-        mounted = [MountedFile(name=p.name, content=texts.read_bytes(p, limit)) for p in files]
-        mounted += [MountedFile(name=name, url=url) for name, url in _pairs("--file-url", urls)]
-    return Edit(
-        fields=options.given(**fields),
-        env={**dict.fromkeys(unset_env), **dict(_pairs("--env", env))},
-        skills=[skill_sources.read(path) for path in skills],
-        skills_enabled={
+    check_limits(len(skills), [path.stat().st_size for path in files if path.is_file()])
+    mounted = [
+        {
+            "name": path.name,
+            "content": base64.b64encode(texts.read_bytes(path, settings().max_file_bytes)).decode(),
+        }
+        for path in files
+    ]
+    return {
+        "config": options.given(**fields),
+        "env": {**dict.fromkeys(unset_env), **dict(_pairs("--env", env))},
+        "skills": [PackedSkill.of(skill_sources.read(p)).model_dump(mode="json") for p in skills],
+        "skills_enabled": {
             **dict.fromkeys(enable_skill, True),
             **dict.fromkeys(disable_skill, False),
             **dict.fromkeys(remove_skill),
         },
-        files=mounted,
-        removed_files=remove_file,
-        mcp_servers={**dict.fromkeys(remove_mcp), **servers},
-        links={name.lower().replace("-", "_"): entry for name, entry in _pairs("--link", links)},
-    )
+        "files": mounted + [{"name": n, "url": url} for n, url in _pairs("--file-url", urls)],
+        "removed_files": remove_file,
+        "mcp_servers": dict.fromkeys(remove_mcp) | {n: s.model_dump() for n, s in servers.items()},
+        "links": {n.lower().replace("-", "_"): entry for n, entry in _pairs("--link", links)},
+    }
 
 
 def _pairs(option: str, typed: tuple[str, ...]) -> list[tuple[str, str]]:

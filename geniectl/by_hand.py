@@ -14,6 +14,7 @@ from fleet.providers import PROVIDERS, provider_named
 from fleet.settings import settings
 from fleet.store import marquees
 from fleet.store.db import transaction
+from geniectl import client
 from jobs import inventory as marquee_inventory
 
 BY_HAND = (
@@ -51,6 +52,7 @@ def share() -> None:
 @click.command()
 def inventory() -> None:
     """Print the panel's Marquees as an Ansible inventory. It holds no secret."""
+    client.local_actor()
     with transaction() as db:
         hosts = {each.name: marquee_inventory.host_variables(each) for each in marquees.every(db)}
     click.echo(json.dumps({"marquees": {"hosts": list(hosts)}, "_meta": {"hostvars": hosts}}))

@@ -1,4 +1,4 @@
-"""The vault, logins, platform keys and the encryption keys."""
+"""The vault, logins and the encryption keys."""
 
 import time
 from pathlib import Path
@@ -7,12 +7,11 @@ import click
 
 from fleet import keys, texts
 from fleet.errors import FleetError
-from fleet.store import agents, marquees, resealing
-from fleet.store import vault as stored
+from fleet.store import resealing
 from fleet.store.db import transaction
-from geniectl import options, output, waiting
-from jobs.actions import logins, users
-from jobs.actions import vault as vault_actions
+from geniectl import agents, client, options, output, waiting
+from geniectl.client import call
+from jobs.actions import installation, logins
 
 
 @click.group()
@@ -22,38 +21,32 @@ def vault() -> None:
 
 @vault.command("set")
 @options.name
+@click.option("--shared/--private", default=None, help="Whether every operator may link it.")
 @options.wait
-def set_(name: str, wait: bool) -> None:
+@options.as_json
+def set_(name: str, shared: bool | None, wait: bool) -> None:
     """Store a secret from standard input. Linked Genies are redeployed with it."""
-    linked = vault_actions.put(options.actor(), name, options.secret_from_stdin("secret"))
-    for link in linked if wait else []:
-        waiting.for_agent(link.agent_id)
+    rotated = call(
+        "put_secret", name=name, value=options.secret_from_stdin("secret"), shared=shared
+    )
+    for agent_id in rotated["agent_ids"] if wait else []:
+        waiting.for_agent(agent_id)
+    output.result(rotated)
 
 
 @vault.command()
 @options.name
+@options.as_json
 def rm(name: str) -> None:
     """Remove an entry that no Agent is linked to."""
-    vault_actions.remove(options.actor(), name)
+    output.result(call("remove_secret", name=name))
 
 
 @vault.command()
 @options.as_json
-def ls(as_json: bool) -> None:
+def ls() -> None:
     """List the entries."""
-    with transaction() as db:
-        entries, links = stored.every(db), stored.links(db)
-    rows = [
-        {
-            "name": entry.name,
-            "changed_at": entry.changed_at.isoformat(timespec="seconds"),
-            "agents": ", ".join(
-                sorted({link.agent for link in links if link.entry_id == entry.id})
-            ),
-        }
-        for entry in entries
-    ]
-    output.listing(rows, ("name", "changed_at", "agents"), as_json)
+    output.listing(call("list_secrets"), "name", "changed_at", "shared", "agents")
 
 
 @click.command()
@@ -61,46 +54,35 @@ def ls(as_json: bool) -> None:
 @click.option("--on", metavar="MARQUEE", required=True, type=options.TEXT)
 @click.option("--file", type=options.FILE, help="A credential file, instead of logging in.")
 @options.wait
+@options.as_json
 def login(name: str, on: str, file: Path | None, wait: bool) -> None:
     """Log an Agent in to its provider with OAuth, for one Marquee."""
-    with transaction() as db:
-        ids = agents.named(db, name).id, marquees.named(db, on).id
+    agent_id = agents.id_of(name)
     if file:
-        logins.store(options.actor(), *ids, texts.read_text(file))
+        call("store_login", agent=agent_id, marquee=on, file=texts.read_text(file))
     else:
-        broker = logins.Broker(options.actor(), *ids)
+        handle = call("begin_login", agent=agent_id, marquee=on)["handle"]
         try:
-            _converse(broker)
+            _converse(handle)
         finally:
-            broker.close()
+            call("end_login", handle=handle)
     if wait:
-        waiting.for_agent(ids[0])
-    click.echo(f"{name}: logged in on {on}")
+        waiting.for_agent(agent_id)
+    output.result(call("get_agent", agent=agent_id), f"{name}: logged in on {on}")
 
 
-def _converse(broker: logins.Broker) -> None:
-    shown = None
-    while (progress := broker.poll()).state not in logins.ENDINGS:
-        if progress.state == "waiting" and progress != shown:
-            code = (
-                f"\nEnter this code there: {progress.device_code}" if progress.device_code else ""
-            )
-            output.note(f"{progress.detail}\nOpen {progress.url}{code}".strip())
-        shown = progress
-        if progress.wants_code:
-            broker.send_code(click.prompt("Code", err=True))
+def _converse(handle: str) -> None:
+    shown, code = None, ""
+    while (
+        now := logins.Progress(**call("continue_login", handle=handle, code=code))
+    ).state != "done":
+        if now.state == "failed":
+            raise FleetError(now.detail)
+        if now.state == "waiting" and now != shown:
+            device = f"\nEnter this code there: {now.device_code}" if now.device_code else ""
+            output.note(f"{now.detail}\nOpen {now.url}{device}".strip())
+        shown, code = now, click.prompt("Code", err=True) if now.wants_code else ""
         time.sleep(0.5)
-    if progress.state == "failed":
-        raise FleetError(progress.detail)
-
-
-@click.command("platform-key")
-@click.argument("user", type=options.TEXT, default=users.FIRST_USER)
-@click.option("--remove", is_flag=True)
-def platform_key(user: str, remove: bool) -> None:
-    """Store a user's platform API key from standard input."""
-    key = "" if remove else options.secret_from_stdin("platform API key")
-    users.set_platform_key(options.actor(), user, key)
 
 
 @click.group("keys")
@@ -111,22 +93,22 @@ def keys_() -> None:
 @keys_.command()
 def add() -> None:
     """Make a new key, which encrypts from now on."""
-    keys.add_first()
-    click.echo(
-        f"The key {keys.ids()[0]} now encrypts. Back up the keys, then run `geniectl keys rotate`."
-    )
+    key_id = installation.add_key(client.local_actor())
+    click.echo(f"The key {key_id} now encrypts. Back up the keys, then run `geniectl keys rotate`.")
 
 
 @keys_.command()
 def rotate() -> None:
     """Encrypt every secret again under the first key. It is safe to interrupt."""
-    click.echo(f"Secrets moved to the key {next(iter(keys.ids()), '')}: {resealing.reseal()}")
+    moved = installation.rotate_keys(client.local_actor())
+    click.echo(f"Secrets moved to the key {keys.ids()[0]}: {moved}")
 
 
 @keys_.command("ls")
 @options.as_json
-def list_keys(as_json: bool) -> None:
+def list_keys() -> None:
     """List the keys by id, with how many secrets each holds."""
+    client.local_actor()
     with transaction() as db:
         use = resealing.key_use(db)
     roles = {key_id: "decrypts" if index else "encrypts" for index, key_id in enumerate(keys.ids())}
@@ -134,7 +116,7 @@ def list_keys(as_json: bool) -> None:
         {"id": key_id, "role": roles.get(key_id, "MISSING"), "secrets": use[key_id]}
         for key_id in {**roles, **use}
     ]
-    output.listing(rows, ("id", "role", "secrets"), as_json)
+    output.listing(rows, "id", "role", "secrets")
 
 
-COMMANDS = (vault, login, platform_key, keys_)
+COMMANDS = (vault, login, keys_)

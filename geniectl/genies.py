@@ -1,24 +1,24 @@
 """Start, stop and use Genies."""
 
-import json
-import shlex
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
+import time
+from typing import Any
+from uuid import UUID
 
 import click
 
-from fleet import genie_api, ssh
 from fleet.errors import FleetError
-from fleet.store import agents, marquees, overview, runs
-from fleet.store.chats import Chat
-from fleet.store.db import transaction
-from fleet.store.overview import Genie
-from geniectl import options, output, waiting
-from jobs.actions import chats
+from geniectl import client, options, output, waiting
+from geniectl.client import call
+from jobs import observing
+from jobs.actions import sharing
 
-one_genie = options.several(options.name, options.on)
+one_genie = options.several(options.name, options.on, options.as_json)
+some_genies = options.several(
+    click.argument("names", metavar="NAME...", nargs=-1, required=True, type=options.TEXT),
+    *(options.on, options.wait, options.as_json),
+)
 
 
 @click.command()
@@ -26,29 +26,23 @@ one_genie = options.several(options.name, options.on)
 @options.wait
 def start(name: str, on: str | None, wait: bool) -> None:
     """Start an Agent on a Marquee. Changes nothing if it runs already."""
-    with transaction() as db:
-        agent = agents.named(db, name)
-        marquee_id = marquees.named(db, on).id if on else None
-    started = chats.start(options.actor(), agent.id, marquee_id)
-    if started.notice:
-        output.note(started.notice)
-    _report(started.chat, wait)
+    started = call("start_genie", agent=name, marquee=on)
+    output.note(started["notice"])
+    _report([started], wait)
 
 
 @click.command()
-@one_genie
-@options.wait
-def stop(name: str, on: str | None, wait: bool) -> None:
-    """Remove a Genie's container. Its data is kept."""
-    _report(chats.stop(options.actor(), _genie(name, on).chat.id), wait)
+@some_genies
+def stop(names: tuple[str, ...], on: str | None, wait: bool) -> None:
+    """Remove Genies' containers. Their data is kept."""
+    _in_bulk("stop", names, on, wait)
 
 
 @click.command()
-@one_genie
-@options.wait
-def restart(name: str, on: str | None, wait: bool) -> None:
-    """Deploy a Genie again, on its data."""
-    _report(chats.restart(options.actor(), _genie(name, on).chat.id), wait)
+@some_genies
+def restart(names: tuple[str, ...], on: str | None, wait: bool) -> None:
+    """Deploy Genies again, on their data."""
+    _in_bulk("restart", names, on, wait)
 
 
 @click.command("apply-now")
@@ -56,7 +50,7 @@ def restart(name: str, on: str | None, wait: bool) -> None:
 @options.wait
 def apply_now(name: str, on: str | None, wait: bool) -> None:
     """Apply a saved change without waiting for the Genie to be idle."""
-    _report(chats.apply_now(options.actor(), _genie(name, on).chat.id), wait)
+    _report([call("apply_now", genie=id_of(name, on))], wait)
 
 
 @click.command()
@@ -65,35 +59,67 @@ def apply_now(name: str, on: str | None, wait: bool) -> None:
 @options.wait
 def purge(name: str, on: str | None, confirm: str, wait: bool) -> None:
     """Stop a Genie and DELETE its data on that Marquee."""
-    _report(chats.purge(options.actor(), _genie(name, on).chat.id, confirm), wait)
+    _report([call("purge_genie", genie=id_of(name, on), confirm=confirm)], wait)
 
 
 @click.command()
 @options.as_json
-def ls(as_json: bool) -> None:
+def ls() -> None:
     """List the Genies."""
-    with transaction() as db:
-        rows = [genie.listing() for genie in overview.every(db)]
-    output.listing(rows, ("agent", "marquee", "status", "url", "detail"), as_json)
+    output.listing(call("list_genies"), "agent", "marquee", "status", "url", "detail")
 
 
 @click.command("runs")
-@one_genie
+@click.argument("name", type=options.TEXT, required=False)
+@options.on
 @options.as_json
-def list_runs(name: str, on: str | None, as_json: bool) -> None:
-    """List a Genie's playbook runs, newest first. The JSON has steps and logs."""
-    chat = _genie(name, on).chat
-    with transaction() as db:
-        found = runs.latest(db, chat.id, runs.KEPT_PER_SUBJECT)
-    rows = json.loads(json.dumps(list(map(vars, found)), default=str))
-    output.listing(rows, ("started_at", "playbook", "result", "step", "reason"), as_json)
+def list_runs(name: str | None, on: str | None) -> None:
+    """List playbook runs, of one Genie or of all, newest first. The JSON has steps and logs."""
+    found = call("list_genie_runs", genie=id_of(name, on)) if name else call("list_runs")
+    output.listing(found, "started_at", "playbook", "result", "step", "reason")
+
+
+@click.command()
+@one_genie
+def history(name: str, on: str | None) -> None:
+    """List what happened to a Genie, newest first."""
+    output.listing(
+        call("list_genie_events", genie=id_of(name, on)), "at", "actor", "kind", "detail"
+    )
+
+
+@click.command()
+@one_genie
+@click.option("--lines", default=200, show_default=True)
+@click.option("--follow", "-f", is_flag=True, help="Go on printing new lines.")
+def logs(name: str, on: str | None, lines: int, follow: bool) -> None:
+    """Print the log of a Genie's container."""
+    genie, said = id_of(name, on), set[str]()
+    while True:
+        now = call("get_log", genie=genie, lines=lines)["text"].splitlines()
+        # Each line begins with its time, so no two are alike.
+        if new := "\n".join(line for line in now if line not in said):
+            output.result({"text": new}, new)
+        if not follow:
+            return
+        said = set(now)
+        time.sleep(2)
+
+
+@click.command()
+@one_genie
+def usage(name: str, on: str | None) -> None:
+    """Show whether a Genie is busy, and its CPU, memory and data."""
+    found = call("get_usage", genie=id_of(name, on))
+    output.listing([found], *found)
 
 
 @click.command()
 @one_genie
 def password(name: str, on: str | None) -> None:
     """Print the password of a Genie's own address and API."""
-    click.echo(chats.reveal_password(options.actor(), _genie(name, on).chat.id))
+    shown = call("reveal_password", genie=id_of(name, on))
+    output.result(shown, shown["text"])
 
 
 @click.command()
@@ -101,49 +127,45 @@ def password(name: str, on: str | None) -> None:
 @click.argument("text", type=options.TEXT)
 def ask(name: str, on: str | None, text: str) -> None:
     """Run one headless turn and print the reply."""
-    genie = _running(name, on)
-    click.echo(genie_api.ask(genie.endpoint, genie.chat.password, text))
+    reply = call("ask_genie", genie=id_of(name, on), text=text)
+    output.result(reply, reply["text"])
 
 
 @click.command("exec")
-@one_genie
+@options.name
+@options.on
 @click.argument("command", nargs=-1, required=True)
 def exec_(name: str, on: str | None, command: tuple[str, ...]) -> None:
     """Run a command in a Genie, with the CLI's user, directory and environment."""
-    genie = _running(name, on)
-    marquee = genie.marquee
+    genie = sharing.enter(client.local_actor(), UUID(id_of(name, on)), "exec")
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    argv = ["docker", "exec", "-it" if terminal else "-i", genie.target.container]
-    argv += ["genie", "exec", *command]
-    with tempfile.TemporaryDirectory() as folder:
-        if marquee.address:
-            argv = [
-                *("ssh", "-t" if terminal else "-T", "-oLogLevel=ERROR"),
-                *ssh.options(Path(folder), marquee.config().ssh_key, marquee.host_key),
-                *("-p", str(marquee.ssh_port), "-l", marquee.ssh_user, marquee.address),
-                shlex.join(argv),
-            ]
+    docker = ["docker", "exec", "-it" if terminal else "-i", genie.target.container]
+    with observing.on_host(genie.marquee, [*docker, "genie", "exec", *command], terminal) as argv:
         sys.exit(subprocess.run(argv).returncode)
 
 
-def _genie(name: str, marquee: str | None) -> Genie:
-    with transaction() as db:
-        return overview.get(db, chats.locate(db, name, marquee).id)
+def id_of(name: str, marquee: str | None) -> str:
+    return str(call("find_genie", agent=name, marquee=marquee)["id"])
 
 
-def _running(name: str, marquee: str | None) -> Genie:
-    genie = _genie(name, marquee)
-    if genie.chat.status == "stopped":
-        raise FleetError(f"{genie.agent.name} is stopped on {genie.marquee.name}. Start it first.")
-    return genie
+def _in_bulk(action: str, names: tuple[str, ...], on: str | None, wait: bool) -> None:
+    ids = [id_of(name, on) for name in names]
+    if len(ids) == 1:
+        return _report([call(f"{action}_genie", genie=ids[0])], wait)
+    refused = call("act_in_bulk", action=action, genies=ids)["refused"]
+    _report([call("get_genie", genie=each) for each in ids if each not in refused], wait)
+    if refused:
+        raise FleetError(" ".join(refused.values()))
+    return None
 
 
-def _report(chat: Chat, wait: bool) -> None:
-    if wait:
-        waiting.for_chat(chat)
-    with transaction() as db:
-        row = overview.get(db, chat.id).listing()
-    click.echo("{agent} on {marquee}: {status} {url} {detail}".format(**row).strip())
+def _report(genies: list[dict[str, Any]], wait: bool) -> None:
+    genies = [waiting.for_genie(genie) if wait else genie for genie in genies]
+    lines = ["{agent} on {marquee}: {status} {url} {detail}".format(**g).strip() for g in genies]
+    output.result(genies, "\n".join(lines))
 
 
-COMMANDS = (start, stop, restart, apply_now, purge, ls, list_runs, password, ask, exec_)
+COMMANDS = (
+    *(start, stop, restart, apply_now, purge, ls, list_runs),
+    *(history, logs, usage, password, ask, exec_),
+)

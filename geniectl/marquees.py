@@ -2,19 +2,15 @@
 
 from pathlib import Path
 from typing import Any
-from uuid import UUID
 
 import click
 
-from fleet import ssh, texts
-from fleet.agent_config import Registry
-from fleet.providers import PROVIDERS
-from fleet.store import marquees as stored
-from fleet.store.db import transaction
-from fleet.validation import plainly
+from fleet import fleet_file, texts
+from fleet.errors import FleetError
 from geniectl import options, output, waiting
-from jobs.actions import availability, marquees
+from geniectl.client import call
 
+_one = options.several(options.name, options.as_json)
 _connection = options.several(
     click.option("--address", help="The SSH server. Without one: this machine's Docker."),
     click.option("--ssh-port", metavar="PORT"),
@@ -43,6 +39,7 @@ _connection = options.several(
     click.option("--own-certificate-file", type=options.FILE, help="A chain for *.<root domain>."),
     click.option("--own-key-file", type=options.FILE),
     click.option("--trusted-ca-file", type=options.FILE, help="If the authority is not public."),
+    click.option("--panel-upstream", metavar="URL", help="To serve at panel.<root domain>."),
     click.option("--funding-url", help="A billing URL. HTTP 402 from it means unfunded."),
 )
 
@@ -53,22 +50,20 @@ def marquee() -> None:
 
 
 @marquee.command()
-@options.name
+@_one
 @click.option("--root-domain", required=True, help="Genies are served at NAME.<root domain>.")
 @_connection
 @options.wait
 def add(wait: bool, **typed: Any) -> None:
-    """Add a Marquee and give it Traefik and the runtime images."""
-    added = marquees.add(options.actor(), _fields(**typed))
-    if added.host_key:
-        output.note(f"Trusting the host key {ssh.fingerprint(added.host_key)}")
-    if added.setup == "waiting":
-        output.note(added.setup_detail)
-        click.echo(added.public_key)
-        return
-    if wait:
-        waiting.for_setup(added.id)
-    click.echo(f"{added.name}: {'ready' if wait else 'setting up'}")
+    """Add a Marquee and set it up."""
+    added = call("add_marquee", config=_fields(**typed))
+    if added["fingerprint"]:
+        output.note(f"Trusting the host key {added['fingerprint']}")
+    if added["setup"] == "waiting":
+        output.note(added["setup_detail"])
+        output.result(added, added["public_key"])
+    else:
+        _report(added, wait)
 
 
 @marquee.command("set")
@@ -78,102 +73,106 @@ def add(wait: bool, **typed: Any) -> None:
 @_connection
 @click.option("--funded/--unfunded", default=None)
 @click.option("--enabled/--disabled", default=None)
-def set_(current: str, funded: bool | None, enabled: bool | None, **typed: Any) -> None:
+@options.wait
+@options.as_json
+def set_(current: str, funded: bool | None, enabled: bool | None, wait: bool, **typed: Any) -> None:
     """Change a Marquee."""
-    marquee_id = _id(current)
-    marquees.change(options.actor(), marquee_id, _fields(**typed))
-    if funded is not None:
-        availability.set_funded(options.actor(), marquee_id, funded)
-    if enabled is not None:
-        availability.set_enabled(options.actor(), marquee_id, enabled)
+    switches = {"funded": funded, "enabled": enabled}
+    _report(call("change_marquee", marquee=current, config=_fields(**typed), **switches), wait)
 
 
 @marquee.command()
-@options.name
+@_one
 @click.argument("host")
 @click.option("--username", required=True)
 def login(name: str, host: str, username: str) -> None:
     """Store a registry's credentials. The password is read from standard input."""
     password = options.secret_from_stdin("registry password")
-    with plainly():
-        registry = Registry(host=host, username=username, password=password)
-    marquees.change(options.actor(), _id(name), {}, registry)
+    registry = {"host": host, "username": username, "password": password}
+    _report(call("change_marquee", marquee=name, registry=registry))
 
 
 @marquee.command()
-@options.name
+@_one
 @options.wait
 def setup(name: str, wait: bool) -> None:
     """Set a Marquee up again, and send it the images that changed."""
-    marquees.set_up_again(options.actor(), _id(name))
-    if wait:
-        waiting.for_setup(_id(name))
+    _report(call("set_up_marquee", marquee=name), wait)
 
 
-@marquee.command("images")
-@options.name
+@marquee.command()
+@_one
 @click.argument("providers", nargs=-1)
 @options.wait
-def images_(name: str, providers: tuple[str, ...], wait: bool) -> None:
+def images(name: str, providers: tuple[str, ...], wait: bool) -> None:
     """Get or update the runtime images: by default, every provider's."""
-    marquees.set_up_again(options.actor(), _id(name), providers or list(PROVIDERS))
-    if wait:
-        waiting.for_setup(_id(name))
+    _report(call("get_images", marquee=name, providers=providers), wait)
 
 
 @marquee.command()
-@options.name
+@_one
 def check(name: str) -> None:
-    """Test the connection, and name each thing that is missing."""
-    marquees.request_checkup(options.actor(), _id(name))
-    findings = waiting.for_checkup(_id(name))
-    output.listing(findings, ("name", "found", "fix"), False)
+    """Test the connection, and name each thing that is missing. Exits 1 if any is."""
+    call("check_marquee", marquee=name)
+    tested = next(m for m in waiting.polled("get_marquee", marquee=name) if not m["checkup_wanted"])
+    output.listing(tested["checkup"], "name", "found", "fix")
+    if lacking := [each["name"] for each in tested["checkup"] if each["fix"]]:
+        raise FleetError(f"Not in order: {', '.join(lacking)}.")
 
 
 @marquee.command()
-@options.name
+@_one
 @click.argument("fingerprint")
-def trust(name: str, fingerprint: str) -> None:
+@options.wait
+def trust(name: str, fingerprint: str, wait: bool) -> None:
     """Trust the changed host key that has this fingerprint."""
-    marquees.trust_host_key(options.actor(), _id(name), fingerprint)
+    _report(call("trust_host_key", marquee=name, fingerprint=fingerprint), wait)
 
 
 @marquee.command()
-@options.name
+@_one
 @click.option("--confirm", metavar="NAME", default="", help="The Marquee's name, again.")
 def remove(name: str, confirm: str) -> None:
     """Forget a Marquee and its chats. Nothing on the host is stopped or deleted."""
-    for line in marquees.remove(options.actor(), _id(name), confirm):
-        output.note(line)
+    removed = call("remove_marquee", marquee=name, confirm=confirm)
+    output.result(removed, removed["notice"])
 
 
 @marquee.command()
-@options.name
+@_one
 def token(name: str) -> None:
     """Print a new token that can report this Marquee's state. The old one stops working."""
-    click.echo(availability.new_report_token(options.actor(), _id(name)))
+    made = call("new_report_token", marquee=name)
+    output.result(made, made["text"])
 
 
 @marquee.command()
-@options.name
+@_one
 @click.argument("state", metavar="present|empty|gone")
 def report(name: str, state: str) -> None:
     """Report the state of a Marquee's infrastructure."""
-    click.echo(availability.report_infrastructure(options.actor(), _id(name), state).detail)
+    answer = call("report_infrastructure", marquee=name, state=state)
+    output.result(answer, answer["detail"])
+
+
+@marquee.command()
+@_one
+def show(name: str) -> None:
+    """Show a Marquee, with its public key, certificate and images."""
+    found = call("get_marquee", marquee=name)
+    output.result(found, fleet_file.dump(found).rstrip())
 
 
 @marquee.command()
 @options.as_json
-def ls(as_json: bool) -> None:
+def ls() -> None:
     """List the Marquees."""
-    with transaction() as db:
-        rows = [each.listing() for each in stored.every(db)]
-    output.listing(rows, ("name", "root_domain", "status", "setup", "detail"), as_json)
+    output.listing(call("list_marquees"), "name", "root_domain", "status", "setup", "detail")
 
 
-def _id(name: str) -> UUID:
-    with transaction() as db:
-        return stored.named(db, name).id
+def _report(found: dict[str, Any], wait: bool = False) -> None:
+    found = waiting.for_setup(found["name"]) if wait else found
+    output.result(found, "{name}: {condition} {detail}".format(**found).strip())
 
 
 def _fields(**typed: Any) -> dict[str, Any]:

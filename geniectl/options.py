@@ -1,7 +1,6 @@
 """What several commands ask for."""
 
 import getpass
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,8 +10,8 @@ import click
 
 from fleet import texts
 from fleet.errors import FleetError
-from fleet.store.events import Actor
 from fleet.validation import storable
+from geniectl.output import JSON_FLAG
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,7 +29,13 @@ FILE = click.Path(path_type=Path, readable=False)  # whoever reads it names the 
 name = click.argument("name", type=TEXT)
 on = click.option("--on", metavar="MARQUEE", type=TEXT, help="Needed if there is a choice.")
 wait = click.option("--wait", is_flag=True, help="Wait for the job, and exit with its result.")
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+as_json = click.option(
+    "--json",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, value: context.meta.update({JSON_FLAG: value}),
+    help="Print JSON.",
+)
 confirm = click.option("--confirm", metavar="NAME", default="", help="The Agent's name, again.")
 
 
@@ -41,10 +46,6 @@ def several(*decorators: Callable[[F], F]) -> Callable[[F], F]:
         return function
 
     return apply
-
-
-def actor() -> Actor:
-    return Actor(f"geniectl:{os.environ.get('USER') or os.getuid()}")
 
 
 def secret_from_stdin(what: str) -> str:

@@ -1,4 +1,4 @@
-"""Lists, for people and for scripts."""
+"""Results, for people and for scripts."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -6,17 +6,30 @@ from typing import Any
 
 import click
 
+from fleet.redaction import Redactor
 
-def listing(rows: Sequence[Mapping[str, Any]], columns: Sequence[str], as_json: bool) -> None:
-    if as_json:
-        click.echo(json.dumps(rows, indent=2))
-        return
+JSON_FLAG = "geniectl.json"
+
+
+def result(value: Any, text: str = "") -> None:
+    if click.get_current_context().meta.get(JSON_FLAG):
+        click.echo(json.dumps(value, indent=2))
+    elif text:
+        click.echo(text)
+
+
+def listing(rows: Sequence[Mapping[str, Any]], *columns: str) -> None:
     lines = [[column.upper() for column in columns]]
-    lines += [[" ".join(str(row[column]).split()) for column in columns] for row in rows]
+    lines += [[_cell(row[column]) for column in columns] for row in rows]
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-    for line in lines:
-        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+    result(rows, "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
 
 
 def note(text: str) -> None:
-    click.echo(text, err=True)
+    if text:
+        click.echo(text, err=True)
+
+
+def _cell(value: Any) -> str:
+    text = ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+    return " ".join(Redactor().clean(text).split())

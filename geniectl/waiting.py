@@ -1,17 +1,18 @@
 """`--wait`: follow a job until it has a result."""
 
+import contextlib
 import time
-from uuid import UUID
+from collections.abc import Iterator
+from typing import Any
 
 import click
 
 from fleet.errors import FleetError, NotFoundError
-from fleet.store import chats, marquees, overview, runs
-from fleet.store.chats import Chat
-from fleet.store.db import transaction
+from geniectl.client import call
 from geniectl.output import note
 
 POLL_SECONDS = 0.15
+Json = dict[str, Any]
 
 
 class StillOwedError(click.ClickException):
@@ -21,73 +22,61 @@ class StillOwedError(click.ClickException):
         super().__init__(f"{reason} It will be tried again.")
 
 
-def for_chat(asked: Chat) -> Chat:
+def polled(operation: str, **arguments: Any) -> Iterator[Json]:
+    """Each state of it in turn. Its progress is shown, each line once."""
     said = {""}
-    attempts = asked.attempts
     while True:
-        with transaction() as db:
-            genie = overview.get(db, asked.id)
-            steps = [run.steps for run in runs.latest(db, asked.id, 1) if run.result == "running"]
-        chat = genie.chat
-        if not chat.has_work or _overruled(asked, chat):
-            return _result(asked, chat)
-        attempts = min(attempts, chat.attempts)  # a new generation counts from zero
-        if chat.attempts > attempts:
-            raise StillOwedError(chat.summary)
-        for line in [chat.detail or genie.setup_wait, *(s["name"] for run in steps for s in run)]:
+        state = call(operation, **arguments)
+        yield state
+        progress = state["progress"]
+        for line in [progress] if isinstance(progress, str) else [state["detail"], *progress]:
             if line not in said:
                 said.add(line)
                 note(f"  {line}")
         time.sleep(POLL_SECONDS)
 
 
-def for_agent(agent_id: UUID) -> None:
-    with transaction() as db:
-        owed = [chat for chat in chats.of_agent(db, agent_id) if chat.has_work]
-    for chat in owed:
-        try:
-            for_chat(chat)
-        except NotFoundError:
-            continue  # a deleted Agent's rows go once every purge is done
+def for_genie(asked: Json) -> Json:
+    attempts = asked["attempts"]
+    for genie in polled("get_genie", genie=asked["id"]):
+        # A finished purge and a withdrawn one both turn into a stop.
+        if asked["wanted"] not in (genie["wanted"], "purge"):
+            raise FleetError(f"A later request took its place: {genie['wanted']}.")
+        if not genie["has_work"]:
+            break
+        attempts = min(attempts, genie["attempts"])  # a new generation counts from zero
+        if genie["attempts"] > attempts:
+            raise StillOwedError(genie["detail"])
+    failed = genie["failed_generation"] == genie["generation"] or genie["quiesced"]
+    if asked["wanted"] == "purge":
+        failed = genie["purged_generation"] < asked["generation"]
+    if failed and asked["wanted"] != "stop":
+        raise FleetError(genie["detail"])
+    return genie
 
 
-def for_setup(marquee_id: UUID) -> None:
-    said = ""
-    while True:
-        with transaction() as db:
-            marquee = marquees.get(db, marquee_id)
-            progress = "".join(run.progress for run in runs.latest(db, marquee_id, 1))
-        if progress and progress != said:
-            note(f"  {(said := progress)}")
-        if marquee.setup == "ready" and not marquee.setup_detail:
-            return
-        if marquee.setup != "pending":
-            raise FleetError(marquee.setup_detail)
-        if marquee.setup_attempts:
-            raise StillOwedError(marquee.setup_detail)
-        time.sleep(POLL_SECONDS)
+def for_agent(agent_id: str) -> None:
+    # A deleted Agent's rows go once every purge is done.
+    with contextlib.suppress(NotFoundError):
+        for genie in call("get_agent", agent=agent_id)["genies"]:
+            if genie["has_work"]:
+                for_genie(genie)
 
 
-def for_checkup(marquee_id: UUID) -> list[dict[str, str]]:
-    while True:
-        with transaction() as db:
-            marquee = marquees.get(db, marquee_id)
-        if not marquee.checkup_wanted:
-            return marquee.checkup
-        time.sleep(POLL_SECONDS)
+def for_deletion(agent_id: str) -> None:
+    for_agent(agent_id)
+    with contextlib.suppress(NotFoundError):
+        while call("get_agent", agent=agent_id)["status"] == "deleting":
+            time.sleep(POLL_SECONDS)
+        raise FleetError("The deletion was withdrawn. Confirm it again.")
 
 
-def _overruled(asked: Chat, chat: Chat) -> bool:
-    # A finished purge and a withdrawn one both turn into a stop.
-    return chat.wanted != asked.wanted and asked.wanted != "purge"
-
-
-def _result(asked: Chat, chat: Chat) -> Chat:
-    if _overruled(asked, chat):
-        raise FleetError(f"A later request took its place: {chat.wanted}.")
-    if asked.wanted == "purge":
-        if chat.purged_generation < asked.generation:
-            raise FleetError(chat.summary)
-    elif asked.wanted == "run" and (chat.failed_generation == chat.generation or chat.quiesced):
-        raise FleetError(chat.summary)
-    return chat
+def for_setup(name: str) -> Json:
+    for marquee in polled("get_marquee", marquee=name):
+        if marquee["setup"] == "ready" and not marquee["setup_detail"]:
+            break
+        if marquee["setup"] != "pending":
+            raise FleetError(marquee["setup_detail"])
+        if marquee["setup_attempts"]:
+            raise StillOwedError(marquee["setup_detail"])
+    return marquee

@@ -5,10 +5,11 @@ from typing import Any
 from uuid import UUID
 
 from fleet import funding
+from fleet.roles import Actor
 from fleet.store import chats, events, healing, marquees, transitions
 from fleet.store.chats import Chat
 from fleet.store.db import Db, transaction
-from fleet.store.events import JOB, Actor
+from fleet.store.events import JOB
 from fleet.store.marquees import Marquee
 
 

@@ -20,7 +20,7 @@ from jobs import availability, chat_variables, credentials, lock, playbooks, que
 
 log = logging.getLogger(__name__)
 # No cause means that a Docker command failed.
-HOST_MAY_BE_AT_FAULT = ("", Cause.TRAEFIK_DOWN, Cause.UNHEALTHY)
+HOST_MAY_BE_AT_FAULT = ("", Cause.LOW_DISK, Cause.TRAEFIK_DOWN, Cause.UNHEALTHY)
 
 
 def converge(chat_id: str) -> None:

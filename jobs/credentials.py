@@ -9,8 +9,9 @@ from fleet import genie_api, github_app, login_files, mcp_wiring
 from fleet.errors import FleetError
 from fleet.failures import Cause, StepError
 from fleet.providers import PROVIDERS
+from fleet.roles import Actor
 from fleet.settings import settings
-from fleet.store import agents, events, logins, users
+from fleet.store import agents, chats, events, logins, transitions, users
 from fleet.store.agents import Agent
 from fleet.store.db import Db, transaction
 from fleet.store.events import PLAYGUARD
@@ -28,6 +29,14 @@ def restate(db: Db, agent_id: UUID) -> Agent:
         return agents.set_status(db, agent, authenticated=bool(ends), expires_at=last)
     usable = config.has_key(users.platform_key(db, agent.owner_id))
     return agents.set_status(db, agent, authenticated=usable, expires_at=None)
+
+
+def follow_platform_key(db: Db, actor: Actor, agent: Agent) -> None:
+    if agent.auth == "mana" and agent.status != "revoked":
+        restate(db, agent.id)
+    if agent.auth == "mana" or settings().fibe_mcp_url:
+        for chat in chats.of_agent(db, agent.id):
+            transitions.stamp_drift(db, chat, actor, "Changed: platform API key.")
 
 
 def check_login(db: Db, agent: Agent, marquee: Marquee) -> logins.Login | None:

@@ -1,4 +1,4 @@
-"""A Marquee as Ansible sees it. Every value here has been validated and holds no free text."""
+"""A Marquee as Ansible sees it."""
 
 import sys
 from typing import Any
@@ -24,6 +24,7 @@ def host_variables(marquee: Marquee) -> dict[str, Any]:
         "marquee_https_port": marquee.https_port,
         "marquee_probe_address": marquee.address_to_probe,
         "marquee_firewall": marquee.firewall,
+        "marquee_panel_upstream": unsafe(marquee.panel_upstream),
         "marquee_funded": marquee.funded,
         "marquee_root_docker": marquee.root_docker,
         "marquee_status": marquee.status,

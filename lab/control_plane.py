@@ -19,8 +19,11 @@ SHORT_TIMERS = {"grace_seconds": 10, "reaper_seconds": 15}
 
 
 class ControlPlane:
-    def __init__(self, home: Path, settings: Mapping[str, Any], port: int = 0) -> None:
+    def __init__(
+        self, home: Path, settings: Mapping[str, Any], port: int = 0, geniectl: str = GENIECTL
+    ) -> None:
         self.home = home
+        self.geniectl = geniectl
         self.log = home / "up.log"
         self.url = f"http://127.0.0.1:{port or free_port()}"
         self.password = secrets.token_urlsafe(12)
@@ -44,7 +47,8 @@ class ControlPlane:
         self.log.touch(0o600)
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*follows_us, GENIECTL, "up"],
+                [*follows_us, self.geniectl, "up"],
+                cwd="/",
                 env=self.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -58,7 +62,7 @@ class ControlPlane:
         self.process.wait()
 
     def ctl(self, *arguments: str | Path, stdin: str = "") -> str:
-        return run(GENIECTL, *arguments, env=self.environment, input=stdin).removesuffix("\n")
+        return run(self.geniectl, *arguments, env=self.environment, input=stdin).removesuffix("\n")
 
     def offer_images(self, archives: list[Path]) -> None:
         (self.home / "images").mkdir(exist_ok=True)

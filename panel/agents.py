@@ -1,87 +1,139 @@
 """Agent pages."""
 
-from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, flash, render_template, request
 from flask.typing import ResponseReturnValue
-from werkzeug.datastructures import FileStorage
 
-from fleet import mcp_config, skills
-from fleet.agent_config import TOKENS, AgentConfig
-from fleet.errors import FleetError
+from fleet.agent_config import AgentConfig
+from fleet.errors import FleetError, ForbiddenError
 from fleet.providers import PROVIDERS
 from fleet.settings import settings
+from fleet.store import access, attachments, logins, marquees, overview, users, vault
 from fleet.store import agents as stored
-from fleet.store import attachments, logins, marquees, overview, vault
 from fleet.store.db import Db, transaction
-from fleet.validation import plainly
-from jobs.actions import agents
-from jobs.actions.agents import Edit, MountedFile
-from panel.login import actor
+from jobs.actions import agents, sharing
+from panel import agent_form
+from panel.login import actor, needs
+from panel.replies import PAGE_SIZE, done, page_number
 
 pages = Blueprint("agents", __name__, url_prefix="/agents")
-_FIELDS = set(AgentConfig.model_fields) - {"env", "mcp_servers"}
 _DEFAULTS = {name: f.default for name, f in AgentConfig.model_fields.items() if not f.is_required()}
 
 
-@pages.get("/new")
-def new() -> str:
+@pages.get("")
+@needs("viewer")
+def index() -> str:
+    page = page_number()
     with transaction() as db:
-        return render_template("agent.html", **_form(db, _DEFAULTS))
-
-
-@pages.post("/new")
-def add() -> ResponseReturnValue:
-    try:
-        agent = agents.add(actor(), _edit())
-    except FleetError as error:
-        flash(str(error), "problem")
-        return new(), 400
-    return _back(agent.id, f"{agent.name} was added.")
-
-
-@pages.get("/<uuid:agent_id>")
-def show(agent_id: UUID) -> str:
-    with transaction() as db:
-        agent = stored.get(db, agent_id)
+        found = stored.search(db, request.args.get("q", ""), (page - 1) * PAGE_SIZE, PAGE_SIZE + 1)
         return render_template(
-            "agent.html",
-            agent=agent,
-            provider=PROVIDERS[agent.provider],
-            env_names=sorted(agent.config().env),
-            mcp_names=sorted(agent.config().mcp_servers),
-            logins=logins.of_agent(db, agent_id),
-            skills=attachments.skills(db, agent_id),
-            files=attachments.files(db, agent_id),
+            "agents.html",
+            agents=found[:PAGE_SIZE],
+            page=page,
+            more=len(found) > PAGE_SIZE,
+            usable=access.usable(db, actor(), found),
+            names={user.id: user.name for user in users.every(db)},
+            providers=PROVIDERS,
             marquees=marquees.every(db),
-            genies=[genie for genie in overview.every(db) if genie.agent.id == agent_id],
-            **_form(db, vars(agent) | _links(db, agent_id)),
         )
 
 
-@pages.post("/<uuid:agent_id>")
-def change(agent_id: UUID) -> ResponseReturnValue:
+@pages.get("/new")
+@needs("operator")
+def new() -> str:
+    with transaction() as db:
+        return render_template("agent_new.html", **_form(db, _DEFAULTS))
+
+
+@pages.post("/new")
+@needs("operator")
+def add() -> ResponseReturnValue:
     try:
-        agents.change(actor(), agent_id, _edit())
+        agent = agents.add(actor(), agent_form.edit())
     except FleetError as error:
         flash(str(error), "problem")
-        return show(agent_id), 400
-    return _back(agent_id, "Saved. Running Genies get the change once they are idle.")
+        return new(), 400
+    return done(f"{agent.name} was added.", ".show", agent_id=agent.id)
+
+
+@pages.get("/<uuid:agent_id>", defaults={"tab": "settings"})
+@pages.get("/<uuid:agent_id>/<any(skills, files, access):tab>")
+@needs("viewer")
+def show(agent_id: UUID, tab: str) -> str:
+    with transaction() as db:
+        agent = stored.get(db, agent_id)
+        may_use = access.may_use(db, actor(), agent)
+        return render_template(
+            f"agent_{tab}.html" if may_use else "agent.html",
+            tab=tab,
+            agent=agent,
+            may_use=may_use,
+            provider=PROVIDERS[agent.provider],
+            marquees=marquees.every(db),
+            genies=overview.of_agent(db, agent_id),
+            **(_tab(db, agent, tab) if may_use else {}),
+        )
+
+
+@pages.post("/<uuid:agent_id>", defaults={"tab": "settings"})
+@pages.post("/<uuid:agent_id>/<any(skills, files):tab>")
+@needs("operator")
+def change(agent_id: UUID, tab: str) -> ResponseReturnValue:
+    try:
+        agents.change(actor(), agent_id, agent_form.edit())
+    except ForbiddenError:
+        raise
+    except FleetError as error:
+        flash(str(error), "problem")
+        return show(agent_id, tab), 400
+    notice = "Saved. Running Genies get the change once they are idle."
+    return done(notice, ".show", agent_id=agent_id, tab=tab)
+
+
+@pages.post("/<uuid:agent_id>/access")
+@needs("operator")
+def share(agent_id: UUID) -> ResponseReturnValue:
+    sharing.share(actor(), agent_id, request.form.getlist("teammate"), request.form.get("owner"))
+    return done("Saved.", ".show", agent_id=agent_id, tab="access")
 
 
 @pages.post("/<uuid:agent_id>/revoke")
+@needs("operator")
 def revoke(agent_id: UUID) -> ResponseReturnValue:
     agents.revoke(actor(), agent_id)
-    return _back(agent_id, "Revoked. Its Genies are stopping, and their data is kept.")
+    notice = "Revoked. Its Genies are stopping, and their data is kept."
+    return done(notice, ".show", agent_id=agent_id)
 
 
 @pages.post("/<uuid:agent_id>/delete")
+@needs("operator")
 def delete(agent_id: UUID) -> ResponseReturnValue:
     agents.delete(actor(), agent_id, request.form["confirm"])
-    flash("The Agent goes once every Marquee has confirmed its purge.", "notice")
-    return redirect(url_for("genies.index"), 303)
+    return done("The Agent goes once every Marquee has confirmed its purge.", ".index")
+
+
+def _tab(db: Db, agent: stored.Agent, tab: str) -> dict[str, Any]:
+    if tab == "skills":
+        return {
+            "skills": attachments.enabled_skills(db, agent.id, and_the_others=True),
+            "enabled": {each.name for each in attachments.skills(db, agent.id) if each.enabled},
+        }
+    if tab == "files":
+        return {"files": attachments.files(db, agent.id)}
+    if tab == "access":
+        return {"users": users.every(db), "teammates": access.teammates(db, agent.id)}
+    config = agent.config()
+    # As the form shows them, and as it was when it did.
+    own = [link for link in vault.links(db) if link.agent_id == agent.id]
+    links = {f"{kind}_{link.field}": link.entry for link in own for kind in ("link", "was")}
+    return {
+        "env_names": sorted(config.env),
+        "mcp_names": sorted(config.mcp_servers),
+        "logins": logins.of_agent(db, agent.id),
+        **_form(db, vars(agent) | links),
+    }
 
 
 def _form(db: Db, values: dict[str, Any]) -> dict[str, Any]:
@@ -89,68 +141,6 @@ def _form(db: Db, values: dict[str, Any]) -> dict[str, Any]:
     return {
         "values": values | installations | request.form.to_dict(),
         "providers": list(PROVIDERS.values()),
-        "entries": vault.every(db),
+        "entries": [each.name for each in vault.every(db) if each.is_open_to(actor())],
         "offers_mana": bool(settings().mana_url),
     }
-
-
-def _links(db: Db, agent_id: UUID) -> dict[str, str]:
-    """As the form shows them, and as it was when it did."""
-    own = [link for link in vault.links(db) if link.agent_id == agent_id]
-    return {f"{kind}_{link.field}": link.entry for link in own for kind in ("link", "was")}
-
-
-def _edit() -> Edit:
-    form = request.form
-    fields = {name: form[name] for name in _FIELDS if name in form}
-    if not fields.get("api_key", "").strip():
-        fields.pop("api_key", None)  # the form never shows the key, so empty means "as it is"
-    limit = settings().max_file_bytes + 1
-    with plainly():
-        added = [
-            skills.from_upload(f.read(limit), Path(f.filename or "")) for f in _uploads("skills")
-        ]
-        files = [
-            MountedFile(name=f.filename or "", content=f.read(limit)) for f in _uploads("files")
-        ]
-    pasted = form.get("mcp_json", "").lstrip("\ufeff").strip()
-    links = {name: form.get(f"link_{name}", "") for name in TOKENS}
-    enabled = form.getlist("enabled_skill")
-    return Edit(
-        fields=fields,
-        env={**dict.fromkeys(form.getlist("remove_env")), **_env(form.get("env_lines", ""))},
-        skills=added,
-        skills_enabled={
-            **{name: name in enabled for name in form.getlist("known_skill")},
-            **dict.fromkeys(form.getlist("remove_skill")),
-        },
-        files=files,
-        removed_files=form.getlist("remove_file"),
-        mcp_servers={
-            **dict.fromkeys(form.getlist("remove_mcp")),
-            **(mcp_config.parse(pasted) if pasted else {}),
-        },
-        links={
-            name: entry for name, entry in links.items() if entry != form.get(f"was_{name}", "")
-        },
-    )
-
-
-def _uploads(field: str) -> list[FileStorage]:
-    return [upload for upload in request.files.getlist(field) if upload.filename]
-
-
-def _env(lines: str) -> dict[str, str]:
-    env = {}
-    for number, line in enumerate(lines.replace("\r\n", "\n").split("\n"), 1):
-        name, equals, value = line.partition("=")
-        if equals:
-            env[name] = value
-        elif line.strip():
-            raise FleetError(f"Environment, line {number}: write NAME=value.")
-    return env
-
-
-def _back(agent_id: UUID, message: str) -> ResponseReturnValue:
-    flash(message, "notice")
-    return redirect(url_for("agents.show", agent_id=agent_id), 303)

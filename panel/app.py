@@ -2,17 +2,27 @@
 
 from datetime import UTC, datetime, timedelta
 
-from flask import Flask, flash, redirect, render_template, request
-from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import HTTPException
+from flask import Flask
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from fleet import keys
-from fleet.errors import FleetError, NotFoundError
 from fleet.settings import MB, settings
 from fleet.store import installation
-from fleet.store.db import DatabaseDownError, transaction
-from panel import agents, api, genies, login, marquees, oauth, security, vault
+from fleet.store.db import transaction
+from panel import (
+    agents,
+    genies,
+    history,
+    login,
+    machines,
+    marquees,
+    oauth,
+    overview,
+    people,
+    replies,
+    security,
+    vault,
+)
 
 
 def create_app() -> Flask:
@@ -21,6 +31,7 @@ def create_app() -> Flask:
         app.secret_key = keys.decrypt(installation.get(db).sealed_session_key)
     app.config.update(
         PERMANENT_SESSION_LIFETIME=timedelta(hours=12),
+        MAX_FORM_PARTS=4 * (settings().max_skills + settings().max_files),
         MAX_CONTENT_LENGTH=settings().max_total_file_bytes + 10 * MB,
         MAX_FORM_MEMORY_SIZE=8 * settings().max_text_bytes,
     )
@@ -28,26 +39,13 @@ def create_app() -> Flask:
         app.wsgi_app = ProxyFix(app.wsgi_app, x_host=1)  # type: ignore[method-assign]
     login.install(app)
     security.install(app)
-    for views in (genies, agents, marquees, vault, oauth, api):
+    replies.install(app)
+    for views in (overview, genies, agents, marquees, vault, oauth, history, people, machines):
         app.register_blueprint(views.pages)
-    app.register_error_handler(FleetError, _refused)
-    app.register_error_handler(HTTPException, _http_error)
     app.add_template_filter(_utc, "utc")
+    app.add_template_global(login.actor, "me")
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     return app
-
-
-def _refused(error: FleetError) -> ResponseReturnValue:
-    if isinstance(error, DatabaseDownError):
-        return "The database does not answer. Try again in a moment.", 503
-    if request.method == "POST" and (request.referrer or "").startswith(request.host_url):
-        flash(str(error), "problem")
-        return redirect(request.referrer, 303)
-    status = 404 if isinstance(error, NotFoundError) else 400
-    return render_template("problem.html", message=str(error)), status
-
-
-def _http_error(error: HTTPException) -> ResponseReturnValue:
-    return render_template("problem.html", message=error.description), error.code or 500
 
 
 def _utc(moment: datetime) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, flash, render_template, request
 from flask.typing import ResponseReturnValue
 
 from fleet import ssh
@@ -12,16 +12,25 @@ from fleet.agent_config import Registry
 from fleet.errors import FleetError
 from fleet.marquee_config import MarqueeConfig
 from fleet.providers import PROVIDERS
-from fleet.store import events, images, overview, runs
+from fleet.store import chats, events, images, overview, runs
 from fleet.store import marquees as stored
 from fleet.store.db import transaction
 from fleet.tls_config import TLS_SECRETS
 from jobs.actions import availability, marquees
-from panel.login import actor
+from panel.login import actor, needs
+from panel.replies import done
 
 pages = Blueprint("marquees", __name__, url_prefix="/marquees")
 _FIELDS = set(MarqueeConfig.model_fields) - {"registries"}
 _SECRETS = ("ssh_key", *TLS_SECRETS)
+
+
+@pages.get("")
+@needs("viewer")
+def index() -> str:
+    with transaction() as db:
+        running = {host: count for host, status, count in chats.counts(db) if status == "running"}
+        return render_template("marquees.html", marquees=stored.every(db), running=running)
 
 
 @pages.get("/new")
@@ -40,6 +49,7 @@ def add() -> ResponseReturnValue:
 
 
 @pages.get("/<uuid:marquee_id>")
+@needs("viewer")
 def show(marquee_id: UUID) -> str:
     with transaction() as db:
         marquee = stored.get(db, marquee_id)
@@ -55,7 +65,7 @@ def show(marquee_id: UUID) -> str:
             providers=PROVIDERS.values(),
             genies=overview.every(db, marquee_id),
             runs=runs.latest(db, marquee_id, 5),
-            events=events.latest(db, marquee_id),
+            events=events.latest(db, marquee_id, 8),
         )
 
 
@@ -66,8 +76,7 @@ def change(marquee_id: UUID) -> ResponseReturnValue:
     except FleetError as error:
         flash(str(error), "problem")
         return show(marquee_id), 400
-    flash("Saved.", "notice")
-    return _back(marquee_id)
+    return done("Saved.", ".show", marquee_id=marquee_id)
 
 
 @pages.post(
@@ -91,8 +100,8 @@ def act(marquee_id: UUID, action: str) -> ResponseReturnValue:
 @pages.post("/<uuid:marquee_id>/remove")
 def remove(marquee_id: UUID) -> ResponseReturnValue:
     left = marquees.remove(actor(), marquee_id, request.form["confirm"])
-    flash(" ".join(["The Marquee was removed. Its data is still on the host.", *left]), "notice")
-    return redirect(url_for("genies.index"), 303)
+    notice = " ".join(["The Marquee was removed. Its data is still on the host.", *left])
+    return done(notice[:1500], ".index")  # it travels in a cookie
 
 
 def _fields(registries: Sequence[Registry]) -> dict[str, Any]:
@@ -115,4 +124,4 @@ def _registries(marquee_id: UUID) -> Sequence[Registry]:
 
 
 def _back(marquee_id: UUID) -> ResponseReturnValue:
-    return redirect(url_for("marquees.show", marquee_id=marquee_id), 303)
+    return done("", ".show", marquee_id=marquee_id)

@@ -5,30 +5,32 @@ from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
-from flask import Blueprint, abort, flash, redirect, request, url_for
+from flask import Blueprint, abort, request
 from flask.typing import ResponseReturnValue
 from flask_sock import Sock
 
 from fleet.errors import FleetError
 from jobs.actions import logins
-from panel.login import actor
+from panel.login import actor, needs
+from panel.replies import done
 
 pages = Blueprint("oauth", __name__, url_prefix="/agents/<uuid:agent_id>")
 
 
 @pages.post("/login-file")
+@needs("operator")
 def paste(agent_id: UUID) -> ResponseReturnValue:
     marquee_id = request.form.get("marquee", type=UUID) or abort(400, "Choose a Marquee.")
     logins.store(actor(), agent_id, marquee_id, request.form["file"].lstrip("\ufeff"))
-    flash("Logged in.", "notice")
-    return redirect(url_for("agents.show", agent_id=agent_id), 303)
+    return done("Logged in.", "agents.show", agent_id=agent_id)
 
 
+@needs("operator")
 def broker(socket: Any, agent_id: UUID, marquee_id: UUID) -> None:
     """It sends the progress, and takes a code as text. Closing the socket cancels the login."""
     attempt = None
     try:
-        attempt = logins.Broker(actor(), agent_id, marquee_id)
+        attempt = logins.Broker(actor(), logins.begin(actor(), agent_id, marquee_id))
         _relay(socket, attempt)
     except FleetError as error:
         socket.send(json.dumps(asdict(logins.Progress("failed", detail=str(error)))))

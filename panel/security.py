@@ -41,6 +41,11 @@ def _add_headers(response: Response) -> Response:
         f"frame-src {allowed}; form-action {allowed}; connect-src {allowed}"
     )
     response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["X-Frame-Options"] = "DENY"
+    response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
+    response.headers["Permissions-Policy"] = "camera=(), microphone=(), geolocation=()"
+    if settings().behind_proxy:
+        response.headers["Strict-Transport-Security"] = "max-age=31536000"
     # Not "same-origin": the Genie's sign-in checks the Origin header, which that would blank.
     response.headers["Referrer-Policy"] = "strict-origin-when-cross-origin"
     response.headers.setdefault("Cache-Control", "no-store")

@@ -1,14 +1,24 @@
 """Serve the panel with gunicorn."""
 
+import logging
 import os
 import socket
+from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from fleet.errors import FleetError
 from fleet.settings import settings
 from panel.app import create_app
+
+
+class _Logger(Logger):
+    def setup(self, cfg: Any) -> None:
+        """Into the control plane's own log, whose format may be JSON."""
+        self.error_log.propagate = True
+        self.error_log.setLevel(logging.WARNING)
 
 
 class _Gunicorn(BaseApplication):
@@ -23,7 +33,7 @@ class _Gunicorn(BaseApplication):
             "worker_class": "gthread",
             "threads": 16,
             "graceful_timeout": 2,
-            "loglevel": "warning",
+            "logger_class": _Logger,
             "control_socket_disable": True,
         }.items():
             self.cfg.set(name, value)

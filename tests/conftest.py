@@ -10,6 +10,7 @@ from geniectl.supervisor import Supervisor
 from jobs import queues
 from jobs.actions import users
 from tests.support.configuring import configured, forget_settings
+from tests.support.records import forget_records
 
 # Whatever this machine has set must not steer a test, least of all to a real database.
 for name in list(os.environ):
@@ -66,8 +67,7 @@ def servers():
 def store(servers, configure):
     configure(home=servers)
     with transaction() as db:
-        for table in ("chats", "agents", "marquees", "vault", "events", "runs"):
-            db.execute(f"DELETE FROM {table}")
-        db.execute("UPDATE users SET sealed_platform_key = NULL")
+        forget_records(db)
+        db.execute("DELETE FROM marquees")
         db.execute("UPDATE duties SET began_at = NULL, finished_at = NULL")
     queues.redis().flushall()

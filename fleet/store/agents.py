@@ -81,6 +81,16 @@ def every(db: Db) -> list[Agent]:
     return many(db, Agent, "SELECT * FROM agents ORDER BY lower(name)")
 
 
+def with_ids(db: Db, agent_ids: list[UUID]) -> list[Agent]:
+    return many(db, Agent, "SELECT * FROM agents WHERE id = ANY(%s::uuid[])", [agent_ids])
+
+
+def search(db: Db, text: str, skip: int, count: int) -> list[Agent]:
+    query = """SELECT * FROM agents WHERE strpos(lower(name || ' ' || provider), lower(%s)) > 0
+               ORDER BY lower(name) OFFSET %s LIMIT %s"""
+    return many(db, Agent, query, [text.strip(), skip, count])
+
+
 def owned_by(db: Db, owner_id: UUID) -> list[Agent]:
     query = "SELECT * FROM agents WHERE owner_id = %s ORDER BY id FOR UPDATE"
     return many(db, Agent, query, [owner_id])
@@ -95,6 +105,10 @@ def create(db: Db, config: AgentConfig, owner_id: UUID | None) -> Agent:
 def save(db: Db, agent: Agent, config: AgentConfig) -> Agent:
     with unique({"agents_name": f"There is already an Agent named {config.name!r}."}):
         return update(db, Agent, "agents", agent.id, _columns(config))
+
+
+def set_owner(db: Db, agent_id: UUID, owner_id: UUID) -> Agent:
+    return update(db, Agent, "agents", agent_id, {"owner_id": owner_id})
 
 
 def set_status(db: Db, agent: Agent, authenticated: bool, expires_at: datetime | None) -> Agent:

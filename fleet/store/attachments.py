@@ -31,12 +31,12 @@ def skills(db: Db, agent_id: UUID) -> list[StoredSkill]:
     return many(db, StoredSkill, query, [agent_id])
 
 
-def enabled_skills(db: Db, agent_id: UUID) -> list[Skill]:
-    query = "SELECT name, body FROM skills WHERE agent_id = %s AND enabled ORDER BY name"
+def enabled_skills(db: Db, agent_id: UUID, and_the_others: bool = False) -> list[Skill]:
+    query = "SELECT name, body FROM skills WHERE agent_id = %s AND (enabled OR %s) ORDER BY name"
     files = _skill_files(db, agent_id)
     return [
         Skill(name=name, body=body, files=tuple(sorted(files[name])))
-        for name, body in db.execute(query, [agent_id]).fetchall()
+        for name, body in db.execute(query, [agent_id, and_the_others]).fetchall()
     ]
 
 

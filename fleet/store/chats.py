@@ -11,10 +11,10 @@ import psycopg
 
 from fleet import keys, slots
 from fleet.errors import FleetError, NotFoundError
+from fleet.roles import Actor
 from fleet.settings import settings
 from fleet.store import events
 from fleet.store.db import Db, column, insert, many, one
-from fleet.store.events import Actor
 
 SLOT_TRIES = 10
 
@@ -54,6 +54,7 @@ class Chat:
     crash_looping: bool
     opened_at: datetime | None
     runtime_notice: str
+    evicting: bool
 
     @property
     def password(self) -> str:
@@ -85,11 +86,9 @@ class Chat:
         """What brings the host to what is wanted."""
         if self.wanted == "purge":
             return "purge"
-        return (
-            "stop"
-            if self.wanted == "stop" or self.quiesced or self.forget_credentials
-            else "deploy"
-        )
+        # A deploy may fail and leave the old container up, so these two take it down first.
+        clearing_out = self.forget_credentials or self.evicting
+        return "stop" if self.wanted == "stop" or self.quiesced or clearing_out else "deploy"
 
     @property
     def summary(self) -> str:
@@ -123,6 +122,16 @@ def find(db: Db, agent_id: UUID, marquee_id: UUID) -> Chat | None:
 
 def every(db: Db) -> list[Chat]:
     return many(db, Chat, "SELECT * FROM chats ORDER BY marquee_id, slot")
+
+
+def with_ids(db: Db, chat_ids: list[UUID]) -> list[Chat]:
+    query = "SELECT * FROM chats WHERE id = ANY(%(ids)s) ORDER BY array_position(%(ids)s, id)"
+    return many(db, Chat, query, {"ids": chat_ids}) if chat_ids else []
+
+
+def counts(db: Db) -> list[tuple[UUID, str, int]]:
+    """For each Marquee and status."""
+    return db.execute("SELECT marquee_id, status, count(*) FROM chats GROUP BY 1, 2").fetchall()
 
 
 def of_agent(db: Db, agent_id: UUID) -> list[Chat]:

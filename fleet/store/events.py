@@ -4,17 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
+from fleet.roles import Actor
 from fleet.store.db import Db, many
 
-
-@dataclass(frozen=True)
-class Actor:
-    name: str
-    user_id: UUID | None = None
-
-
-JOB = Actor("job")
-PLAYGUARD = Actor("playguard")
+JOB = Actor("job", "admin")
+PLAYGUARD = Actor("playguard", "admin")
 
 
 @dataclass(frozen=True)
@@ -25,13 +19,22 @@ class Event:
     kind: str
     subject_id: UUID
     detail: str
+    subject: str
 
 
 def record(db: Db, actor: Actor, kind: str, subject_id: UUID, detail: str = "") -> None:
-    query = "INSERT INTO events (actor, kind, subject_id, detail) VALUES (%s, %s, %s, %s)"
-    db.execute(query, [actor.name, kind, subject_id, detail])
+    query = """INSERT INTO events (actor, kind, subject_id, detail, subject)
+               VALUES (%s, %s, %s, %s, coalesce((SELECT name FROM subjects WHERE id = %s), ''))"""
+    db.execute(query, [actor.name, kind, subject_id, detail, subject_id])
 
 
 def latest(db: Db, subject_id: UUID, count: int = 20) -> list[Event]:
     query = "SELECT * FROM events WHERE subject_id = %s ORDER BY id DESC LIMIT %s"
     return many(db, Event, query, [subject_id, count])
+
+
+def page(db: Db, search: str, before: int | None, count: int) -> list[Event]:
+    query = """SELECT * FROM events WHERE coalesce(id < %s, true)
+               AND strpos(lower(concat_ws(' ', actor, kind, subject, detail)), lower(%s)) > 0
+               ORDER BY id DESC LIMIT %s"""
+    return many(db, Event, query, [before, search.strip(), count])

@@ -3,10 +3,11 @@
 from datetime import timedelta
 
 from fleet.failures import backoff_seconds
+from fleet.roles import Actor
 from fleet.settings import settings
 from fleet.store.chats import Chat
 from fleet.store.db import Db
-from fleet.store.events import PLAYGUARD, Actor
+from fleet.store.events import PLAYGUARD
 from fleet.store.transitions import change, note_crash_loop
 
 # The probe was of the generation that was read, and nothing has been asked for since.

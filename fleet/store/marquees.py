@@ -1,6 +1,5 @@
 """Marquees: the Docker hosts."""
 
-import hashlib
 import json
 import secrets
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from fleet.marquee_config import MarqueeConfig
 from fleet.probes import Endpoint
 from fleet.settings import settings
 from fleet.store.db import Db, column, insert, many, one, unique, update
+from fleet.store.tokens import hashed
 from fleet.target import url_of
 from fleet.tls_config import TLS_SECRETS
 
@@ -85,6 +85,7 @@ class Marquee:
     memory_mb: int
     free_disk_mb: int | None
     providers: list[str]
+    panel_upstream: str
 
     def endpoint(self, name: str, private_ca: str) -> Endpoint:
         ca = private_ca if self.tls == "private-ca" else self.trusted_ca
@@ -158,10 +159,6 @@ class Marquee:
     def public_key(self) -> str:
         return ssh.public_half(keys.decrypt(self.sealed_ssh_key)) if self.address else ""
 
-    def listing(self) -> dict[str, Any]:
-        shown = ("name", "root_domain", "address", "status", "funded", "infra_state", "setup")
-        return {name: getattr(self, name) for name in shown} | {"detail": " ".join(self.warnings)}
-
     def config(self) -> MarqueeConfig:
         registries = json.loads(keys.decrypt(self.sealed_registries))
         return MarqueeConfig.model_construct(
@@ -209,16 +206,12 @@ def set_state(db: Db, marquee_id: UUID, **state: Any) -> Marquee:
 
 def new_report_token(db: Db, marquee_id: UUID) -> str:
     token = secrets.token_urlsafe(32)
-    set_state(db, marquee_id, report_token_hash=_hashed(token))
+    set_state(db, marquee_id, report_token_hash=hashed(token))
     return token
 
 
 def by_report_token(db: Db, token: str) -> Marquee | None:
-    return one(db, Marquee, "SELECT * FROM marquees WHERE report_token_hash = %s", [_hashed(token)])
-
-
-def _hashed(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
+    return one(db, Marquee, "SELECT * FROM marquees WHERE report_token_hash = %s", [hashed(token)])
 
 
 def renew_certificate(db: Db, marquee_id: UUID, certificate: certificates.Pair) -> None:

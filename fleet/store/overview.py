@@ -1,7 +1,6 @@
 """A chat together with its Agent and Marquee, as every screen and job needs it."""
 
 from dataclasses import dataclass
-from typing import Any
 from uuid import UUID
 
 from fleet import login_files, slots
@@ -52,21 +51,6 @@ class Genie:
             *(login_files.secrets(login.file) if login else ()),
         ]
 
-    def listing(self) -> dict[str, Any]:
-        next_try = self.chat.next_try_at
-        return {
-            "agent": self.agent.name,
-            "marquee": self.marquee.name,
-            "status": self.chat.status,
-            "project": self.chat.project,
-            "url": self.target.url,
-            "detail": self.detail,
-            "id": str(self.chat.id),
-            "wanted": self.chat.wanted,
-            "attempts": self.chat.attempts,
-            "next_try_at": next_try.isoformat() if next_try else None,
-        }
-
 
 def get(db: Db, chat_id: UUID) -> Genie:
     # The chat first: config that is newer than its generation only costs one more deploy.
@@ -76,16 +60,47 @@ def get(db: Db, chat_id: UUID) -> Genie:
 
 
 def every(db: Db, marquee_id: UUID | None = None) -> list[Genie]:
-    listed = chats.on_marquee(db, marquee_id) if marquee_id else chats.every(db)
-    agent_by_id = {agent.id: agent for agent in agents.every(db)}
+    return _joined(db, chats.on_marquee(db, marquee_id) if marquee_id else chats.every(db))
+
+
+def live(db: Db, marquee_id: UUID | None = None) -> list[Genie]:
+    return [genie for genie in every(db, marquee_id) if genie.chat.live]
+
+
+def search(
+    db: Db, text: str, status: str, marquee_id: UUID | None, skip: int, count: int
+) -> tuple[list[Genie], int]:
+    """One page and the number of all matches, at much the same cost for any size of fleet."""
+    rows = db.execute(
+        """SELECT chats.id, count(*) OVER () FROM chats
+           JOIN agents ON agents.id = agent_id JOIN marquees ON marquees.id = marquee_id
+           WHERE %(status)s IN ('', chats.status) AND coalesce(marquee_id = %(marquee)s, true)
+             AND (%(text)s = '' OR strpos(
+                 lower(concat_ws(' ', agents.name, marquees.name, project, provider)),
+                 lower(%(text)s)) > 0)
+           ORDER BY lower(agents.name), lower(marquees.name) OFFSET %(skip)s LIMIT %(count)s""",
+        {
+            "text": text.strip(),
+            "status": status,
+            "marquee": marquee_id,
+            "skip": skip,
+            "count": count,
+        },
+    ).fetchall()
+    return _joined(db, chats.with_ids(db, [row[0] for row in rows])), rows[0][1] if rows else 0
+
+
+def of_agent(db: Db, agent_id: UUID) -> list[Genie]:
+    return _joined(db, chats.of_agent(db, agent_id))
+
+
+def _joined(db: Db, listed: list[chats.Chat]) -> list[Genie]:
+    agent_by_id = {a.id: a for a in agents.with_ids(db, [chat.agent_id for chat in listed])}
     marquee_by_id = {marquee.id: marquee for marquee in marquees.every(db)}
     this = installation.get(db)
     return [
         Genie(chat, agent_by_id[chat.agent_id], marquee_by_id[chat.marquee_id], this)
         for chat in listed
-        if chat.agent_id in agent_by_id  # it may have been deleted between the two queries
+        # Either may have been removed between the queries.
+        if chat.agent_id in agent_by_id and chat.marquee_id in marquee_by_id
     ]
-
-
-def live(db: Db, marquee_id: UUID | None = None) -> list[Genie]:
-    return [genie for genie in every(db, marquee_id) if genie.chat.live]

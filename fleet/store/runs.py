@@ -1,5 +1,6 @@
 """Playbook runs, with their steps, outcome and redacted log."""
 
+import dataclasses
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -27,6 +28,14 @@ class Run:
     steps: list[dict[str, Any]]
     log: str
     progress: str
+
+    @property
+    def lines(self) -> list[str]:
+        """How far it has got."""
+        return [*(step["name"] for step in self.steps), *filter(None, [self.progress])]
+
+    def without_log(self) -> "Run":
+        return dataclasses.replace(self, log="")
 
 
 def begin(db: Db, subject_id: UUID, playbook: str, generation: int) -> Run:
@@ -76,3 +85,25 @@ def latest(db: Db, subject_id: UUID, count: int = 10) -> list[Run]:
 
 def get(db: Db, run_id: int) -> Run | None:
     return one(db, Run, "SELECT * FROM runs WHERE id = %s", [run_id])
+
+
+def page(db: Db, result: str, before: int | None, count: int) -> list[Run]:
+    query = """SELECT * FROM runs WHERE %s IN ('', result) AND coalesce(id < %s, true)
+               ORDER BY id DESC LIMIT %s"""
+    return many(db, Run, query, [result, before, count])
+
+
+def subjects(db: Db, listed: list[Run]) -> dict[UUID, tuple[str, str]]:
+    """The kind and the name of what each was about, if that still exists."""
+    query = "SELECT * FROM subjects WHERE id = ANY(%s::uuid[])"
+    rows = db.execute(query, [[run.subject_id for run in listed]])
+    return {subject_id: (kind, name) for subject_id, kind, name in rows}
+
+
+def of_the_last_hour(db: Db) -> list[tuple[str, str, int, float]]:
+    """For each playbook and result, the count and the median seconds."""
+    return db.execute(
+        """SELECT playbook, result, count(*), percentile_cont(0.5)
+                  WITHIN GROUP (ORDER BY extract(epoch FROM finished_at - started_at))
+           FROM runs WHERE finished_at > now() - interval '1 hour' GROUP BY 1, 2"""
+    ).fetchall()

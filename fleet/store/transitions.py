@@ -10,11 +10,12 @@ from fleet import slots
 from fleet.failures import backoff_seconds
 from fleet.health_wait import STILL_ISSUING
 from fleet.outcome import Outcome
+from fleet.roles import Actor
 from fleet.settings import settings
 from fleet.store import events
 from fleet.store.chats import Chat
 from fleet.store.db import Db, column, one
-from fleet.store.events import JOB, Actor
+from fleet.store.events import JOB
 
 CRASHES_OF_A_LOOP = 3
 
@@ -73,6 +74,23 @@ def request_forget(db: Db, chat: Chat, actor: Actor) -> Chat | None:
     return change(db, chat, actor, "stop", "The Agent was revoked.", sets, "wanted <> 'purge'")
 
 
+def evict(db: Db, chat: Chat, actor: Actor, sealed_password: str) -> Chat | None:
+    """It never waits for a busy Genie. One that is not meant to run has no session to end."""
+    note = "Someone lost access, so it restarts with a new password."
+    change(
+        db,
+        chat,
+        actor,
+        "new-password",
+        "",
+        "sealed_password = %(new)s",
+        "true",
+        new=sealed_password,
+    )
+    sets = f"status = 'pending', evicting = true, {_ANEW}"
+    return change(db, chat, actor, "restart", note, sets, "wanted = 'run' AND status <> 'stopped'")
+
+
 def stamp_drift(db: Db, chat: Chat, actor: Actor, reason: str) -> Chat | None:
     """The short wait gathers a burst of edits into one deploy."""
     sets = """generation = generation + 1, attempts = 0, next_try_at = now() + %(wait)s,
@@ -126,7 +144,7 @@ def mark_running(db: Db, chat: Chat, outcome: Outcome, image_tag: str) -> Chat |
 
 def mark_stopped(db: Db, chat: Chat) -> Chat | None:
     sets = """status = 'stopped', applied_generation = generation, attempts = 0, next_try_at = NULL,
-              forget_credentials = false, purge_confirmed_in = NULL,
+              forget_credentials = false, evicting = false, purge_confirmed_in = NULL,
               detail = ''"""
     if chat.wanted == "purge":
         sets += ", wanted = 'stop', purged_generation = generation"
@@ -136,8 +154,9 @@ def mark_stopped(db: Db, chat: Chat) -> Chat | None:
 
 
 def mark_forgotten(db: Db, chat: Chat) -> Chat | None:
-    """The old credentials are gone, and the start that came after the revoke can go on."""
-    return change(db, chat, JOB, "credentials-removed", "", "forget_credentials = false", _CURRENT)
+    """The old container or credentials are gone, and the deploy can go on."""
+    kind = "credentials-removed" if chat.forget_credentials else "sessions-ended"
+    return change(db, chat, JOB, kind, "", "forget_credentials = false, evicting = false", _CURRENT)
 
 
 def mark_retrying(db: Db, chat: Chat, outcome: Outcome) -> Chat | None:
@@ -158,7 +177,7 @@ def mark_retrying(db: Db, chat: Chat, outcome: Outcome) -> Chat | None:
 def note_crash_loop(db: Db, chat: Chat) -> Chat | None:
     """Once for the whole loop."""
     where = f"attempts >= {CRASHES_OF_A_LOOP} AND NOT crash_looping AND generation = %(generation)s"
-    return change(db, chat, JOB, "crash-loop", chat.log_tail, "crash_looping = true", where)
+    return change(db, chat, JOB, "crash-loop", "", "crash_looping = true", where)
 
 
 def mark_failed(db: Db, chat: Chat, outcome: Outcome) -> Chat | None:

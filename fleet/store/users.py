@@ -8,7 +8,9 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
 from fleet import keys
-from fleet.store.db import Db, insert, one, update
+from fleet.errors import NotFoundError
+from fleet.roles import Actor, Role
+from fleet.store.db import Db, insert, many, one, unique, update
 
 _HASHER = PasswordHasher()
 
@@ -20,25 +22,59 @@ class User:
     password_hash: str
     login_id: UUID
     sealed_platform_key: str | None
+    role: Role
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.name, self.role, self.id)
 
 
-def first(db: Db) -> User | None:
-    return one(db, User, "SELECT * FROM users ORDER BY name LIMIT 1")
+def every(db: Db) -> list[User]:
+    return many(db, User, "SELECT * FROM users ORDER BY lower(name)")
 
 
-def named(db: Db, name: str) -> User | None:
+def first_admin(db: Db) -> User | None:
+    return next((user for user in every(db) if user.role == "admin"), None)
+
+
+def get(db: Db, user_id: UUID) -> User:
+    if user := one(db, User, "SELECT * FROM users WHERE id = %s", [user_id]):
+        return user
+    raise NotFoundError("That user does not exist.")
+
+
+def find(db: Db, name: str) -> User | None:
     return one(db, User, "SELECT * FROM users WHERE lower(name) = lower(%s)", [name.strip()])
+
+
+def named(db: Db, name: str) -> User:
+    if user := find(db, name):
+        return user
+    raise NotFoundError(f"There is no user named {name!r}.")
 
 
 def by_login_id(db: Db, login_id: str) -> User | None:
     return one(db, User, "SELECT * FROM users WHERE login_id::text = %s", [login_id])
 
 
-def set_password(db: Db, name: str, password: str) -> User:
+def create(db: Db, name: str, role: Role, password: str) -> User:
+    values = {"name": name, "role": role, "password_hash": _HASHER.hash(password)}
+    with unique({"users_name": f"There is already a user named {name!r}."}):
+        return insert(db, User, "users", values)
+
+
+def set_password(db: Db, user_id: UUID, password: str) -> User:
     values = {"password_hash": _HASHER.hash(password), "login_id": uuid4()}
-    if user := named(db, name):
-        return update(db, User, "users", user.id, values)
-    return insert(db, User, "users", {"name": name, **values})
+    return update(db, User, "users", user_id, values)
+
+
+def set_role(db: Db, user_id: UUID, role: Role) -> None:
+    update(db, User, "users", user_id, {"role": role})
+
+
+def remove(db: Db, user_id: UUID) -> None:
+    db.execute("UPDATE agents SET owner_id = NULL WHERE owner_id = %s", [user_id])
+    db.execute("DELETE FROM users WHERE id = %s", [user_id])
 
 
 def platform_key(db: Db, user_id: UUID | None) -> str:
@@ -51,7 +87,7 @@ def set_platform_key(db: Db, user_id: UUID, key: str) -> None:
 
 
 def authenticate(db: Db, name: str, password: str) -> User | None:
-    user = named(db, name)
+    user = find(db, name)
     try:
         # An unknown name costs as much time as a known one.
         _HASHER.verify(user.password_hash if user else _decoy_hash(), password)

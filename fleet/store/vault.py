@@ -5,7 +5,8 @@ from datetime import datetime
 from uuid import UUID
 
 from fleet import keys
-from fleet.errors import NotFoundError
+from fleet.errors import ForbiddenError, NotFoundError
+from fleet.roles import Actor
 from fleet.store.db import Db, many, one
 
 
@@ -15,6 +16,12 @@ class Entry:
     name: str
     sealed_value: str
     changed_at: datetime
+    owner_id: UUID | None
+    shared: bool
+
+    def is_open_to(self, actor: Actor) -> bool:
+        """To link an entry is to read it, from inside the Genie."""
+        return actor.owns(self.owner_id) or (self.shared and actor.is_at_least("operator"))
 
     @property
     def value(self) -> str:
@@ -42,10 +49,19 @@ def named(db: Db, name: str) -> Entry:
     raise NotFoundError(f"The vault has no entry named {name!r}.")
 
 
-def put(db: Db, name: str, value: str) -> Entry:
-    query = """INSERT INTO vault (name, sealed_value) VALUES (%s, %s) ON CONFLICT (lower(name))
-               DO UPDATE SET sealed_value = excluded.sealed_value, changed_at = now() RETURNING *"""
-    return many(db, Entry, query, [name, keys.encrypt(value)])[0]
+def take(db: Db, actor: Actor, name: str) -> Entry:
+    if not (entry := named(db, name)).is_open_to(actor):
+        raise ForbiddenError(f"The vault entry {entry.name} is someone else's, and is not shared.")
+    return entry
+
+
+def put(db: Db, name: str, value: str, owner_id: UUID | None, shared: bool | None) -> Entry:
+    """An entry that exists keeps its owner."""
+    query = """INSERT INTO vault (name, sealed_value, owner_id, shared)
+               VALUES (%s, %s, %s, coalesce(%s, false)) ON CONFLICT (lower(name))
+               DO UPDATE SET sealed_value = excluded.sealed_value, changed_at = now(),
+                             shared = coalesce(%s, vault.shared) RETURNING *"""
+    return many(db, Entry, query, [name, keys.encrypt(value), owner_id, shared, shared])[0]
 
 
 def remove(db: Db, entry: Entry) -> None:

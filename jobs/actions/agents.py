@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
+
+from pydantic import model_validator
 
 from fleet.agent_config import TOKENS, AgentConfig, FileName, check_limits
 from fleet.errors import FleetError, NotFoundError
 from fleet.genie_file import refuse_twins
 from fleet.mcp_config import McpServer
 from fleet.providers import provider_named
+from fleet.roles import Actor
 from fleet.skills import Skill
 from fleet.store import (
+    access,
     agents,
     attachments,
     chats,
@@ -24,7 +28,6 @@ from fleet.store import (
 )
 from fleet.store.agents import Agent
 from fleet.store.db import Db, transaction
-from fleet.store.events import Actor
 from fleet.validation import HttpUrlText, Input, plainly
 from jobs import credentials, queues
 from jobs.actions.chats import check_purge
@@ -36,6 +39,12 @@ class MountedFile(Input):
     name: FileName
     content: bytes | None = None
     url: HttpUrlText = ""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.content is None) != bool(self.url):
+            raise ValueError("Give a mounted file either its content or a URL")
+        return self
 
 
 @dataclass(frozen=True)
@@ -54,15 +63,20 @@ class Edit:
 
 def add(actor: Actor, edit: Edit) -> Agent:
     with transaction() as db:
-        entries = _entries(db, edit)
-        config = _validated({"env": {}, "mcp_servers": {}}, edit, entries)
-        owner = users.first(db)
-        agent = agents.create(db, config, actor.user_id or (owner.id if owner else None))
-        for name, entry in entries.items():
-            vault.link(db, agent.id, name, entry)
-        _attach(db, agent, edit)
-        events.record(db, actor, "created", agent.id, agent.name)
-        return credentials.restate(db, agent.id)
+        return create(db, actor, edit)
+
+
+def create(db: Db, actor: Actor, edit: Edit) -> Agent:
+    actor.require("operator")
+    entries = _entries(db, actor, edit)
+    config = _validated({"env": {}, "mcp_servers": {}}, edit, entries)
+    owner = users.first_admin(db)
+    agent = agents.create(db, config, actor.user_id or (owner.id if owner else None))
+    for name, entry in entries.items():
+        vault.link(db, agent.id, name, entry)
+    _attach(db, agent, edit)
+    events.record(db, actor, "created", agent.id)
+    return credentials.restate(db, agent.id)
 
 
 def change(actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
@@ -71,17 +85,18 @@ def change(actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
 
 
 def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
-    if "api_key" in edit.fields and not edit.fields["api_key"].strip():
+    if "api_key" in edit.fields and not str(edit.fields["api_key"]).strip():
         raise FleetError("The API key is empty. To remove the key, revoke the Agent.")
-    entries = _entries(db, edit)  # before the Agent, in the order in which a rotation locks them
-    agent = _not_deleting(db, agent_id)
+    # Before the Agent, in the order in which a rotation locks them.
+    entries = _entries(db, actor, edit)
+    agent = _not_deleting(db, actor, agent_id)
     before = agent.config()
     current = before.model_dump()
-    provider = provider_named(edit.fields.get("provider", agent.provider))
+    provider = provider_named(str(edit.fields.get("provider", agent.provider)))
     if provider.name != agent.provider:
         current["route"] = ""
         logins.remove_all(db, agent_id)
-    route = provider.route_or_default(edit.fields.get("route", current["route"]))
+    route = provider.route_or_default(str(edit.fields.get("route", current["route"])))
     if provider.name != agent.provider or route != provider.route_or_default(agent.route):
         # One company's key is never sent to another.
         entries = {"api_key": None, "oauth_token": None} | entries
@@ -109,9 +124,9 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
 
 def revoke(actor: Actor, agent_id: UUID) -> None:
     with transaction() as db:
-        agent = _not_deleting(db, agent_id)
+        _not_deleting(db, actor, agent_id)
         agents.wipe_credentials(db, agent_id, "revoked")
-        events.record(db, actor, "revoked", agent_id, agent.name)
+        events.record(db, actor, "revoked", agent_id)
         affected = chats.of_agent(db, agent_id)
         for chat in affected:
             transitions.request_forget(db, chat, actor)
@@ -123,11 +138,11 @@ def delete(actor: Actor, agent_id: UUID, confirmation: str) -> None:
     with transaction() as db:
         agent = agents.get(db, agent_id)
         hosts = [marquees.get(db, chat.marquee_id) for chat in chats.of_agent(db, agent_id)]
-    check_purge(agent, confirmation, hosts)
+    check_purge(actor, agent, confirmation, hosts)
     with transaction() as db:
         agents.get(db, agent_id, "FOR UPDATE")
         agents.wipe_credentials(db, agent_id, "deleting")
-        events.record(db, actor, "delete", agent_id, agent.name)
+        events.record(db, actor, "delete", agent_id)
         affected = chats.of_agent(db, agent_id)
         for chat in affected:
             transitions.request_purge(db, chat, actor)
@@ -141,17 +156,20 @@ def finish_deletions() -> None:
             events.record(db, events.JOB, "deleted", agent.id, agent.name)
 
 
-def _not_deleting(db: Db, agent_id: UUID) -> Agent:
+def _not_deleting(db: Db, actor: Actor, agent_id: UUID) -> Agent:
     agent = agents.get(db, agent_id, "FOR UPDATE")
+    access.check_use(db, actor, agent)
     if agent.status == "deleting":
         raise FleetError(f"{agent.name} is being deleted.")
     return agent
 
 
-def _entries(db: Db, edit: Edit) -> dict[str, vault.Entry | None]:
+def _entries(db: Db, actor: Actor, edit: Edit) -> dict[str, vault.Entry | None]:
     for name in edit.links.keys() - set(TOKENS):
         raise FleetError(f"{name!r} cannot be linked. These can: {', '.join(TOKENS)}.")
-    return {name: vault.named(db, entry) if entry else None for name, entry in edit.links.items()}
+    return {
+        name: vault.take(db, actor, entry) if entry else None for name, entry in edit.links.items()
+    }
 
 
 def _validated(
@@ -174,6 +192,8 @@ def _validated(
 
 def _attach(db: Db, agent: Agent, edit: Edit) -> list[str]:
     """Returns what changed for the Genie."""
+    # At once, before any of it is sent to the database.
+    check_limits(len(edit.skills), [len(file.content or b"") for file in edit.files])
     refuse_twins("skills", [skill.name for skill in edit.skills])
     refuse_twins("mounted files", [file.name for file in edit.files])
     skills = [attachments.put_skill(db, agent.id, skill) for skill in edit.skills]

@@ -1,16 +1,16 @@
 """Start, restart, stop and purge."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
 from fleet import gate
 from fleet.errors import FleetError, NotFoundError
 from fleet.probes import Health, probe
-from fleet.store import agents, chats, events, healing, marquees, overview, transitions
+from fleet.roles import Actor
+from fleet.store import access, agents, chats, healing, marquees, overview, transitions
 from fleet.store.chats import Chat
-from fleet.store.db import Db, transaction
-from fleet.store.events import Actor
+from fleet.store.db import DatabaseDownError, Db, transaction
 from jobs import availability, credentials, queues
 
 Transition = Callable[[Db, Chat, Actor], Chat | None]
@@ -24,25 +24,29 @@ class Started:
 
 def start(actor: Actor, agent_id: UUID, marquee_id: UUID | None = None) -> Started:
     with transaction() as db:
-        agent = _usable_agent(db, agent_id)
-        known = chats.of_agent(db, agent_id)
-        marquee = marquees.get(db, marquee_id or _obvious_marquee(db, agent, known))
-        credentials.check_login(db, agent, marquee)
-        chat = chats.find_or_create(db, actor, agent_id, marquee.id)
-        chat = _run_again(db, chat, actor, transitions.request_start)
-        notice = ""
-        if known and all(other.marquee_id != marquee.id for other in known):
-            names = ", ".join(marquees.get(db, other.marquee_id).name for other in known)
-            notice = f"{agent.name} starts empty on {marquee.name}. Its data stays on {names}."
-        notice = f"{notice} {marquees.memory_warning(db, marquee)}".strip()
-    queues.enqueue_chat(chat.id)
-    return Started(chat, notice)
+        started = apply_start(db, actor, agent_id, marquee_id)
+    queues.enqueue_chat(started.chat.id)
+    return started
+
+
+def apply_start(db: Db, actor: Actor, agent_id: UUID, marquee_id: UUID | None) -> Started:
+    agent = _usable_agent(db, actor, agent_id)
+    known = chats.of_agent(db, agent_id)
+    marquee = marquees.get(db, marquee_id or _obvious_marquee(db, agent, known))
+    credentials.check_login(db, agent, marquee)
+    chat = chats.find_or_create(db, actor, agent_id, marquee.id)
+    chat = _run_again(db, chat, actor, transitions.request_start)
+    notice = ""
+    if known and all(other.marquee_id != marquee.id for other in known):
+        names = ", ".join(marquees.get(db, other.marquee_id).name for other in known)
+        notice = f"{agent.name} starts empty on {marquee.name}. Its data stays on {names}."
+    return Started(chat, f"{notice} {marquees.memory_warning(db, marquee)}".strip())
 
 
 def restart(actor: Actor, chat_id: UUID) -> Chat:
     with transaction() as db:
         chat = chats.get(db, chat_id)
-        agent = _usable_agent(db, chat.agent_id)
+        agent = _usable_agent(db, actor, chat.agent_id)
         credentials.check_login(db, agent, marquees.get(db, chat.marquee_id))
         chat = _run_again(db, chat, actor, transitions.request_restart)
     queues.enqueue_chat(chat_id)
@@ -61,11 +65,14 @@ def purge(actor: Actor, chat_id: UUID, confirmation: str) -> Chat:
     with transaction() as db:
         chat = chats.get(db, chat_id)
         agent, marquee = agents.get(db, chat.agent_id), marquees.get(db, chat.marquee_id)
-    check_purge(agent, confirmation, [marquee])
+    check_purge(actor, agent, confirmation, [marquee])
     return _request(actor, chat_id, transitions.request_purge)
 
 
-def check_purge(agent: agents.Agent, confirmation: str, hosts: list[marquees.Marquee]) -> None:
+def check_purge(
+    actor: Actor, agent: agents.Agent, confirmation: str, hosts: list[marquees.Marquee]
+) -> None:
+    access.check_ownership(actor, agent)
     if confirmation.strip() != agent.name:
         raise FleetError(f"Nothing was deleted. To confirm, type the Agent's name: {agent.name}")
     for marquee in hosts:
@@ -73,22 +80,34 @@ def check_purge(agent: agents.Agent, confirmation: str, hosts: list[marquees.Mar
             raise FleetError(f"Nothing was deleted: {marquee.name} is not funded (402).")
 
 
-def watch(chat_id: UUID) -> None:
+def watch(actor: Actor, chat_id: UUID) -> None:
     """A browser shows this Genie. One healthy probe is enough to promote it from `error`."""
     with transaction() as db:
         genie = overview.get(db, chat_id)
-        if genie.chat.status == "running":
+        if genie.chat.status == "running" and access.may_use(db, actor, genie.agent):
             healing.mark_opened(db, genie.chat)
     if genie.chat.status == "error" and probe(genie.endpoint).health == Health.HEALTHY:
         with transaction() as db:
             healing.promote(db, genie.chat)
 
 
-def reveal_password(actor: Actor, chat_id: UUID) -> str:
-    with transaction() as db:
-        password = chats.get(db, chat_id).password
-        events.record(db, actor, "password-shown", chat_id)
-    return password
+BULK = {"stop": stop, "restart": restart}
+
+
+def in_bulk(
+    actor: Actor, action: Callable[[Actor, UUID], Chat], ids: Sequence[UUID]
+) -> dict[UUID, str]:
+    """Returns why each one that was refused was. The others are done regardless."""
+    actor.require("operator")
+    refused = {}
+    for chat_id in ids:
+        try:
+            action(actor, chat_id)
+        except DatabaseDownError:
+            raise
+        except FleetError as error:
+            refused[chat_id] = str(error)
+    return refused
 
 
 def locate(db: Db, agent_name: str, marquee_name: str | None) -> Chat:
@@ -107,14 +126,17 @@ def locate(db: Db, agent_name: str, marquee_name: str | None) -> Chat:
 
 def _request(actor: Actor, chat_id: UUID, transition: Transition) -> Chat:
     with transaction() as db:
-        chat = transition(db, chats.get(db, chat_id), actor) or chats.get(db, chat_id)
+        chat = chats.get(db, chat_id)
+        access.check_use(db, actor, agents.get(db, chat.agent_id))
+        chat = transition(db, chat, actor) or chats.get(db, chat_id)
     queues.enqueue_chat(chat_id)
     return chat
 
 
-def _usable_agent(db: Db, agent_id: UUID) -> agents.Agent:
+def _usable_agent(db: Db, actor: Actor, agent_id: UUID) -> agents.Agent:
     # Shared with other starts, but not with a revoke or an edit, which must see this chat.
     agent = agents.get(db, agent_id, "FOR SHARE")
+    access.check_use(db, actor, agent)
     gate.check_agent(agent.name, agent.current_status)
     return agent
 

@@ -1,19 +1,29 @@
 """OAuth: broker a provider's own login, or take a credential file that exists already."""
 
-import hashlib
 import secrets
 import time
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
 
-from fleet import gate, genie_api, login_files
+from fleet import gate, genie_api, keys, login_files
 from fleet.errors import FleetError
 from fleet.providers import PROVIDERS
+from fleet.roles import Actor
 from fleet.settings import settings
-from fleet.store import agents, chats, events, installation, logins, marquees, runs, transitions
+from fleet.store import (
+    access,
+    agents,
+    chats,
+    events,
+    installation,
+    logins,
+    marquees,
+    runs,
+    tokens,
+    transitions,
+)
 from fleet.store.db import transaction
-from fleet.store.events import Actor
 from jobs import credentials, login_container, queues
 from jobs.actions.agents import Edit, apply_edit
 
@@ -32,6 +42,7 @@ class Progress:
 def store(actor: Actor, agent_id: UUID, marquee_id: UUID, file: str) -> None:
     with transaction() as db:
         agent, marquee = agents.get(db, agent_id, "FOR UPDATE"), marquees.get(db, marquee_id)
+        access.check_use(db, actor, agent)
         expires_at = login_files.expiry(PROVIDERS[agent.provider], file)
         # Left in place, a long-lived token would outrank this login.
         apply_edit(db, actor, agent_id, Edit({"auth": "oauth"}, links={"oauth_token": None}))
@@ -43,25 +54,39 @@ def store(actor: Actor, agent_id: UUID, marquee_id: UUID, file: str) -> None:
             transitions.stamp_drift(db, chat, actor, "Changed: login.")
 
 
+def begin(actor: Actor, agent_id: UUID, marquee_id: UUID) -> str:
+    """Returns a sealed handle, with which any panel process can go on with the attempt."""
+    with transaction() as db:
+        agent = agents.get(db, agent_id)
+        access.check_use(db, actor, agent)
+        login_files.login_of(PROVIDERS[agent.provider])
+        gate.check_marquee(marquees.get(db, marquee_id).state)
+    attempt_id, password = uuid4(), secrets.token_urlsafe(32)
+    queues.enqueue_login(attempt_id, agent_id, marquee_id, tokens.hashed(password))
+    deadline = time.time() + settings().login_seconds
+    return keys.encrypt(f"login {attempt_id} {agent_id} {marquee_id} {password} {deadline}")
+
+
 class Broker:
     """One attempt. Its container ends by itself, so a broker that dies leaves nothing for long."""
 
-    def __init__(self, actor: Actor, agent_id: UUID, marquee_id: UUID) -> None:
-        self._actor, self._agent_id, self._marquee_id = actor, agent_id, marquee_id
-        self._id, self._password = uuid4(), secrets.token_urlsafe(32)
-        self._deadline = time.monotonic() + settings().login_seconds
-        self._last = Progress("starting")
+    def __init__(self, actor: Actor, handle: str) -> None:
+        match keys.decrypt(handle).split():
+            case ["login", attempt_id, agent_id, marquee_id, password, deadline]:
+                self._password = password
+                self._id, self._agent_id, self._marquee_id = map(
+                    UUID, (attempt_id, agent_id, marquee_id)
+                )
+            case _:
+                raise FleetError("That is not the handle of a login.")
+        self._actor, self._deadline, self._last = actor, float(deadline), Progress("starting")
         with transaction() as db:
-            login_files.login_of(PROVIDERS[agents.get(db, agent_id).provider])
-            marquee = marquees.get(db, marquee_id)
-            gate.check_marquee(marquee.state)
-            name = login_container.name_of(str(self._id))
-            self._endpoint = marquee.endpoint(name, installation.get(db).ca_certificate)
-        password_hash = hashlib.sha256(self._password.encode()).hexdigest()
-        queues.enqueue_login(self._id, agent_id, marquee_id, password_hash)
+            access.check_use(db, actor, agents.get(db, self._agent_id))
+            name, ca = login_container.name_of(attempt_id), installation.get(db).ca_certificate
+            self._endpoint = marquees.get(db, self._marquee_id).endpoint(name, ca)
 
     def poll(self) -> Progress:
-        if time.monotonic() > self._deadline:
+        if time.time() > self._deadline:
             return Progress("failed", detail="The login timed out. Start it again.")
         if (seen := self._call("GET")) is None:
             failed = self._failed_start()
@@ -87,7 +112,7 @@ class Broker:
         for _ in range(30):
             never_started = self._failed_start() is not None
             ended = self._call("DELETE") is not None
-            if ended or never_started or time.monotonic() > self._deadline:
+            if ended or never_started or time.time() > self._deadline:
                 return
             time.sleep(0.5)
 

@@ -9,6 +9,7 @@ from fleet.agent_config import Registry
 from fleet.errors import FleetError
 from fleet.marquee_config import MarqueeConfig
 from fleet.providers import PROVIDERS, provider_named
+from fleet.roles import Actor
 from fleet.store import (
     agents,
     chats,
@@ -21,7 +22,6 @@ from fleet.store import (
     transitions,
 )
 from fleet.store.db import Db, transaction
-from fleet.store.events import Actor
 from fleet.store.marquees import Marquee
 from fleet.tls_config import TlsConfig
 from fleet.validation import plainly
@@ -32,7 +32,15 @@ EDGE = ADDRESSING | set(TlsConfig.model_fields)
 
 
 def add(actor: Actor, fields: Mapping[str, Any]) -> Marquee:
+    with transaction() as db:
+        marquee = create(db, actor, fields)
+    queues.enqueue_setup(marquee.id)
+    return marquee
+
+
+def create(db: Db, actor: Actor, fields: Mapping[str, Any]) -> Marquee:
     """Without a host key, the one that the host shows now is pinned. Without a key, one is made."""
+    actor.require("admin")
     generating = bool(fields.get("address")) and not fields.get("ssh_key")
     with plainly():
         config = MarqueeConfig.model_validate(
@@ -43,18 +51,14 @@ def add(actor: Actor, fields: Mapping[str, Any]) -> Marquee:
     if config.address and not config.host_key:
         scanned = ssh.scan_host_key(config.address, config.ssh_port)
         config = config.model_copy(update={"host_key": scanned})
-    with transaction() as db:
-        certificate = certificates.wildcard(installation.get(db).ca, config.root_domain)
-        marquee = marquees.create(db, config, certificate)
-        pinned = f"Host key {ssh.fingerprint(config.host_key)}." if config.host_key else ""
-        events.record(db, actor, "created", marquee.id, f"{marquee.name}. {pinned}".strip())
-        if generating:
-            detail = (
-                f"Add its public key to the authorized_keys of {config.ssh_user}, then set it up."
-            )
-            marquee = marquees.set_state(db, marquee.id, setup="waiting", setup_detail=detail)
-    queues.enqueue_setup(marquee.id)
-    return marquee
+    certificate = certificates.wildcard(installation.get(db).ca, config.root_domain)
+    marquee = marquees.create(db, config, certificate)
+    pinned = f"Host key {ssh.fingerprint(config.host_key)}." if config.host_key else ""
+    events.record(db, actor, "created", marquee.id, pinned)
+    if not generating:
+        return marquee
+    detail = f"Add its public key to the authorized_keys of {config.ssh_user}, then set it up."
+    return marquees.set_state(db, marquee.id, setup="waiting", setup_detail=detail)
 
 
 def change(
@@ -71,6 +75,7 @@ def apply_change(
     fields: Mapping[str, Any],
     registry: Registry | None = None,
 ) -> Marquee:
+    actor.require("admin")
     marquee = marquees.get(db, marquee_id, for_update=True)
     before = marquee.config()
     registries = {each.host: each for each in (*before.registries, registry) if each}
@@ -79,6 +84,8 @@ def apply_change(
         after = MarqueeConfig.model_validate(wanted)
     given = {*fields, "registries"}
     changed = [name for name, new in after if name in given and new != getattr(before, name)]
+    if before.ssh_key and after.ssh_key and marquee.public_key == ssh.public_half(after.ssh_key):
+        changed = [name for name in changed if name != "ssh_key"]  # it is only written differently
     if not changed:
         return marquee
     if ADDRESSING.intersection(changed) and any(
@@ -115,12 +122,16 @@ def _follow_up(
     if changed & EDGE:
         marquees.forget_certificate_trouble(db, marquee.id)
     # A host with a new key may have been reinstalled.
-    if changed & {*EDGE, "firewall", "host_key"} or marquee.setup in ("pending", "failed"):
+    if changed & {*EDGE, "firewall", "panel_upstream", "host_key"} or marquee.setup in (
+        "pending",
+        "failed",
+    ):
         marquees.request_setup(db, marquee.id)
 
 
 def trust_host_key(actor: Actor, marquee_id: UUID, fingerprint: str) -> None:
     """By its fingerprint, so that what is trusted is the key that the operator has checked."""
+    actor.require("admin")
     with transaction() as db:
         offered = marquees.get(db, marquee_id, for_update=True).offered_host_key
         if not offered:
@@ -132,6 +143,7 @@ def trust_host_key(actor: Actor, marquee_id: UUID, fingerprint: str) -> None:
 
 
 def request_checkup(actor: Actor, marquee_id: UUID) -> None:
+    actor.require("admin")
     with transaction() as db:
         marquees.set_state(db, marquee_id, checkup_wanted=True)
     queues.enqueue_checkup(marquee_id)
@@ -139,6 +151,7 @@ def request_checkup(actor: Actor, marquee_id: UUID) -> None:
 
 def remove(actor: Actor, marquee_id: UUID, confirmation: str) -> list[str]:
     """Nothing on the host is touched. Returns what was left undone or running there."""
+    actor.require("admin")
     with transaction() as db:
         marquee = marquees.get(db, marquee_id, for_update=True)
         if confirmation.strip() != marquee.name:
@@ -152,15 +165,16 @@ def remove(actor: Actor, marquee_id: UUID, confirmation: str) -> list[str]:
             elif chat.live:
                 left.append(f"{genie.agent.name} was left running, as {chat.project}.")
         holders = [a.id for a in agents.every(db) if logins.find(db, a.id, marquee_id)]
+        events.record(db, actor, "removed", marquee_id, " ".join(left))
         marquees.remove(db, marquee_id)
         for agent_id in holders:
             credentials.restate(db, agent_id)
-        events.record(db, actor, "removed", marquee_id, " ".join([f"{marquee.name}.", *left]))
     return left
 
 
 def set_up_again(actor: Actor, marquee_id: UUID, providers: Sequence[str] = ()) -> None:
     """From now on it also keeps these providers' images. An update that failed is tried again."""
+    actor.require("admin")
     added = {provider_named(name).name for name in providers}
     with transaction() as db:
         kept = marquees.get(db, marquee_id, for_update=True).providers

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from fleet.store import duties, marquees
 from fleet.store.db import transaction
 from jobs import lock, queues
+from jobs.playguard import alerts
 from jobs.playguard.sweep import sweep
 from jobs.playguard.upkeep import upkeep
 
@@ -20,6 +21,7 @@ def _on_every_marquee(job: str) -> None:
 
 DUTIES: dict[str, Callable[[], None]] = {
     "sweep": sweep,
+    "alerts": alerts.review,
     "upkeep": upkeep,
     "reaper": lambda: _on_every_marquee("reap"),
     "maintenance": lambda: _on_every_marquee("maintain"),

@@ -11,7 +11,7 @@ from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.overview import Genie
 from jobs import availability, credentials
-from jobs.playguard import certificate_watch, rollout
+from jobs.playguard import alerts, certificate_watch, rollout
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ def upkeep() -> None:
     renew_before = datetime.now(UTC) + timedelta(days=certificates.RENEW_DAYS_BEFORE)
     with transaction() as db:
         for agent in agents.expire(db):
-            events.record(db, PLAYGUARD, "expired", agent.id, agent.name)
+            events.record(db, PLAYGUARD, "expired", agent.id)
         hosts = marquees.every(db)
         for marquee in hosts:
             if marquee.certificate_expires_at < renew_before and marquee.tls == "private-ca":
@@ -32,6 +32,7 @@ def upkeep() -> None:
     concurrently(_visit, running, 64)
     concurrently(certificate_watch.watch, [each for each in hosts if each.ever_ready], 32)
     rollout.advance_all()
+    alerts.send_heartbeat()
 
 
 def _visit(genie: Genie) -> None:

@@ -4,6 +4,8 @@ import { ask, every, replace } from "./refresh.js";
 const screen = document.getElementById("screen");
 const frame = document.getElementById("frame");
 const form = document.getElementById("sign-in");
+const usage = document.getElementById("usage");
+const log = document.getElementById("log");
 const untrusted = document.getElementById("untrusted");
 
 /** A one-time ticket in a POST: no password reaches the browser, and no secret is in a URL. */
@@ -29,12 +31,27 @@ async function showTerminal() {
 }
 
 async function refresh() {
-  const { status, parts } = await (await ask(screen.dataset.state)).json();
+  const { status, parts, may_use } = await (await ask(screen.dataset.state)).json();
   for (const [id, html] of Object.entries(parts)) replace(document.getElementById(id), html);
-  screen.hidden = status !== "running";
+  screen.hidden = status !== "running" || !may_use;
+  document.getElementById("closed").hidden = may_use;
   if (screen.hidden) frame.replaceChildren();
   else if (!frame.firstChild) await showTerminal();
 }
 
+async function showUsage() {
+  replace(usage, await (await ask(usage.dataset.url)).text());
+}
+
+async function showLog() {
+  const text = (await (await ask(log.dataset.url)).json()).text || "Nothing yet.";
+  if (text === log.textContent) return;
+  const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 20;
+  log.textContent = text;
+  if (atEnd) log.scrollTop = log.scrollHeight;
+}
+
 document.getElementById("own-tab").onclick = () => signIn("_blank");
 every(700, refresh);
+every(5000, showUsage);
+if (log) every(3000, showLog);

@@ -19,5 +19,12 @@ export function replace(element, html) {
   const fresh = document.createElement("div");
   fresh.innerHTML = html;
   const gist = (node) => node.innerHTML.replace(/name="csrf_token" value="[^"]*"/g, "").trim();
-  if (gist(fresh) !== gist(element)) element.replaceChildren(...fresh.childNodes);
+  if (gist(fresh) === gist(element)) return;
+  const ticked = [...element.querySelectorAll("input:checked")].map((box) => box.value);
+  const focused = element.contains(document.activeElement) && document.activeElement.outerHTML;
+  element.replaceChildren(...fresh.childNodes);
+  for (const control of element.querySelectorAll("a, button, input")) {
+    if (control.type === "checkbox") control.checked = ticked.includes(control.value);
+    if (control.outerHTML === focused) control.focus({ preventScroll: true });
+  }
 }

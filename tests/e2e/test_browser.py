@@ -83,12 +83,13 @@ def test_an_error_shows_a_banner_until_the_genie_answers(fleet, page):
     fleet.mq1.sh(f"docker unpause {fleet.container(chat)}")
     expect(page.frame_locator("iframe").locator(".xterm")).to_be_visible()
     expect(page.locator("#state")).to_contain_text("The last change was never applied.")
-    assert kinds(chat)[-2:] == ["error", "promoted"]
+    assert kinds(chat)[-3:] == ["error", "promoted", "opened"]
 
 
 def test_a_marquee_is_added_in_the_panel_with_a_pasted_key(fleet, page):
     machine = fleet.mq2.machine
     sql("DELETE FROM marquees WHERE name = 'mq2'")
+    page.get_by_role("link", name="Marquees").click()
     page.get_by_role("link", name="Add a Marquee").click()
     for label, value in {
         "Name": "second",

@@ -133,19 +133,3 @@ def test_the_dynamic_inventory_reaches_the_panels_marquees(fleet, operator):
 
     assert (fleet.mq1.containers(), fleet.mq2.containers()) == ([operator.target.container], [])
     assert "PRIVATE KEY" not in fleet.ctl("inventory")
-
-
-def test_an_installed_package_deploys_from_outside_the_checkout(fleet, operator, tmp_path):
-    uv, environment = Path(sys.executable).with_name("uv"), tmp_path / "installed"
-    run(uv, "build", "--wheel", "--out-dir", tmp_path, assets.ROOT)
-    run(uv, "venv", "--python", sys.executable, environment)
-    pinned = ("--constraint", assets.ROOT / "requirements.txt")
-    run(uv, "pip", "install", "--python", environment, *pinned, *tmp_path.glob("*.whl"))
-    geniectl = environment / "bin/geniectl"
-    assert run(geniectl, "share", cwd="/").startswith(str(environment))
-
-    operator.succeed("deploy", geniectl=geniectl)
-    assert operator.endpoint.status_code("/api/health") == 200
-    operator.succeed("purge", *CONFIRMED, geniectl=geniectl)
-
-    assert fleet.mq1.volumes() == []

@@ -143,6 +143,8 @@ def test_a_crash_loop_backs_off_alerts_once_and_shows_its_last_lines(fleet):
     looping = fleet.when(chat, hasten, seconds=240)
 
     assert kinds(chat).count("crash-loop") == 1
+    wait_for(lambda: sql("TABLE incidents"), "the alert")
+    assert sql("SELECT kind, cleared_at FROM incidents") == [("crash-loop", None)]
     assert "the lamp [redacted] of oil" in looping.log_tail
     assert "keeps crashing" in looping.summary
     [(stamped_at,)] = sql("SELECT max(at) FROM events WHERE subject_id = %s", chat.id)

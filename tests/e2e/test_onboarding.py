@@ -18,8 +18,10 @@ from tests.support.servers import serving
 
 
 def findings(fleet, name):
-    fleet.ctl("marquee", "check", name)
-    return {each["name"]: each for each in fleet.marquee(name).checkup}
+    done = fleet.run("marquee", "check", name, "--json")
+    found = {each["name"]: each for each in json.loads(done.stdout)}
+    assert done.returncode == any(each["fix"] for each in found.values())
+    return found
 
 
 def link_local_rules(host):
@@ -34,6 +36,9 @@ def bare(fleet):
     with fleet.spare(bare=True) as host, serving(mirror, fleet.lab.gateway) as server:
         source = f"deb [trusted=yes] http://{fleet.lab.gateway}:{server.port}/ ./"
         host.sh(f"rm -f /etc/apt/apt.conf.d/*mmdebstrap; echo '{source}' >/etc/apt/sources.list")
+        # Docker's init script raises limits, which a lab's namespaces may not.
+        hook = "DPkg::Post-Invoke {\"echo 'ulimit() { :; }' >>/etc/default/docker\";};"
+        host.sh("cat >/etc/apt/apt.conf.d/lab", hook)
         yield host
 
 
@@ -61,8 +66,12 @@ def test_a_bare_server_becomes_a_marquee_by_one_click_and_a_second_run_changes_n
     assert lacking == {"Docker", "Compose", "rsync", "Firewall", "Certificate"}
 
     page.get_by_role("button", name="Set up", exact=True).click()
-    expect(page.locator("#state")).to_contain_text(re.compile("Sending|Unpacking"), timeout=400_000)
-    expect(page.locator("h1")).to_contain_text("ready", timeout=400_000)
+    expect(page.locator("#state")).to_contain_text("Installing packages: ")
+    wait_for(lambda: fleet.marquee("spare").setup != "pending", "the setup", 600)
+    assert fleet.marquee("spare").setup_detail == ""
+    assert re.search(
+        r"Sending claude-code.tar: \d+ of \d+ MB", runs_of(fleet.marquee("spare"))[-1].log
+    )
 
     assert [each for each in findings(fleet, "spare").values() if each["fix"]] == []
     assert fleet.answers(fleet.start(on="spare", image=""))

@@ -12,7 +12,7 @@ from jobs.actions import chats, users
 from lab.model import PREFIX
 from lab.shell import wait_for
 from tests.support import services
-from tests.support.records import API_KEY, USER, edit_agent
+from tests.support.records import API_KEY, USER, admin_id, edit_agent
 
 INSTALLABLE = [
     "claude-code",
@@ -72,7 +72,7 @@ def type_in_the_terminal(fleet, chat, provider, text):
 @pytest.mark.parametrize("auth", ["api-key", "mana"])
 @pytest.mark.parametrize("provider", INSTALLABLE)
 def test_a_cli_comes_up_with_its_prompt_skill_and_docker_tools(fleet, provider, auth):
-    users.set_platform_key(USER, "admin", PLATFORM_KEY)
+    users.set_platform_key(USER, admin_id(), PLATFORM_KEY)
     chat = fleet.start(
         provider=provider, auth=auth, image="", prompt="Speak as a sailor.", skills=[KNOTS]
     )

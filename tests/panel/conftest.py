@@ -4,9 +4,7 @@ import pytest
 
 from jobs.actions import users
 from panel.app import create_app
-from tests.support.records import USER
-
-PASSWORD = "a made-up password"
+from tests.support.records import PASSWORD, USER, add_user, admin_id
 
 
 class Browser:
@@ -18,8 +16,17 @@ class Browser:
         token = re.search(r'name="csrf_token" value="(.+?)"', self.get("/login").text)[1]
         return self.client.post(path, data={"csrf_token": token, **dict(data)}, **options)
 
-    def log_in(self, password=PASSWORD):
-        return self.post("/login", {"name": "Admin", "password": password})
+    def log_in(self, password=PASSWORD, name="Admin", **options):
+        return self.post("/login", {"name": name, "password": password}, **options)
+
+
+class Api:
+    def __init__(self, app, token):
+        self._client, self.headers = app.test_client(), {"Authorization": f"Bearer {token}"}
+
+    def __call__(self, route, **body):
+        method, path = route.split()
+        return self._client.open(path, method=method, json=body or None, headers=self.headers)
 
 
 @pytest.fixture
@@ -34,7 +41,26 @@ def stranger(app):
 
 @pytest.fixture
 def admin(app):
-    users.set_password(USER, "admin", PASSWORD)
+    users.set_password(USER, admin_id(), PASSWORD)
     browser = Browser(app)
     assert browser.log_in().location == "/"
     return browser
+
+
+@pytest.fixture
+def api(app):
+    return Api(app, users.add_token(USER, admin_id(), "test"))
+
+
+@pytest.fixture
+def person(app):
+    """Makes a user, with a browser that is logged in and a token."""
+
+    def make(name, role):
+        user, browser = add_user(name, role), Browser(app)
+        assert browser.log_in(name=name).location == "/"
+        browser.user, browser.actor = user, user.actor
+        browser.api = Api(app, users.add_token(user.actor, user.id, "test"))
+        return browser
+
+    return make

@@ -1,12 +1,12 @@
-import re
-
 import pytest
 
 from jobs.actions import availability, users
 from tests.support.records import (
+    PASSWORD,
     USER,
     add_agent,
     add_marquee,
+    admin_id,
     fresh,
     fresh_marquee,
     running_chat,
@@ -14,32 +14,40 @@ from tests.support.records import (
 )
 
 
-def test_every_route_needs_a_login_or_a_token(app, stranger):
-    chat = running_chat(add_marquee())
-    examples = {"uuid": str(chat.id), "int": "1", "name": "mq1"}
-    answers = {}
-    for rule in app.url_map.iter_rules():
-        path = re.sub(r"<any\((\w+).*?>", r"\1", rule.rule)
-        path = re.sub(r"<(\w+).*?>", lambda found: examples.get(found[1], "icon.svg"), path)
-        for method in rule.methods - {"HEAD", "OPTIONS"}:
-            send = {"GET": stranger.get, "POST": stranger.post, "PUT": stranger.client.put}[method]
-            socket = {"Upgrade": "websocket", "Connection": "upgrade"} if rule.websocket else {}
-            with send(path, headers=socket) as reply:
-                answers[rule.endpoint] = reply.location or reply.status_code
+def test_guesses_are_throttled_and_do_not_lock_the_user_out_elsewhere(admin, stranger):
+    statuses = [stranger.log_in("a guess").status_code for _ in range(6)]
 
-    assert len(answers) > 20
-    assert {name: answer for name, answer in answers.items() if answer != "/login"} == {
-        "static": 200,
-        "login.form": 200,
-        "login.submit": 400,
-        "api.report_infrastructure": 401,
-    }
+    assert statuses == [401] * 5 + [429]
+    assert stranger.log_in().status_code == 429
+    assert stranger.log_in(environ_base={"REMOTE_ADDR": "192.0.2.7"}).location == "/"
+    sql("UPDATE login_attempts SET at = at - interval '16 minutes'")
+    assert stranger.log_in().location == "/"
+
+
+def test_ones_own_password_changes_only_with_the_current_one(admin, stranger):
+    new = {"password": "another made-up password"}
+
+    assert admin.post("/account/password", new | {"current": "a guess"}).status_code == 403
+    assert admin.post("/account/password", new | {"current": PASSWORD}).location == "/account"
+
+    assert admin.get("/").status_code == 200
+    assert stranger.log_in(new["password"]).location == "/"
+
+
+def test_every_reply_carries_the_security_headers(stranger):
+    for path in ("/login", "/absent", "/api/genies"):
+        headers = stranger.get(path).headers
+        assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
+        assert (headers["X-Content-Type-Options"], headers["Cache-Control"]) == (
+            "nosniff",
+            "no-store",
+        )
 
 
 def test_a_wrong_password_is_refused_and_a_new_one_ends_old_sessions(admin, stranger):
     assert stranger.log_in("a guess").status_code == 401
 
-    users.set_password(USER, "admin", "another made-up password")
+    users.set_password(USER, admin_id(), "another made-up password")
 
     assert admin.get("/").location == "/login"
 

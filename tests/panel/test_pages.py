@@ -1,14 +1,21 @@
 import io
+import re
+from urllib.parse import urlencode
 
 from fleet.outcome import Outcome
 from fleet.skills import Skill
 from fleet.store import agents, attachments, runs, transitions
+from jobs.actions import users
 from jobs.actions.agents import MountedFile
+from jobs.playguard import alerts
 from tests.support.records import (
     API_KEY,
+    USER,
     add_agent,
     add_marquee,
+    add_user,
     do,
+    edit_agent,
     fresh,
     pending_chat,
     running_chat,
@@ -29,8 +36,19 @@ def test_markup_shows_as_text_and_no_secret_shows_at_all(admin):
     do(runs.record, chat.id, "deploy", failure, MARKUP)
     sql("UPDATE marquees SET docker_problem = %s", MARKUP)
 
+    edit_agent(
+        chat,
+        skills=[Skill(name="skill", body=MARKUP)],
+        files=[MountedFile(name=MARKUP.replace("/", ""), content=b"")],
+    )
+    do(transitions.mark_failed, fresh(chat), failure)
+    users.add_token(USER, add_user(MARKUP, "operator").id, MARKUP)
+    alerts.review()
+
     for path in (
-        *("/", f"/agents/{chat.agent_id}", f"/marquees/{marquee.id}"),
+        *("/", "/agents", "/marquees", "/runs", "/audit", "/users", "/account"),
+        *(f"/agents/{chat.agent_id}{tab}" for tab in ("", "/skills", "/files", "/access")),
+        *(f"/marquees/{marquee.id}", f"/?{urlencode({'q': MARKUP})}"),
         *(f"/genies/{chat.id}", f"/runs/{runs_of(chat)[0].id}"),
     ):
         page = admin.get(path).text
@@ -91,7 +109,7 @@ def test_the_overview_says_when_playguard_ran_and_warns_of_silence(admin):
 
 def test_the_vault_is_write_only_and_an_agent_stays_linked_through_other_edits(admin):
     admin.post("/vault", {"name": MARKUP, "value": "canary-1"})
-    admin.post("/vault/platform-key", {"key": "canary-2"})
+    admin.post("/account/platform-key", {"key": "canary-2"})
     admin.post("/agents/new", NEW_AGENT | {"api_key": "", "link_api_key": MARKUP, "auth": "oauth"})
     agent = do(agents.named, "Zoë")
     add_marquee()
@@ -107,3 +125,32 @@ def test_the_vault_is_write_only_and_an_agent_stays_linked_through_other_edits(a
         assert "&lt;script&gt;" in page
         assert "<script>" not in page
         assert "canary" not in page
+
+
+def test_the_overview_searches_filters_pages_and_acts_in_bulk(admin, monkeypatch):
+    monkeypatch.setattr("panel.overview.PAGE_SIZE", 2)
+    mq1, mq2 = add_marquee(), add_marquee("mq2")
+    made = [running_chat(mq1, "50% Zoë"), pending_chat(mq1, "b"), running_chat(mq2, "c")]
+
+    def listed(**query):
+        return re.findall(
+            r'class="name" href="/genies/.*?>(.*?)<', admin.get(f"/?{urlencode(query)}").text
+        )
+
+    assert (listed(), listed(page=2)) == (["50% Zoë", "b"], ["c"])
+    assert listed(q="%") == listed(q=" zoë") == ["50% Zoë"]
+    assert (listed(status="pending"), listed(marquee=mq2.id)) == (["b"], ["c"])
+
+    admin.post("/bulk", {"action": "stop", "genie": [made[0].id, made[2].id]})
+    assert [fresh(chat).wanted for chat in made] == ["stop", "run", "stop"]
+
+
+def test_the_skills_and_files_pages_change_only_their_own_part(admin):
+    agent = add_agent(prompt="kept", env={"A": "kept"})
+
+    admin.post(f"/agents/{agent.id}/skills", {"skill_name": "Tie Knots", "skill_body": "a\r\nb"})
+    admin.post(f"/agents/{agent.id}/files", {"file_url": "https://files.test/a%20b.md?key=1"})
+
+    assert do(attachments.enabled_skills, agent.id) == [Skill(name="tie-knots", body="a\nb")]
+    assert [file.name for file in do(attachments.files, agent.id)] == ["a b.md"]
+    assert do(agents.get, agent.id).config() == agent.config()

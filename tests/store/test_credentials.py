@@ -21,6 +21,7 @@ from tests.support.records import (
     USER,
     add_agent,
     add_marquee,
+    admin_id,
     do,
     edit_agent,
     fresh,
@@ -39,7 +40,7 @@ def status(agent_id):
 
 @pytest.fixture
 def every_kind_of_secret(marquee):
-    users.set_platform_key(USER, "admin", "canary-platform")
+    users.set_platform_key(USER, admin_id(), "canary-platform")
     marquees.change(USER, marquee.id, {}, Registry(host="r.test", username="u", password="canary"))
     for token in TOKENS:
         vault.put(USER, token, f"canary-{token}")
@@ -169,11 +170,11 @@ def test_mana_needs_its_url_a_provider_that_takes_it_and_the_owners_key(configur
     agent = add_agent(auth="mana")
     assert agent.status == "pending"
 
-    users.set_platform_key(USER, "admin", "platform-key")
+    users.set_platform_key(USER, admin_id(), "platform-key")
     assert status(agent.id) == "authenticated"
 
     agents.revoke(USER, agent.id)
-    users.set_platform_key(USER, "admin", "another")
+    users.set_platform_key(USER, admin_id(), "another")
     agents.change(USER, agent.id, Edit({"auth": "mana", "prompt": "a form sends every field"}))
     assert status(agent.id) == "revoked"
     agents.change(USER, agent.id, Edit({"auth": "mana"}))

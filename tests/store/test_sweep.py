@@ -124,6 +124,7 @@ def test_an_unfunded_marquees_chats_stop_only_when_none_has_answered_for_three_s
 def test_ticks_never_pile_up_and_two_schedules_do_not_double_the_work():
     at_once(lambda _: [schedule.tick() for _ in range(3)], range(2))
     assert sorted(job.args[0] for job in queues.queue(queues.SWEEPS).jobs) == [
+        "alerts",
         "maintenance",
         "reaper",
         "sweep",

@@ -12,13 +12,14 @@ from jobs.actions import chats
 from lab.control_plane import GENIECTL
 from lab.shell import LabError, wait_for
 from tests.support.host import LIGHT, Host
-from tests.support.records import USER, add_agent, do, fresh, runs_of, sql
+from tests.support.records import PASSWORD, USER, add_agent, do, forget_records, fresh, runs_of, sql
 
 # Probes keep their real timeouts, and locks their real heartbeats.
 QUICK_TIMERS = {
     "tick_seconds": 0.5,
     "sweep_seconds": 1.5,
     "grace_seconds": 2,
+    "alerts_seconds": 3,
     "upkeep_seconds": 3,
     "backoff_first_seconds": 2,
     "backoff_cap_seconds": 6,
@@ -114,22 +115,20 @@ class Fleet:
             last = sql(query)
             wait_for(lambda last=last: sql(query) != last, "a sweep")
 
+    def run(self, *arguments, stdin="", env=None):
+        options = {"env": env or self.plane.environment, "input": stdin, "capture_output": True}
+        return subprocess.run([GENIECTL, *arguments], text=True, **options)
+
     def refused(self, *arguments, stdin=""):
-        done = subprocess.run(
-            [GENIECTL, *arguments],
-            env=self.plane.environment,
-            input=stdin,
-            capture_output=True,
-            text=True,
-        )
+        done = self.run(*arguments, stdin=stdin)
         assert done.returncode, done.stdout
         assert "Traceback" not in done.stderr
         return done.stderr
 
-    def log_in(self, page):
+    def log_in(self, page, name="admin"):
         page.goto(f"{self.plane.url}/login")
-        page.get_by_label("Name").fill("admin")
-        page.get_by_label("Password").fill(self.plane.password)
+        page.get_by_label("Name").fill(name)
+        page.get_by_label("Password").fill(self.plane.password if name == "admin" else PASSWORD)
         page.get_by_role("button", name="Log in").click()
         return page
 
@@ -169,9 +168,7 @@ class Fleet:
         sql("""UPDATE chats SET wanted = 'stop', status = 'stopped', generation = generation + 1,
                    applied_generation = generation + 1""")
         wait_for(self.is_idle, "the jobs to end")
-        for table in ("chats", "agents", "vault", "events", "runs"):
-            sql(f"DELETE FROM {table}")
-        sql("UPDATE users SET sealed_platform_key = NULL")
+        do(forget_records)
         for host in self.hosts.values():
             host.wipe()
         for key in queues.redis().keys("genie:rest:*"):

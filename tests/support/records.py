@@ -4,15 +4,17 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from fleet.outcome import Outcome
-from fleet.store import chats, events, marquees, runs, transitions
+from fleet.roles import Actor
+from fleet.store import chats, events, marquees, runs, transitions, users
 from fleet.store.db import transaction
-from fleet.store.events import Actor
 from jobs.actions import agents as agent_actions
 from jobs.actions import chats as chat_actions
 from jobs.actions import marquees as marquee_actions
+from jobs.actions import users as user_actions
 from jobs.actions.agents import Edit
 
-USER = Actor("test")
+USER = Actor("test", "admin")
+PASSWORD = "a made-up password"
 API_KEY = "sk-made-up-key-for-the-scripted-model"
 DEPLOYED = Outcome(result="ok", facts={"compose": "", "image_id": "sha256:0", "digests": []})
 
@@ -26,6 +28,21 @@ def sql(query, *params):
 def do(function, *arguments):
     with transaction() as db:
         return function(db, *arguments)
+
+
+def forget_records(db):
+    for table in ("chats", "agents", "vault", "events", "runs", "incidents", "api_tokens"):
+        db.execute(f"DELETE FROM {table}")
+    db.execute("DELETE FROM login_attempts; DELETE FROM users WHERE name <> 'admin'")
+    db.execute("UPDATE users SET sealed_platform_key = NULL, role = 'admin'")
+
+
+def add_user(name, role):
+    return user_actions.add(USER, name, role, PASSWORD)
+
+
+def admin_id():
+    return do(users.named, "admin").id
 
 
 def fresh(chat):
@@ -44,12 +61,12 @@ def runs_of(subject):
     return do(runs.latest, subject.id, 1000)[::-1]
 
 
-def add_agent(name="reviewer", **given):
+def add_agent(name="reviewer", by=USER, **given):
     """Takes an Agent's fields, and the other parts of an Edit, side by side."""
     parts = {key: given.pop(key) for key in list(given) if key in Edit.__dataclass_fields__}
     key = {} if "api_key" in parts.get("links", {}) else {"api_key": API_KEY}
     return agent_actions.add(
-        USER, Edit({"name": name, "provider": "claude-code", **key, **given}, **parts)
+        by, Edit({"name": name, "provider": "claude-code", **key, **given}, **parts)
     )
 
 

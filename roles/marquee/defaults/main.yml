@@ -3,6 +3,7 @@ marquee_https_port: 443
 marquee_listen_address: ""
 marquee_firewall: true
 marquee_installation: hand
+marquee_panel_upstream: ""
 
 marquee_tls: own
 marquee_certificate_file: ""

@@ -41,6 +41,9 @@ argument_specs:
       marquee_dns_resolver:
         type: str
         description: Whom to ask for the CNAME and the challenge, as ADDRESS or ADDRESS:PORT.
+      marquee_panel_upstream:
+        type: str
+        description: A URL for Traefik to serve at panel.<root domain>.
       marquee_firewall:
         type: bool
         description: Keep Genies from link-local addresses. This needs sudo.

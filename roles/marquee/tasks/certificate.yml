@@ -9,9 +9,9 @@
   register: marquee_acme_dns
   when: marquee_tls == 'wildcard'
 
-- name: Tell Traefik which certificate to serve or to order
+- name: Tell Traefik which certificate to serve or to order, and where the panel is
   ansible.builtin.template:
-    src: certificate.yml.j2
+    src: dynamic.yml.j2
     dest: "{{ marquee_edge_dir }}/dynamic/{{ marquee_root_domain }}.yml"
     mode: "0600"
   diff: false # it may hold the certificate's key

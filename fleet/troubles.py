@@ -1,0 +1,74 @@
+"""What needs a person's attention, judged from the records alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from fleet.store.agents import Agent
+from fleet.store.images import Image
+from fleet.store.marquees import Marquee
+from fleet.store.overview import Genie
+
+TITLES = {
+    "terminal-error": "Failed",
+    "crash-loop": "Keeps crashing",
+    "silent-host": "Not answering",
+    "quiesce": "Genies stopped",
+    "quarantine": "Quarantined",
+    "low-disk": "Low disk",
+    "certificate": "Certificate trouble",
+    "host-key": "Host key changed",
+    "setup": "Setup failed",
+    "image-update": "Image update failed",
+    "expired-credentials": "Credentials expired",
+}
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """With no detail it is undecided, as during a retry: that neither opens nor clears one."""
+
+    kind: str
+    subject_id: UUID
+    detail: str
+
+
+def of_genie(genie: Genie) -> Iterator[Trouble]:
+    chat = genie.chat
+    if not chat.live:
+        return
+    if chat.failed_generation == chat.generation:
+        yield Trouble("terminal-error", chat.id, chat.detail or "Its last deploy failed.")
+    elif chat.has_work:
+        yield Trouble("terminal-error", chat.id, "")
+    if chat.crash_looping:
+        yield Trouble("crash-loop", chat.id, "Its container keeps exiting. Its page has the log.")
+    elif chat.has_work or chat.attempts:
+        yield Trouble("crash-loop", chat.id, "")
+
+
+def of_agent(agent: Agent) -> Iterator[Trouble]:
+    if agent.current_status == "expired":
+        yield Trouble("expired-credentials", agent.id, "Log it in again, or give it a new key.")
+
+
+def of_marquee(marquee: Marquee, quiesced: int, images: Sequence[Image]) -> Iterator[Trouble]:
+    stopped = (
+        f"It is unavailable ({marquee.state.describe()}), so {quiesced} of its Genies stopped."
+    )
+    quarantined = marquee.status == "quarantined"
+    setup_failed = marquee.setup == "failed" and not marquee.offered_host_key
+    setting_up = marquee.setup == "pending"
+    failed_update = " ".join(image.detail for image in images if image.state == "failed")
+    for kind, detail, undecided in (
+        ("silent-host", marquee.silence, False),
+        ("quiesce", stopped if quiesced else "", False),
+        ("quarantine", f"Docker is unwell. {marquee.docker_problem}" if quarantined else "", False),
+        ("low-disk", marquee.disk_warning, False),
+        ("certificate", marquee.tls_warning, setting_up or marquee.served_problem),
+        ("host-key", marquee.host_key_warning, False),
+        ("setup", marquee.setup_detail if setup_failed else "", setting_up),
+        ("image-update", failed_update, setting_up or any(i.state == "rolling" for i in images)),
+    ):
+        if detail or undecided:
+            yield Trouble(kind, marquee.id, detail)

@@ -1,0 +1,83 @@
+"""Call the API's operations: in this process, or on the panel that GENIE_PANEL_URL names."""
+
+import ipaddress
+import os
+import ssl
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from fleet import errors, genie_api, texts, web
+from fleet.errors import FleetError
+from fleet.roles import Actor
+from fleet.settings import settings
+from fleet.store.db import DatabaseDownError
+from panel.api import OPERATIONS
+from panel.api.operation import Operation
+
+_BY_STATUS = {
+    **dict.fromkeys((401, 403), errors.ForbiddenError),
+    404: errors.NotFoundError,
+    **dict.fromkeys((502, 503, 504), DatabaseDownError),
+}
+
+
+def call(operation: str, /, **arguments: Any) -> Any:
+    given = {name: value for name, value in arguments.items() if value is not None}
+    if settings().panel_url:
+        return _over_http(OPERATIONS[operation], given)
+    return OPERATIONS[operation].call(local_actor(), given)
+
+
+def local_actor() -> Actor:
+    """Whoever can read the database and its keys is an admin."""
+    if settings().panel_url:
+        raise FleetError("This runs only on the control plane's machine. Unset GENIE_PANEL_URL.")
+    return Actor(f"geniectl:{os.environ.get('USER') or os.getuid()}", "admin")
+
+
+def _over_http(operation: Operation, arguments: dict[str, Any]) -> Any:
+    panel = settings().panel_url.rstrip("/")
+    in_path = {name: quote(str(arguments.pop(name)), safe="") for name in operation.path_names}
+    url = f"{panel}/api{operation.path.format(**in_path)}"
+    if not operation.has_body and arguments:
+        url += f"?{urlencode(arguments)}"
+    ca_file = settings().panel_ca_file
+    try:
+        with web.request(
+            operation.method,
+            url,
+            timeout=(10, genie_api.TURN_SECONDS if operation.has_body else 120),
+            trust=ssl.create_default_context(cadata=texts.read_text(ca_file) if ca_file else None),
+            headers={"Authorization": f"Bearer {_token(panel)}"},
+            json=arguments if operation.has_body else None,
+        ) as response:
+            is_json = response.headers.get("Content-Type", "").startswith("application/json")
+            answer = response.json() if is_json else None
+    except OSError as error:
+        raise DatabaseDownError(f"{panel} did not answer: {web.causes(error)[-1]}") from None
+    if response.status_code == 200 and is_json:
+        return answer
+    if not isinstance(answer, dict):
+        status = response.status_code
+        refuse = DatabaseDownError if status >= 502 else FleetError
+        raise refuse(f"{panel} answered HTTP {status}, and not as a panel does.")
+    refusal = _BY_STATUS.get(response.status_code, FleetError)(answer.get("error"))
+    refusal.where = tuple(answer.get("where", ()))
+    raise refusal
+
+
+def _token(panel: str) -> str:
+    url = urlsplit(panel)
+    try:
+        on_loopback = (
+            url.hostname == "localhost" or ipaddress.ip_address(url.hostname or "").is_loopback
+        )
+    except ValueError:
+        on_loopback = False
+    if url.scheme != "https" and not on_loopback:
+        raise FleetError(
+            "GENIE_PANEL_URL must be https://, or the token would travel in the clear."
+        )
+    if not (token := settings().token.strip()):
+        raise errors.ForbiddenError("Set GENIE_TOKEN to an API token of that panel.")
+    return token

@@ -1,0 +1,129 @@
+"""Look at a Genie while someone watches: whether it is busy, its log, and what it uses."""
+
+import contextlib
+import json
+import shlex
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import UUID
+
+from redis import RedisError
+
+from fleet import genie_api, ssh
+from fleet.errors import FleetError
+from fleet.probes import concurrently
+from fleet.redaction import Redactor
+from fleet.roles import Actor
+from fleet.store import access, overview
+from fleet.store.db import transaction
+from fleet.store.marquees import Marquee
+from fleet.store.overview import Genie
+from jobs import queues
+
+FRESH_SECONDS, KEPT_SECONDS = 4, 30
+SECONDS = 20
+MOST_LOG_BYTES = 200_000
+
+
+@dataclass(frozen=True)
+class Usage:
+    cpu_percent: float | None
+    memory: str
+    data_mb: int | None
+
+
+def activities(genies: Sequence[Genie]) -> dict[UUID, str]:
+    """Busy or idle, as last heard. It asks again in the background, so no page waits for a host."""
+    running = [genie for genie in genies if genie.chat.status == "running"]
+    try:
+        with queues.redis().pipeline(transaction=False) as pipeline:
+            for genie in running:
+                pipeline.set(f"genie:asked:{genie.chat.id}", 1, nx=True, ex=FRESH_SECONDS)
+                pipeline.get(f"genie:activity:{genie.chat.id}")
+            replies = pipeline.execute()
+    except RedisError:
+        return {}
+    if stale := [genie for genie, won in zip(running, replies[::2], strict=True) if won]:
+        threading.Thread(target=concurrently, args=[ask_activity, stale, 8], daemon=True).start()
+    return {
+        g.chat.id: state.decode() for g, state in zip(running, replies[1::2], strict=True) if state
+    }
+
+
+def ask_activity(genie: Genie) -> str:
+    state = genie_api.activity(genie.endpoint, genie.chat.password).state
+    state = state if state in ("busy", "idle") else ""
+    with contextlib.suppress(RedisError):
+        queues.redis().set(f"genie:activity:{genie.chat.id}", state, ex=KEPT_SECONDS)
+    return state
+
+
+def log(actor: Actor, chat_id: UUID, lines: int = 200) -> str:
+    with transaction() as db:
+        genie = overview.get(db, chat_id)
+        access.check_use(db, actor, genie.agent)
+        redactor = Redactor(*genie.secrets(db))
+    if genie.chat.status == "stopped":
+        return ""
+    script = f"docker logs --timestamps --tail {lines:d} {genie.target.container} 2>&1"
+    text = _read(genie.marquee, f"{script} | tail -c {MOST_LOG_BYTES}")
+    # A line that was cut may hold the end of a secret, which would not be recognised.
+    return redactor.clean(text.partition("\n")[2] if len(text.encode()) >= MOST_LOG_BYTES else text)
+
+
+def usage(chat_id: UUID) -> Usage:
+    with transaction() as db:
+        genie = overview.get(db, chat_id)
+    if genie.chat.status == "stopped":
+        return Usage(None, "", None)
+    container = genie.target.container
+    # The size is kept for a minute, since measuring it reads every folder.
+    key, size = f"genie:size:{chat_id}", None
+    with contextlib.suppress(RedisError):
+        size = queues.redis().get(key)
+    measure = "" if size else f"docker exec {container} timeout 10 du -sxm /data | head -c 20 &"
+    stats = f"docker stats --no-stream --format '{{{{json .}}}}' {container}"
+    lines = _read(genie.marquee, f"{{ {measure} {stats}; wait; }} 2>/dev/null").splitlines()
+    found: dict[str, str] = next(
+        (json.loads(line) for line in lines if line.startswith('{"BlockIO')), {}
+    )
+    if not size and (words := [line.split("\t")[0] for line in lines if line[:1].isdigit()]):
+        size = words[0].encode()
+        with contextlib.suppress(RedisError):
+            queues.redis().set(key, size, ex=60)
+    cpu = found.get("CPUPerc", "").strip("%-")
+    data_mb = int(size) if size and size.isdigit() else None
+    return Usage(float(cpu) if cpu else None, found.get("MemUsage", ""), data_mb)
+
+
+@contextlib.contextmanager
+def on_host(marquee: Marquee, argv: Sequence[str], terminal: bool = False) -> Iterator[list[str]]:
+    """Yields the local command that runs this one there. It is for reading, and for `exec`."""
+    with tempfile.TemporaryDirectory(prefix="genie-ssh-") as folder:
+        if not marquee.address:
+            yield list(argv)
+            return
+        yield [
+            *("ssh", "-t" if terminal else "-T", "-oLogLevel=ERROR"),
+            *ssh.options(Path(folder), marquee.config().ssh_key, marquee.host_key),
+            *("-p", str(marquee.ssh_port), "-l", marquee.ssh_user, marquee.address),
+            shlex.join(argv),
+        ]
+
+
+def _read(marquee: Marquee, script: str) -> str:
+    unreachable = FleetError(f"{marquee.name} cannot be reached over SSH.")
+    if marquee.address and not ssh.answers(marquee.address, marquee.ssh_port):
+        raise unreachable
+    with on_host(marquee, ["sh", "-c", script]) as command:
+        try:
+            done = subprocess.run(command, capture_output=True, input=b"", timeout=SECONDS)
+        except subprocess.TimeoutExpired:
+            raise FleetError(f"Docker on {marquee.name} does not answer.") from None
+    if done.returncode == 255:
+        raise unreachable
+    return done.stdout.decode(errors="replace")

@@ -1,0 +1,79 @@
+"""Operations on the fleet as a whole."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from fleet.errors import NotFoundError
+from fleet.roles import Actor
+from fleet.store import events, incidents, runs
+from fleet.store import installation as stored_installation
+from fleet.store.db import transaction
+from jobs import exporting
+from jobs.actions import applying, installation
+from panel.api import views
+from panel.api.genies import Text
+from panel.api.operation import operation
+
+Count = Annotated[int, Field(gt=0, le=1000)]
+Id = Annotated[int, Field(gt=0, lt=2**63)]
+
+
+@operation("GET /incidents", "viewer")
+def list_incidents(actor: Actor) -> list[incidents.Incident]:
+    """What needs attention now."""
+    with transaction() as db:
+        return incidents.open_ones(db)
+
+
+@operation("GET /runs", "viewer")
+def list_runs(
+    actor: Actor, result: str = "", before: Id | None = None, count: Count = 50
+) -> list[runs.Run]:
+    """Playbook runs, newest first. `before` is a run's id."""
+    with transaction() as db:
+        return views.of_runs(db, actor, runs.page(db, result, before, count))
+
+
+@operation("GET /runs/{run}", "viewer")
+def get_run(actor: Actor, run: Id) -> runs.Run:
+    """Show a run. Its log is empty unless you may use its Genie."""
+    with transaction() as db:
+        if (found := runs.get(db, run)) is None:
+            raise NotFoundError("That run is no longer kept.")
+        return views.of_runs(db, actor, [found])[0]
+
+
+@operation("GET /audit", "admin")
+def list_events(
+    actor: Actor, search: str = "", before: Id | None = None, count: Count = 50
+) -> list[events.Event]:
+    """The audit log, newest first. `before` is an event's id."""
+    with transaction() as db:
+        return events.page(db, search, before, count)
+
+
+@operation("POST /apply", "operator")
+def apply_fleet(actor: Actor, document: dict[str, Any], dry_run: bool = False) -> applying.Applied:
+    """Bring Marquees and Agents to what a fleet file says, all or nothing. It never purges."""
+    return applying.apply(actor, document, dry_run)
+
+
+@operation("GET /export", "operator")
+def export_fleet(actor: Actor, content: bool = False) -> dict[str, Any]:
+    """What you may change, as a fleet file. With `content`, skills and files too."""
+    with transaction() as db:
+        return exporting.Exporter(db, actor, content).document()
+
+
+@operation("POST /notifications/test", "admin")
+def test_notifications(actor: Actor) -> dict[str, str]:
+    """Send a test message on every channel. An empty text means that it went out."""
+    return installation.test_notifications(actor)
+
+
+@operation("GET /ca", "viewer")
+def get_ca(actor: Actor) -> Text:
+    """The certificate of this installation's private CA."""
+    with transaction() as db:
+        return Text(text=stored_installation.get(db).ca_certificate)

@@ -1,0 +1,106 @@
+"""Operations on users and API tokens."""
+
+from datetime import datetime
+from uuid import UUID
+
+from fleet.errors import FleetError
+from fleet.roles import Actor
+from fleet.store import tokens
+from fleet.store import users as stored
+from fleet.store.db import transaction
+from jobs.actions import users
+from panel.api.genies import Text
+from panel.api.operation import operation
+from panel.api.views import Done, View
+
+
+class UserView(View):
+    name: str
+    role: str
+
+
+class TokenView(View):
+    id: UUID
+    name: str
+    user: str
+    role: str
+    created_at: datetime
+    used_at: datetime | None
+
+
+@operation("GET /me", "viewer")
+def get_me(actor: Actor) -> UserView:
+    """Who you are, and with which role."""
+    return UserView.of(actor)
+
+
+@operation("GET /users", "operator")
+def list_users(actor: Actor) -> list[UserView]:
+    """List the users."""
+    with transaction() as db:
+        return [UserView.of(user) for user in stored.every(db)]
+
+
+@operation("POST /users", "admin")
+def add_user(actor: Actor, name: str, password: str, role: str = "operator") -> UserView:
+    """Add a user."""
+    return UserView.of(users.add(actor, name, role, password))
+
+
+@operation("PATCH /users", "admin")
+def set_role(actor: Actor, user: str, role: str) -> Done:
+    """Change a user's role. A Genie that they lose access to is restarted."""
+    users.set_role(actor, _id(actor, user), role)
+    return Done()
+
+
+@operation("DELETE /users", "admin")
+def remove_user(actor: Actor, user: str) -> Done:
+    """Remove a user and their tokens. Their Agents stay, with no owner."""
+    users.remove(actor, _id(actor, user))
+    return Done()
+
+
+@operation("PUT /password", "viewer")
+def set_password(actor: Actor, password: str, user: str = "", current: str = "") -> Done:
+    """Set your own password, which takes the current one, or as an admin another's."""
+    users.set_password(actor, _id(actor, user), password, current)
+    return Done()
+
+
+@operation("PUT /platform-key", "operator")
+def set_platform_key(actor: Actor, key: str, user: str = "") -> Done:
+    """Store your platform API key, or as an admin another's. An empty one removes it."""
+    users.set_platform_key(actor, _id(actor, user), key)
+    return Done()
+
+
+@operation("GET /tokens", "viewer")
+def list_tokens(actor: Actor) -> list[TokenView]:
+    """List your API tokens, or as an admin everyone's."""
+    with transaction() as db:
+        names = {user.id: user.name for user in stored.every(db)}
+        return [TokenView.of(t, user=names[t.user_id]) for t in tokens.visible_to(db, actor)]
+
+
+@operation("POST /tokens", "viewer")
+def add_token(actor: Actor, name: str, role: str = "", user: str = "") -> Text:
+    """Make an API token, with your role or a lower one. It is shown only now."""
+    return Text(text=users.add_token(actor, _id(actor, user), name, role))
+
+
+@operation("DELETE /tokens/{token}", "viewer")
+def revoke_token(actor: Actor, token: UUID) -> Done:
+    """Revoke an API token."""
+    users.revoke_token(actor, token)
+    return Done()
+
+
+def _id(actor: Actor, name: str) -> UUID:
+    """With no name, the actor's own. On the control plane's machine that is the first admin's."""
+    with transaction() as db:
+        if name:
+            return stored.named(db, name).id
+        if user := stored.get(db, actor.user_id) if actor.user_id else stored.first_admin(db):
+            return user.id
+    raise FleetError("There is no user yet.")

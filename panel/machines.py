@@ -1,0 +1,84 @@
+"""What machines call. These routes take a bearer token, and never the browser's session."""
+
+import functools
+from typing import Any
+
+from flask import Blueprint, Response, abort, jsonify, request
+from flask.typing import ResponseReturnValue
+from redis import RedisError
+
+from fleet.roles import Actor
+from fleet.settings import MB, settings
+from fleet.store import marquees, tokens
+from fleet.store.db import transaction
+from jobs import queues
+from panel import metrics
+from panel.api import OPERATIONS, openapi
+from panel.api.operation import Operation
+from panel.security import csrf
+
+pages = Blueprint("machines", __name__)
+csrf.exempt(pages)
+UPLOADS = ("add_agent", "change_agent", "apply_fleet")
+
+
+@pages.get("/healthz")
+def alive() -> ResponseReturnValue:
+    return {"status": "ok"}
+
+
+@pages.get("/readyz")
+def ready() -> ResponseReturnValue:
+    with transaction() as db:
+        db.execute("SELECT FROM installation")
+    try:
+        queues.redis().ping()
+    except RedisError:
+        abort(503, "Redis does not answer.")
+    return {"status": "ok"}
+
+
+@pages.get("/metrics")
+def prometheus() -> ResponseReturnValue:
+    _bearer()
+    return Response(metrics.render(), content_type=metrics.CONTENT_TYPE)
+
+
+@pages.get("/api/openapi.json")
+def contract() -> ResponseReturnValue:
+    _bearer()
+    return openapi.document()
+
+
+def _serve(operation: Operation, **in_path: str) -> ResponseReturnValue:
+    reporting = operation.name == "report_infrastructure"
+    actor = _bearer(in_path["marquee"] if reporting else "")
+    actor.require(operation.role)  # before a large body is read
+    arguments: Any = request.args.to_dict()
+    if operation.has_body:
+        # Base64 makes files a third larger.
+        most = 2 * settings().max_total_file_bytes if operation.name in UPLOADS else 2 * MB
+        request.max_content_length = most
+        arguments = request.get_json(force=True, silent=True) if request.get_data() else {}
+    if not isinstance(arguments, dict):
+        abort(400, "Send a JSON object.")
+    return jsonify(operation.call(actor, arguments | in_path))
+
+
+def _bearer(or_reporter_of: str = "") -> Actor:
+    secret = (request.authorization and request.authorization.token) or ""
+    with transaction() as db:
+        actor = tokens.bearer(db, secret)
+        marquee = marquees.by_report_token(db, secret) if or_reporter_of else None
+    if marquee and marquee.name.lower() == or_reporter_of.lower():
+        return Actor("infrastructure", "admin")
+    return actor or abort(401, "Send an API token as a bearer token.")
+
+
+for _each in OPERATIONS.values():
+    pages.add_url_rule(
+        "/api" + _each.path.replace("{", "<").replace("}", ">"),
+        _each.name,
+        functools.partial(_serve, _each),
+        methods=[_each.method],
+    )

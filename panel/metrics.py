@@ -1,0 +1,67 @@
+"""Prometheus metrics, read from the records at each scrape, so every panel gives the same."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+from redis import RedisError
+
+from fleet.settings import MB
+from fleet.store import agents, chats, duties, incidents, marquees, runs
+from fleet.store.db import transaction
+from fleet.troubles import TITLES
+from jobs import queues
+
+CONTENT_TYPE = CONTENT_TYPE_LATEST
+STATUSES = ("pending", "running", "error", "stopped")
+
+
+def render() -> bytes:
+    registry = CollectorRegistry()
+
+    def gauge(name: str, meaning: str, labels: str, values: Mapping[Any, float]) -> None:
+        metric = Gauge(f"genie_{name}", meaning, labels.split(), registry=registry)
+        for key, value in values.items():
+            metric.labels(*(key if isinstance(key, tuple) else [key])).set(value)
+
+    with transaction() as db:
+        hosts, rounds = marquees.every(db), duties.every(db)
+        counted = {(marquee_id, status): n for marquee_id, status, n in chats.counts(db)}
+        statuses = Counter(agent.current_status for agent in agents.every(db))
+        troubled, recent = incidents.open_counts(db), runs.of_the_last_hour(db)
+    gauge(
+        *("chats", "Chats by status.", "marquee status"),
+        {(m.name, s): counted.get((m.id, s), 0) for m in hosts for s in STATUSES},
+    )
+    gauge("agents", "Agents by the status of their credentials.", "status", statuses)
+    gauge("incidents", "Open incidents.", "kind", {k: troubled.get(k, 0) for k in TITLES})
+    gauge(
+        *("marquee_ready", "Whether it is set up, available and answering.", "marquee"),
+        {m.name: m.condition == "ready" for m in hosts},
+    )
+    gauge(
+        *("marquee_free_disk_bytes", "On Docker's disk, at the last look.", "marquee"),
+        {m.name: m.free_disk_mb * MB for m in hosts if m.free_disk_mb is not None},
+    )
+    gauge(
+        *("certificate_expiry_timestamp_seconds", "Of the certificate served.", "marquee"),
+        {m.name: m.served_until.timestamp() for m in hosts if m.served_until},
+    )
+    gauge(
+        *("duty_finished_timestamp_seconds", "When each Playguard job last ended.", "duty"),
+        {each.name: each.finished_at.timestamp() if each.finished_at else 0 for each in rounds},
+    )
+    gauge(
+        *("recent_runs", "Playbook runs that ended in the last hour.", "playbook result"),
+        {(playbook, result): count for playbook, result, count, _ in recent},
+    )
+    gauge(
+        *("recent_run_median_seconds", "Of those runs.", "playbook result"),
+        {(playbook, result): seconds for playbook, result, _, seconds in recent},
+    )
+    with contextlib.suppress(RedisError):
+        waiting = {name: queues.queue(name).count for name in queues.QUEUES}
+        gauge("queued_jobs", "Jobs that wait for a worker.", "queue", waiting)
+    return generate_latest(registry)

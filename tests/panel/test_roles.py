@@ -1,0 +1,216 @@
+import re
+
+import pytest
+
+from fleet.outcome import Outcome
+from fleet.store import agents, runs, transitions
+from jobs.actions import sharing, users, vault
+from tests.support.records import (
+    USER,
+    add_agent,
+    add_marquee,
+    admin_id,
+    do,
+    fresh,
+    running_chat,
+    runs_of,
+    sql,
+)
+
+# The lowest role that gets past each route's own check. A new route fails until it is listed.
+OPEN = "static login.form login.submit machines.alive machines.ready"
+ROUTES = {
+    "viewer": """
+        login.logout overview.index overview.trust overview.ca genies.show genies.state
+        genies.usage agents.index agents.show marquees.index marquees.show history.list_runs
+        history.run people.account people.password people.add_token people.revoke_token
+        prometheus contract get_me get_ca set_password list_tokens add_token revoke_token
+        list_genies find_genie get_genie get_usage list_genie_runs list_genie_events list_agents
+        find_agent get_agent list_marquees get_marquee list_incidents list_runs get_run""",
+    "operator": """
+        overview.bulk genies.start genies.log genies.ticket genies.act genies.purge agents.new
+        agents.add agents.change agents.share agents.revoke agents.delete oauth.paste oauth.broker
+        vault.index vault.put vault.remove people.platform_key
+        start_genie stop_genie restart_genie apply_now purge_genie act_in_bulk ask_genie
+        reveal_password get_log add_agent change_agent share_agent revoke_agent delete_agent
+        store_login begin_login continue_login end_login list_secrets put_secret remove_secret
+        list_users set_platform_key apply_fleet export_fleet""",
+    "admin": """
+        marquees.new marquees.add marquees.change marquees.act marquees.remove history.audit
+        people.index people.add people.change
+        add_marquee change_marquee remove_marquee set_up_marquee get_images check_marquee
+        trust_host_key new_report_token report_infrastructure add_user set_role remove_user
+        list_events test_notifications""",
+}
+NOBODYS = "00000000-0000-4000-8000-000000000000"
+
+
+def every_route(app, browser, headers):
+    """Each endpoint with its answers, for things that do not exist, so that nothing changes."""
+    answers = {}
+    for rule in sorted(app.url_map.iter_rules(), key=lambda rule: "logout" in rule.rule):
+        path = re.sub(r"<any\((\w+).*?>", r"\1", rule.rule)
+        path = re.sub(
+            r"<.*?>", NOBODYS, re.sub(r"<int.*?>", "1", path).replace("<path:filename>", "icon.svg")
+        )
+        more = {"Upgrade": "websocket", "Connection": "upgrade"} if rule.websocket else {}
+        for method in rule.methods - {"HEAD", "OPTIONS"}:
+            send = browser.post if method == "POST" else getattr(browser.client, method.lower())
+            with send(path, headers=headers | more) as reply:
+                says = "role" if "That takes the role" in reply.text else reply.location
+                name = rule.endpoint.removeprefix("machines.")
+                answers.setdefault(name, set()).add(says or reply.status_code)
+    return answers
+
+
+def test_every_route_needs_a_login_or_a_token(app, stranger):
+    answers = every_route(app, stranger, {})
+
+    closed = {name for name, seen in answers.items() if seen in ({"/login"}, {401})}
+    assert closed == set(" ".join(ROUTES.values()).split())
+    assert answers.keys() - closed == set(OPEN.replace("machines.", "").split())
+
+
+@pytest.mark.parametrize(
+    ("role", "above"), [("viewer", ["operator", "admin"]), ("operator", ["admin"]), ("admin", [])]
+)
+def test_every_route_refuses_too_low_a_role_and_no_other(app, person, role, above):
+    someone = person("someone", role)
+    before = sql("SELECT count(*) FROM events")
+
+    answers = every_route(app, someone, someone.api.headers)
+
+    refused = {name for name, seen in answers.items() if "role" in seen}
+    assert refused == {name for higher in above for name in ROUTES[higher].split()}
+    assert all(answers[name] == {"role"} for name in refused)
+    assert not [name for name, seen in answers.items() if 500 in seen]
+    assert sql("SELECT count(*) FROM events") == before
+
+
+def test_a_session_is_no_token_and_a_token_is_no_session(admin, api):
+    assert admin.get("/api/genies").status_code == 401
+    assert api("GET /").location == "/login"
+
+
+def test_another_operator_sees_a_genie_and_can_do_nothing_with_it(person):
+    owner, other = person("owner", "operator"), person("other", "operator")
+    chat = running_chat(add_marquee(), by=owner.actor, prompt="canary")
+    failure = Outcome(result="temporary", reason="down", log_tail="canary")
+    do(runs.record, chat.id, "deploy", failure, "canary")
+    sql("UPDATE chats SET detail = 'down', log_tail = 'canary'")
+    genie, agent, run = (
+        f"genies/{chat.id}",
+        f"agents/{chat.agent_id}",
+        f"runs/{runs_of(chat)[0].id}",
+    )
+    before, named = fresh(chat), {"confirm": "reviewer"}
+
+    for path in (genie, agent, run):
+        assert "canary" in owner.get(f"/{path}").text
+        for reply in (other.get(f"/{path}"), other.api(f"GET /api/{path}")):
+            assert (reply.status_code, "canary" in reply.text) == (200, False)
+    replies = [
+        *(other.post(f"/{genie}/{a}", named) for a in ("ticket", "stop", "restart", "purge")),
+        *(other.post(f"/{agent}{a}", named) for a in ("", "/revoke", "/delete")),
+        other.post(f"/{agent}/access", {"teammate": "other"}),
+        other.post(f"/{agent}/login-file", {"marquee": chat.marquee_id, "file": "{}"}),
+        other.post("/start", {"agent": chat.agent_id}),
+        other.get(f"/{genie}/log"),
+        other.api(f"POST /api/{genie}/password"),
+        other.api(f"POST /api/{genie}/ask", text="Hi"),
+        other.api(f"POST /api/{agent}/logins/mq1"),
+        other.api("POST /api/apply", document={"agents": {"reviewer": {"prompt": "mine"}}}),
+    ]
+    assert [reply.status_code for reply in replies] == [403] * len(replies)
+    bulk = other.api("POST /api/genies-in-bulk", action="stop", genies=[str(chat.id)])
+    assert list(bulk.json["refused"]) == [str(chat.id)]
+    assert other.api("GET /api/export").json == {"marquees": {}, "agents": {}}
+    assert fresh(chat) == before
+
+
+def test_a_teammate_opens_and_stops_but_neither_purges_nor_shares(person):
+    owner, mate = person("owner", "operator"), person("mate", "operator")
+    chat = running_chat(add_marquee(), by=owner.actor)
+    owner.post(f"/agents/{chat.agent_id}/access", {"teammate": "mate"})
+
+    assert "ticket" in mate.post(f"/genies/{chat.id}/ticket").json
+    assert mate.post(f"/genies/{chat.id}/purge", {"confirm": "reviewer"}).status_code == 403
+    assert mate.post(f"/agents/{chat.agent_id}/access").status_code == 403
+    assert owner.post(f"/agents/{chat.agent_id}/access", {"owner": "mate"}).status_code == 403
+    mate.post(f"/genies/{chat.id}/stop")
+
+    assert fresh(chat).wanted == "stop"
+    assert sql("SELECT actor FROM events WHERE kind IN ('opened', 'stop')") == [("mate",)] * 2
+
+
+@pytest.mark.parametrize("loss", ["unshared", "demoted", "removed", "handed over", "no admin"])
+def test_losing_access_replaces_the_password_of_the_genies_that_were_opened(person, loss):
+    visitor, marquee = (
+        person("visitor", "admin" if loss == "no admin" else "operator"),
+        add_marquee(),
+    )
+    by = visitor.actor if loss == "handed over" else USER
+    opened, unopened = (running_chat(marquee, name, by=by) for name in ("opened", "unopened"))
+    for chat in (opened, unopened) if loss in ("unshared", "demoted", "removed") else ():
+        sharing.share(USER, chat.agent_id, ["visitor"])
+    visitor.post(f"/genies/{opened.id}/ticket")
+
+    if loss == "removed":
+        users.remove(USER, visitor.user.id)
+    elif loss in ("demoted", "no admin"):
+        users.set_role(USER, visitor.user.id, "viewer" if loss == "demoted" else "operator")
+    else:
+        for chat in (opened, unopened):
+            sharing.share(USER, chat.agent_id, [], "admin")
+
+    assert fresh(opened).password != opened.password
+    assert (fresh(opened).playbook, fresh(opened).wanted) == ("stop", "run")
+    assert do(transitions.mark_forgotten, fresh(opened)).playbook == "deploy"
+    assert fresh(unopened) == unopened
+    assert visitor.post(f"/genies/{opened.id}/ticket").status_code in (303, 403)
+
+
+def test_an_operator_links_only_their_own_and_shared_vault_entries(person):
+    operator = person("operator", "operator")
+    vault.put(USER, "private", "canary")
+    vault.put(USER, "team", "one", shared=True)
+
+    def add(entry):
+        config = {"name": entry, "provider": "claude-code"}
+        return operator.api(
+            "POST /api/agents", change={"config": config, "links": {"api_key": entry}}
+        )
+
+    assert operator.api("PUT /api/vault", name="own", value="x").status_code == 200
+    assert [add(entry).status_code for entry in ("private", "team", "own")] == [403, 200, 200]
+    taken = {"agents": {"own": {"env": {"X": {"vault": "private"}}}}}
+    assert operator.api("POST /api/apply", document=taken).status_code == 403
+    for route in ("PUT", "DELETE"):
+        value = {"value": "theirs"} if route == "PUT" else {}
+        assert operator.api(f"{route} /api/vault", name="TEAM", **value).status_code == 403
+    assert [entry["name"] for entry in operator.api("GET /api/vault").json] == ["own", "team"]
+    assert do(agents.named, "team").config().api_key == "one"
+
+
+def test_a_token_is_hashed_capped_by_its_user_and_revocable(person, api):
+    someone = person("someone", "operator")
+    assert someone.api("POST /api/tokens", name="more", role="admin").status_code == 403
+    assert someone.api("POST /api/tokens", name="theirs", user="admin").status_code == 403
+    assert someone.api.headers["Authorization"].split()[1] not in str(sql("TABLE api_tokens"))
+
+    users.set_role(USER, someone.user.id, "viewer")
+    assert someone.api("GET /api/me").json == {"name": "someone (token test)", "role": "viewer"}
+
+    [own] = someone.api("GET /api/tokens").json
+    api(f"DELETE /api/tokens/{own['id']}")
+    assert someone.api("GET /api/me").status_code == 401
+
+
+def test_the_last_admin_stays(api):
+    add_agent()
+    for reply in (
+        api("PATCH /api/users", user="admin", role="viewer"),
+        api("DELETE /api/users", user="admin"),
+    ):
+        assert "last admin" in reply.json["error"]
+    assert sql("SELECT role FROM users WHERE id = %s", admin_id()) == [("admin",)]

@@ -1,0 +1,183 @@
+import pytest
+from click.testing import CliRunner
+
+from fleet import ssh
+from fleet.store import agents, attachments, chats, marquees
+from geniectl.main import main
+from jobs.actions import vault
+from jobs.actions.agents import MountedFile
+from tests.support.records import API_KEY, USER, add_agent, add_user, do, sql
+
+HOST_KEY = ssh.public_half(ssh.new_key())
+FLEET = f"""\
+marquees:
+  far:
+    root_domain: Genies.Example.test
+    address: 127.0.0.1
+    ssh_user: deploy
+    ssh_key: {{vault: ssh}}
+    host_key: {HOST_KEY}
+    registries:
+      hub.test: {{username: team, password: {{vault: key}}}}
+
+agents:
+  Zoë 審査:
+    provider: Claude-Code
+    api_key: {{vault: key}}
+    prompt_file: prompt.md
+    model: 1.10
+    env:
+      ANSWER: no
+      LINES: |
+        één
+        {{{{ 7*7 }}}}
+      TOKEN: {{vault: key}}
+    mcp_servers:
+      wiki: {{url: "https://wiki.test", headers: {{X-Key: {{vault: key}}}}}}
+    skills:
+      knots: {{path: knots}}
+      off: {{body: Unused., enabled: false}}
+    files:
+      raw.bin: {{path: raw.bin}}
+      guide: {{url: "https://files.test/?signature=canary"}}
+    teammates: [mate]
+    run_on: [mq1]
+"""
+TABLES = ("agents", "marquees", "chats", "skills", "skill_files", "mounted_files", "events")
+
+
+def ctl(*arguments, exit_code=0):
+    done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == exit_code, done.output
+    return done.stdout if exit_code in (0, 3) else done.stderr
+
+
+def everything():
+    return [sql(f"TABLE {table}") for table in TABLES]
+
+
+@pytest.fixture
+def save(tmp_path):
+    vault.put(USER, "key", API_KEY)
+    vault.put(USER, "ssh", ssh.new_key())
+    add_user("mate", "operator")
+    (tmp_path / "knots").mkdir()
+    (tmp_path / "knots/tie.sh").write_text("echo bowline")
+    (tmp_path / "raw.bin").write_bytes(b"a\r\n\xff")
+
+    def write(text=FLEET, **how):
+        for name, content in {
+            "fleet.yml": text,
+            "prompt.md": "Soyez bref.\n簡潔に。\n",
+            "knots/SKILL.md": "Nœuds\n",
+        }.items():
+            (tmp_path / name).write_text(content, **how)
+        return tmp_path / "fleet.yml"
+
+    return write
+
+
+def test_a_dry_run_shows_the_diff_without_a_secret_and_changes_nothing(save):
+    before = everything()
+
+    diff = ctl("apply", "-f", save(), "--check", exit_code=3)
+
+    assert everything() == before
+    assert "+  Zoë 審査:" in diff
+    assert not [secret for secret in (API_KEY, "canary", "PRIVATE", "één") if secret in diff]
+    assert ctl("apply", "-f", save()).count("\n") == diff.count("\n")
+
+
+def test_the_file_is_applied_as_typed_and_again_from_windows_changes_nothing(save):
+    ctl("apply", "-f", save())
+
+    agent = do(agents.named, "Zoë 審査")
+    config = agent.config()
+    assert config.env == {"ANSWER": "no", "LINES": "één\n{{ 7*7 }}\n", "TOKEN": API_KEY}
+    assert (config.model, config.prompt, config.api_key) == (
+        "1.10",
+        "Soyez bref.\n簡潔に。\n",
+        API_KEY,
+    )
+    assert config.mcp_servers["wiki"].headers == {"X-Key": API_KEY}
+    [skill] = do(attachments.enabled_skills, agent.id)
+    assert (skill.body, skill.files[0].content) == ("Nœuds\n", b"echo bowline")
+    assert do(attachments.file_content, agent.id, "raw.bin") == b"a\r\n\xff"
+    assert do(marquees.named, "far").config().registries[0].password == API_KEY
+    assert [chat.wanted for chat in do(chats.of_agent, agent.id)] == ["run"]
+
+    before = everything()
+    assert ctl("apply", "-f", save(encoding="utf-8-sig", newline="\r\n")) == "Nothing differs.\n"
+    assert everything() == before
+
+
+def test_an_export_holds_no_secret_and_applies_with_no_change(save, tmp_path):
+    ctl("apply", "-f", save())
+    add_agent(
+        "../by: hand",
+        prompt=" no\u2028end ",
+        env={"X": "canary"},
+        files=[MountedFile(name="f", content=b"")],
+    )
+    before = everything()
+
+    (tmp_path / "printed.yml").write_text(printed := ctl("export"))
+    ctl("export", "--to", tmp_path / "whole")
+
+    assert not [secret for secret in (API_KEY, "canary", "PRIVATE") if secret in printed]
+    for file in ("printed.yml", "whole/fleet.yml"):
+        assert ctl("apply", "-f", tmp_path / file) == "Nothing differs.\n"
+    assert everything() == before
+    assert [path.read_bytes() for path in tmp_path.glob("whole/*/files/raw.bin")] == [b"a\r\n\xff"]
+    assert "not empty" in ctl("export", "--to", tmp_path / "whole", exit_code=1)
+
+
+def test_apply_stops_and_removes_config_but_never_purges_or_deletes(save):
+    ctl("apply", "-f", save())
+    add_agent("unlisted")
+
+    ctl("apply", "-f", save("agents:\n  zoë 審査:\n    run_on: []\n    skills:\n    env: {A: b}\n"))
+    ctl("apply", "-f", save("agents:\n"))
+
+    agent = do(agents.named, "zoë 審査")
+    assert [chat.wanted for chat in do(chats.of_agent, agent.id)] == ["stop"]
+    assert (do(attachments.skills, agent.id), agent.config().env) == ([], {"A": "b"})
+    assert (len(do(attachments.files, agent.id)), agent.config().api_key) == (2, API_KEY)
+    assert (len(do(agents.every)), len(do(marquees.every))) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("right", "typo", "message"),
+    [
+        ("agents:", "agnets:", "line 11: agnets: Unknown key"),
+        (
+            "root_domain:",
+            "root_domian:",
+            "line 3: root_domain: Field required. root_domian: Unknown key",
+        ),
+        ("model: 1.10", "modle: 1.10", "line 16: modle: Unknown key"),
+        ("model: 1.10", "cpus: many", "line 16: cpus: Input should be a valid number"),
+        ("model: 1.10", "provider: gemini", "line 16: Two keys are named 'provider'"),
+        ("    model", "\tmodel", "line 16: found a tab character"),
+        ("api_key: {vault: key}", "api_key: sk-canary", "line 14: api_key is a secret"),
+        ("api_key: {vault: key}", "api_key: {stored: true}", "line 14: Nothing is stored"),
+        (
+            "TOKEN: {vault: key}",
+            "TOKEN: {vault: kye}",
+            "line 22: The vault has no entry named 'kye'",
+        ),
+        ("prompt.md", "absent.md", "line 15: Cannot read"),
+        ("enabled:", "enabld:", "line 27: skills.off.enabld: Unknown key"),
+        ("[mq1]", "[mq9]", "line 32: There is no Marquee named 'mq9'"),
+        ("[mate]", "[maet]", "line 31: There is no user named 'maet'"),
+    ],
+)
+def test_a_typo_names_its_line_and_key_and_nothing_is_applied(save, right, typo, message):
+    file = save(FLEET.replace(right, typo), newline="\r\n")
+    before = everything()
+
+    said = ctl("apply", "-f", file, exit_code=1)
+
+    assert f"{file}, {message}" in said
+    assert "sk-canary" not in said
+    assert everything() == before
