@@ -116,7 +116,7 @@ def classify(failure: Failure) -> Verdict:
         return Verdict(True, f"The command was cut short, with exit code {code}. {said}".strip())
     if HICCUP.search(failure.text):
         return Verdict(True, said)
-    return Verdict(False, f"{said or f'Exit code {code}.'} Mend the cause, then retry.")
+    return Verdict(False, f"{said.rstrip('.') or f'Exit code {code}'}. Mend the cause, then retry.")
 
 
 def backoff_seconds(failures_so_far: int) -> float:

@@ -1,7 +1,6 @@
 """Look at a Genie while someone watches: whether it is busy, its log, and what it uses."""
 
 import contextlib
-import json
 import shlex
 import subprocess
 import tempfile
@@ -27,13 +26,19 @@ from jobs import queues
 FRESH_SECONDS, KEPT_SECONDS = 4, 30
 SECONDS = 20
 MOST_LOG_BYTES = 200_000
+# From /proc, since `docker stats` has nothing on hosts that mix cgroup versions. A tick is 10 ms.
+MEASURE = r"""
+ticks() { sed 's/.*) //' /proc/[0-9]*/stat | awk '{ n += $12 + $13 + $14 + $15 } END { print n }'; }
+ticks; sleep 1; ticks
+cat /proc/[0-9]*/smaps_rollup | awk '/^Pss:/ { n += $2 } END { print n }'
+"""
 
 
 @dataclass(frozen=True)
 class Usage:
-    cpu_percent: float | None
-    memory: str
-    data_mb: int | None
+    cpu_percent: int | None = None
+    memory_mb: int | None = None
+    data_mb: int | None = None
 
 
 def activities(genies: Sequence[Genie]) -> dict[UUID, str]:
@@ -71,6 +76,8 @@ def log(actor: Actor, chat_id: UUID, lines: int = 200) -> str:
         return ""
     script = f"docker logs --timestamps --tail {lines:d} {genie.target.container} 2>&1"
     text = _read(genie.marquee, f"{script} | tail -c {MOST_LOG_BYTES}")
+    if text.startswith("Error response from daemon: No such container"):
+        return ""
     # A line that was cut may hold the end of a secret, which would not be recognised.
     return redactor.clean(text.partition("\n")[2] if len(text.encode()) >= MOST_LOG_BYTES else text)
 
@@ -79,25 +86,23 @@ def usage(chat_id: UUID) -> Usage:
     with transaction() as db:
         genie = overview.get(db, chat_id)
     if genie.chat.status == "stopped":
-        return Usage(None, "", None)
-    container = genie.target.container
+        return Usage()
     # The size is kept for a minute, since measuring it reads every folder.
     key, size = f"genie:size:{chat_id}", None
     with contextlib.suppress(RedisError):
         size = queues.redis().get(key)
-    measure = "" if size else f"docker exec {container} timeout 10 du -sxm /data | head -c 20 &"
-    stats = f"docker stats --no-stream --format '{{{{json .}}}}' {container}"
-    lines = _read(genie.marquee, f"{{ {measure} {stats}; wait; }} 2>/dev/null").splitlines()
-    found: dict[str, str] = next(
-        (json.loads(line) for line in lines if line.startswith('{"BlockIO')), {}
-    )
-    if not size and (words := [line.split("\t")[0] for line in lines if line[:1].isdigit()]):
-        size = words[0].encode()
+    script = MEASURE + ("" if size else "timeout 10 du -sxm /data | cut -f 1")
+    command = shlex.join(["docker", "exec", genie.target.container, "sh", "-c", script])
+    said = _read(genie.marquee, f"{command} 2>/dev/null | head -c 100").split()
+    if len(said) < 3 or not all(word.isdecimal() for word in said):
+        return Usage()
+    before, after, memory_kb, *measured = map(int, said)
+    if measured:
         with contextlib.suppress(RedisError):
-            queues.redis().set(key, size, ex=60)
-    cpu = found.get("CPUPerc", "").strip("%-")
-    data_mb = int(size) if size and size.isdigit() else None
-    return Usage(float(cpu) if cpu else None, found.get("MemUsage", ""), data_mb)
+            queues.redis().set(key, measured[0], ex=60)
+    return Usage(
+        max(after - before, 0), memory_kb // 1024, int(size) if size else next(iter(measured), None)
+    )
 
 
 @contextlib.contextmanager

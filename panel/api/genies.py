@@ -25,8 +25,8 @@ class Refusals(View):
 
 class UsageView(View):
     activity: str
-    cpu_percent: float | None
-    memory: str
+    cpu_percent: int | None
+    memory_mb: int | None
     data_mb: int | None
 
 

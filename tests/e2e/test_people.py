@@ -14,6 +14,13 @@ def visit(fleet, browser, name):
     return fleet.log_in(browser.new_context(ignore_https_errors=True).new_page(), name)
 
 
+def log_in_by_keyboard(page, name, password):
+    expect(page.get_by_label("Name")).to_be_focused()
+    page.keyboard.type(name)
+    page.keyboard.press("Tab")
+    page.keyboard.type(f"{password}\n")
+
+
 def test_a_first_run_leads_from_the_printed_login_to_a_genie_and_its_purge(fleet, browser):
     machine, plane = fleet.mq2.machine, ControlPlane(fleet.lab.folder / "first", {})
     plane.home.mkdir(mode=0o711)
@@ -21,8 +28,7 @@ def test_a_first_run_leads_from_the_printed_login_to_a_genie_and_its_purge(fleet
     try:
         page = browser.new_context(ignore_https_errors=True).new_page()
         page.goto(plane.url)
-        expect(page.get_by_label("Name")).to_be_focused()
-        page.keyboard.type("admin\t" + re.search(r"admin / (\S+)", plane.log.read_text())[1] + "\n")
+        log_in_by_keyboard(page, "admin", re.search(r"admin / (\S+)", plane.log.read_text())[1])
         page.get_by_role("link", name="Add a Marquee").click()
         for label, value in {
             "Name": "first",
@@ -51,7 +57,9 @@ def test_a_first_run_leads_from_the_printed_login_to_a_genie_and_its_purge(fleet
         [container] = fleet.mq2.containers()
         fleet.mq2.sh(f"docker exec {container} sh -c 'echo \"<b>\" {API_KEY} >/proc/1/fd/1'")
         expect(page.locator("#log")).to_contain_text("<b> [redacted]")
-        expect(page.locator("#usage")).to_contain_text(re.compile(r"%.*MiB / 4GiB.*\d MB", re.S))
+        expect(page.locator("#usage")).to_contain_text(
+            re.compile(r"%\d+ %.*MB[1-9]\d+ MB.*volume\d MB", re.S)
+        )
 
         page.get_by_text("Purge this Genie…").click()
         page.get_by_label("Type Scribe").fill("scribe")
@@ -149,8 +157,7 @@ def test_the_panel_behind_a_marquees_traefik_serves_a_browser_and_a_remote_genie
 
         page = browser.new_context(ignore_https_errors=True).new_page()
         page.goto(url)
-        expect(page.get_by_label("Name")).to_be_focused()
-        page.keyboard.type(f"remote\t{PASSWORD}\n")
+        log_in_by_keyboard(page, "remote", PASSWORD)
         page.get_by_role("link", name="far").click()
         expect(page.frame_locator("iframe").locator(".xterm")).to_be_visible()
         assert [(c["name"], c["secure"]) for c in page.context.cookies()] == [
