@@ -26,7 +26,7 @@ chaos: everything
 	$(BIN)/pytest -m long -s tests/e2e/test_chaos.py --seeds "$(SEED)" --actions $(ACTIONS)
 
 bench: everything
-	@$(BIN)/python -m bench
+	@$(BIN)/python -m bench $(PARTS)
 
 lint: venv
 	$(BIN)/ruff check

@@ -14,5 +14,5 @@ class ActionModule(GenieAction):
         folder = self.local_folder / "docker"
         folder.mkdir(parents=True)
         (folder / "config.json").write_text(render.docker_config(registries, args["index"]))
-        destination = f"projects/{self.target.project}/docker"
+        destination = f"projects/{self.target.project}/deploys/{self.attempt['run']}/docker"
         return self.rsync(folder, destination, "Du=rwx,Fu=rw,go=")

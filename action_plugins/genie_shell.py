@@ -5,11 +5,13 @@
     claim   a deploy's first step: takes the project's name, and changes nothing else
     enter   a teardown's first step
     change  a later step, refused once a newer run has begun
+    touch   a later step that replaces nothing in Docker, so its objects are not listed first
     pull    a download, which holds no lock and is ended by a newer run
     look    read-only
 
 The script gets $project, $container, $network, $volumes, $image, $folder, $run and the owner's
-ids as variables, and `arguments` as "$@". It may end with `refuse CAUSE MESSAGE`. With `report`,
+ids as variables, and `arguments` as "$@". A claim also gets $engine, and a change
+$found_volumes. It may end with `refuse CAUSE MESSAGE`. With `report`,
 its output is JSON for the outcome's facts.
 """
 
@@ -32,4 +34,4 @@ class ActionModule(GenieAction):
         )
         if args.get("report") and not result.get("failed"):
             result["facts"] = json.loads(result.pop("stdout"))
-        return result | {"changed": mode in ("enter", "change")}
+        return result | {"changed": mode in ("enter", "change", "touch")}

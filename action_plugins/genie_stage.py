@@ -12,7 +12,8 @@ class ActionModule(GenieAction):
         failed = staging.gather(self.read_genie(args["file"]), deploy / "genie", args["recovery"])
         # Readable by the container's user, whatever its uid. ~/.genie-fleet keeps others out.
         folder = f"projects/{self.target.project}/deploys/{self.attempt['run']}"
-        return self.rsync(deploy, folder, "Du=rwx,Dgo=rx,Fu=rwX,Fgo=rX") | {
-            "not_downloaded": list(failed),
-            "notices": [f"{why} The last good copy is used." for why in failed.values()],
-        }
+        result = self.rsync(deploy, folder, "Du=rwx,Dgo=rx,Fu=rwX,Fgo=rX")
+        if failed and not (result.get("failed") or self._task.check_mode):
+            result |= self.on_host(args["use_last_copies"], "touch", list(failed))
+        notices = [f"{why} The last good copy is used." for why in failed.values()]
+        return result | {"notices": notices}

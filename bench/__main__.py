@@ -1,31 +1,47 @@
-"""`make bench`: a table, then the medians as one line of JSON."""
+"""usage: python -m bench [PART...]. Prints a table, then the medians as one line of JSON."""
 
 import json
-import time
+import sys
 from statistics import median
 
-from bench import recovery
-from bench.rig import rig
-from fleet.settings import settings
+from bench import recovery, scale, starts
+from bench.rig import Samples, rig
 from lab.shell import progress
 
-ROUNDS = 5
-
-with rig() as bench:
-    genies = [bench.start(f"genie-{number}") for number in range(ROUNDS)]
-    with progress("Waiting out the grace window"):
-        time.sleep(settings().grace_seconds)
-    with progress("Removing containers"):
-        heals = [recovery.heal(bench, genie) for genie in genies]
-    with progress("Killing workers"):
-        takeovers = [recovery.takeover(bench, genie) for genie in genies]
-
-samples = {
-    "heal_seconds": heals,
-    "heal_vs_sweep": [seconds / settings().sweep_seconds for seconds in heals],
-    "takeover_seconds": takeovers,
+PARTS = {
+    "single": starts.single,
+    "burst": starts.burst,
+    "dead": recovery.beside_a_dead_marquee,
+    "idle": scale.idle_memory,
+    "recovery": recovery.recover,
+    "thousand": scale.thousand,
 }
-print(f"{'':20}{'median':>8}{'least':>8}{'most':>8}")
-for name, values in samples.items():
-    print(f"{name:20}{median(values):8.2f}{min(values):8.2f}{max(values):8.2f}")
-print(json.dumps({name: round(median(values), 2) for name, values in samples.items()}))
+AT_MOST = {
+    **{"start_vs_floor": 2.5, "floor_vs_bare": 2.5, "start_200_vs_20_skills": 1.3},
+    **{"burst_vs_floor": 3, "heal_vs_sweep": 2, "sweep_1000_vs_interval": 0.6},
+    **{"page_1000_vs_100": 2, "idle_mb": 250},
+}
+AT_LEAST = {"stock_playbook_vs_start": 6}
+
+
+def verdict(name: str, value: float) -> str:
+    if name in AT_MOST:
+        return f"at most {AT_MOST[name]}: {'met' if value <= AT_MOST[name] else 'MISSED'}"
+    if name in AT_LEAST:
+        return f"at least {AT_LEAST[name]}: {'met' if value >= AT_LEAST[name] else 'MISSED'}"
+    return ""
+
+
+if set(sys.argv[1:]) - PARTS.keys():
+    sys.exit(f"The parts are: {' '.join(PARTS)}")
+samples: Samples = {}
+with rig() as bench:
+    for part in sys.argv[1:] or PARTS:
+        with progress(f"Measuring: {part}"):
+            samples |= PARTS[part](bench)
+
+print(f"{'':28}{'median':>8}{'least':>8}{'most':>8}  target")
+for key, values in samples.items():
+    figures = "".join(f"{each:8.2f}" for each in (median(values), min(values), max(values)))
+    print(f"{key:28}{figures}  {verdict(key, median(values))}".rstrip())
+print(json.dumps({key: round(median(values), 3) for key, values in samples.items()}))

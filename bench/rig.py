@@ -1,56 +1,125 @@
-"""A control plane with its default timers, and the real Claude Code image on a lab Marquee."""
+"""A control plane with its default timers, and the real Claude Code image on two lab Marquees."""
 
 import contextlib
 import os
+import random
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import psutil
+
 from fleet.probes import Health, probe
-from fleet.store import chats, overview
+from fleet.roles import Actor
+from fleet.settings import settings
+from fleet.skills import Skill
+from fleet.store import chats as stored
+from fleet.store import marquees, overview
 from fleet.store.db import transaction
 from fleet.store.overview import Genie
-from jobs.actions.chats import locate
+from jobs import queues
+from jobs.actions import agents, chats
+from jobs.actions.agents import Edit, MountedFile
 from lab.control_plane import ControlPlane
 from lab.lab import Lab
-from lab.marquee import Marquee
-from lab.shell import wait_for
+from lab.shell import LabError
+
+USER = Actor("bench", "admin")
+ROUNDS = 5
+Samples = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
 class Rig:
+    lab: Lab
     plane: ControlPlane
-    host: Marquee
 
-    def start(self, name: str) -> Genie:
-        add = ("agent", "add", name, "--provider", "claude-code", "--api-key-stdin")
-        self.plane.ctl(*add, stdin="made-up-key")
-        self.plane.ctl("start", name, "--on", self.host.name, "--wait")
+    def add(self, name: str, on: str = "mq1", skills: int = 20) -> Genie:
+        """Running, with that many skills and five files."""
+        text = random.Random(0).randbytes(1000).hex()
+        edit = Edit(
+            {"name": name, "provider": "claude-code", "api_key": "made-up-key", "prompt": text},
+            skills=[Skill(name=f"skill-{n}", body=text) for n in range(skills)],
+            files=[MountedFile(name=f"file-{n}", content=text.encode()) for n in range(5)],
+        )
         with transaction() as db:
-            return overview.get(db, locate(db, name, None).id)
+            marquee = marquees.named(db, on)
+        chat = chats.start(USER, agents.add(USER, edit).id, marquee.id).chat
+        with transaction() as db:
+            return overview.get(db, chat.id)
+
+    def start(self, *genies: Genie) -> float:
+        """From the Start requests to `running`."""
+        began = time.monotonic()
+        for genie in genies:
+            chats.start(USER, genie.agent.id, genie.marquee.id)
+        settle("running", *genies)
+        return time.monotonic() - began
+
+    def stop(self, *genies: Genie) -> None:
+        for genie in genies:
+            chats.stop(USER, genie.chat.id)
+        settle("stopped", *genies)
 
 
 @contextlib.contextmanager
 def rig() -> Iterator[Rig]:
-    with Lab(("mq1",)) as lab:
+    with Lab() as lab:
         plane = lab.enter_context(ControlPlane(lab.folder / "home", {"model_url": lab.model.url}))
         plane.add_marquees(lab)
+        with using(plane):
+            yield Rig(lab, plane)
+
+
+@contextlib.contextmanager
+def using(plane: ControlPlane) -> Iterator[None]:
+    """So that this process reads that database."""
+    before = dict(os.environ)
+
+    def become(environment: dict[str, str]) -> None:
         os.environ.clear()
-        os.environ.update(plane.environment)  # so that this process reads that database
-        yield Rig(plane, lab.marquees["mq1"])
+        os.environ.update(environment)
+        settings.cache_clear()
+        queues.redis.cache_clear()
+
+    become(plane.environment)
+    try:
+        yield
+    finally:
+        become(before)
 
 
-def seconds_until(condition: Callable[[], object], what: str) -> float:
-    started = time.monotonic()
-    wait_for(condition, what, 300)
-    return time.monotonic() - started
+def seconds_until(condition: Callable[[], object], every: float = 0.02) -> float:
+    began = time.monotonic()
+    while not condition():
+        if time.monotonic() - began > 600:
+            raise LabError("The benchmark waited ten minutes.")
+        time.sleep(every)
+    return time.monotonic() - began
+
+
+def settle(status: str, *genies: Genie) -> float:
+    def arrived() -> bool:
+        with transaction() as db:
+            now = stored.with_ids(db, [genie.chat.id for genie in genies])
+        if failed := [chat.summary for chat in now if chat.status == "error"]:
+            raise LabError(failed[0])
+        return all(chat.status == status and not chat.has_work for chat in now)
+
+    return seconds_until(arrived, 0.025 if len(genies) == 1 else 0.1)
+
+
+def quiet() -> None:
+    """Wait until what the last side left behind, such as a CLI that is booting, has calmed down."""
+    for _ in range(40):
+        if psutil.cpu_percent(0.25) < 20:
+            return
 
 
 def answers(genie: Genie) -> bool:
     return probe(genie.endpoint).health == Health.HEALTHY
 
 
-def is_settled(genie: Genie) -> bool:
-    with transaction() as db:
-        chat = chats.get(db, genie.chat.id)
-    return chat.status == "running" and chat.settled
+def ratios(over: list[float], under: list[float]) -> list[float]:
+    """Of the sides of each round, which ran one after the other."""
+    return [one / other for one, other in zip(over, under, strict=True)]

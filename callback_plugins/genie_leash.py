@@ -1,13 +1,11 @@
 """End a job's playbook when its worker dies, and remove the secrets that the worker left."""
 
 import os
-import shutil
 import signal
 import threading
 import time
 from pathlib import Path
 
-import psutil
 from ansible.plugins.callback import CallbackBase
 
 from jobs import processes
@@ -28,10 +26,7 @@ class CallbackModule(CallbackBase):
 
 
 def _follow_worker() -> None:
-    while os.getppid() == int(os.environ["GENIE_WORKER_PID"]):
+    while not processes.is_gone(int(os.environ["GENIE_WORKER_PID"])):
         time.sleep(0.2)
-    folder = Path(os.environ["GENIE_RUN_FOLDER"])
-    processes.kill(psutil.Process().children(recursive=True))
-    processes.close_ssh(folder)
-    shutil.rmtree(folder, ignore_errors=True)
+    processes.clear_away(Path(os.environ["GENIE_RUN_FOLDER"]))
     os._exit(1)

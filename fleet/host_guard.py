@@ -23,9 +23,17 @@ from typing import Any
 
 STATE = Path.home() / ".genie-fleet"
 TIMED_OUT = 124
+VOLUME = '{{.Name}} {{.Label "genie-fleet.installation"}}'
+ENGINE = "{{.NCPU}} {{.ServerVersion}} {{.IndexServerAddress}} {{.DockerRootDir}}"
+LATER_STEPS = ("change", "touch")
 # `refuse` names the cause of a script's failure.
 PRELUDE = """
 refuse() { printf '\\ngenie-fleet-refusal %s %s' "$1" "$2" >&2; exit 1; }
+# The folder that this run staged or, if it staged none, the newest.
+staged() {
+  [ ! -d "$folder/deploys/$run" ] || { echo "$run"; return; }
+  basename "$(dirname "$(ls -t "$folder"/deploys/*/compose.yml | head -n 1)")"
+}
 # Before `compose down`, or the network outlives it, or a stopped Traefik cannot start again.
 detach() {
   docker stop "$container" >/dev/null 2>&1 || true  # first, so that open requests end and not hang
@@ -83,7 +91,7 @@ class Guard:
             owned = self.check_owner()
             if mode == "claim":
                 self.claim()
-            if mode != "change":
+            if mode not in LATER_STEPS:
                 write(self.fence, json.dumps([generation, self.request["run"]]))
             return self.execute({"owned": owned}, lock=lock.fileno())
 
@@ -99,7 +107,7 @@ class Guard:
     def check_generation(self) -> int:
         """A run's first step must not be older than the host. Later ones must be the newest run."""
         seen, run = read_json(self.fence) or (0, "")
-        if self.request["mode"] == "change":
+        if self.request["mode"] in LATER_STEPS:
             if run != self.request["run"]:
                 raise RefusalError("superseded", "A newer run has taken this Genie over.")
             return int(seen)
@@ -128,7 +136,10 @@ class Guard:
     def check_owner(self) -> str:
         """Returns "yes", or "no" to a panel's teardown that has nothing of its own to take down."""
         claim = read_json(self.folder / "owner.json")
-        members, volumes = self.docker_objects()
+        # A touch replaces nothing in Docker, so the claim is proof enough.
+        members, volumes = (
+            (set(), set()) if self.request["mode"] == "touch" else self.docker_objects()
+        )
         if volumes - {self.owner["installation"]}:
             message = "This Agent's volumes on the Marquee belong to another installation."
             raise RefusalError("bad-input", message)
@@ -145,24 +156,18 @@ class Guard:
     def docker_objects(self) -> tuple[set[str], set[str]]:
         """The chats that label the project's parts, and the installations on its volumes."""
         in_project = f"label=com.docker.compose.project={self.project}"
-        listings = [
-            subprocess.Popen(
-                ["docker", *command, "--filter", where, "--format", f'{{{{.Label "{label}"}}}}'],
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                text=True,
-            )
-            for command, where, label in (
-                (["ps", "--all"], in_project, "genie-fleet.chat"),
-                (["network", "ls"], in_project, "genie-fleet.chat"),
-                (["volume", "ls"], in_project, "genie-fleet.chat"),
-                (
-                    ["volume", "ls"],
-                    f"name=genie-{self.owner['agent']}-",
-                    "genie-fleet.installation",
-                ),
-            )
+        in_ours = f"name=genie-{self.owner['agent']}-"
+        chat = '{{.Label "genie-fleet.chat"}}'
+        questions: list[tuple[str, ...]] = [
+            ("ps", "--all", "--filter", in_project, "--format", chat),
+            ("network", "ls", "--filter", in_project, "--format", chat),
+            ("volume", "ls", "--filter", in_project, "--format", chat),
+            ("volume", "ls", "--filter", in_ours, "--format", VOLUME),
         ]
+        if self.request["mode"] == "claim":  # for its script, which need not wait for it then
+            questions.append(("info", "--format", ENGINE))
+        pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        listings = [subprocess.Popen(["docker", *each], **pipes) for each in questions[::-1]][::-1]
         found = []
         try:
             for listing in listings:
@@ -175,8 +180,11 @@ class Guard:
         finally:
             for listing in listings:
                 listing.kill()
+        volumes = dict(line.split(" ", 1) for line in found[3])
+        engine = "".join(line for lines in found[4:] for line in lines)
+        self.request["variables"].update(found_volumes=" ".join(volumes), engine=engine)
         # A volume without our label was made by hand under our name, as when data is restored.
-        return found[0] | found[1] | found[2], found[3] - {""}
+        return found[0] | found[1] | found[2], set(volumes.values()) - {""}
 
     def claim(self) -> None:
         for other in STATE.glob("projects/*/owner.json"):
@@ -193,6 +201,11 @@ class Guard:
         if read_json(self.folder / "owner.json") != self.owner:
             raise RefusalError("foreign-project", f"{self.project} was just taken by someone else.")
         (self.folder / "deploys").mkdir(exist_ok=True)
+        # What failed attempts staged. The newest stays, for a run of the later steps alone.
+        live = (self.folder / "live").read_text().strip() if (self.folder / "live").exists() else ""
+        for old in sorted((self.folder / "deploys").iterdir(), key=os.path.getmtime)[:-1]:
+            if old.name != live:
+                subprocess.run(["rm", "-rf", str(old)])
 
     def execute(
         self,
@@ -239,7 +252,7 @@ class Guard:
                 raise RefusalError("", "The attempt ran out of time.", TIMED_OUT)
             if until_superseded and read_json(self.fence)[1] != self.request["run"]:
                 raise RefusalError("superseded", "A newer run has taken this Genie over.")
-            time.sleep(0.1 if until_superseded else 0.01)
+            time.sleep(0.1 if until_superseded else 0.004)
 
 
 def read_json(path: Path) -> Any:

@@ -23,6 +23,7 @@ class Outcome(BaseModel):
     reason: str = ""
     log_tail: str = ""
     progress: str = ""
+    reached: bool = False  # whether the host has answered
     notices: list[str] = []
     steps: list[Step] = []
     facts: dict[str, Any] = {}

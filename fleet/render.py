@@ -81,8 +81,10 @@ def compose(genie: GenieFile, target: Target, host: HostFacts) -> str:
 
 
 def _health_check(host: HostFacts) -> dict[str, Any]:
-    probe = ["curl", "--fail", "--silent", "--noproxy", "*", "http://127.0.0.1:3000/api/health"]
-    check = {"test": ["CMD", *probe], "timeout": "10s", "retries": 5, "start_period": "2m"}
+    # It waits a little for a server that is starting, since each further check costs an exec.
+    ask = "curl --fail --silent --noproxy '*' http://127.0.0.1:3000/api/health"
+    probe = f"for try in $$(seq 40); do {ask} && exit; sleep 0.02; done; exit 1"
+    check = {"test": ["CMD-SHELL", probe], "timeout": "10s", "retries": 5, "start_period": "2m"}
     # Traefik routes only after the first pass, and only Docker 25 can check faster at first.
     if host.docker_major >= 25:
         return check | {"interval": "30s", "start_interval": "100ms"}

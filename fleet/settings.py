@@ -150,6 +150,10 @@ class Settings(BaseSettings):
         return self.home / "postgres"
 
     @property
+    def ansible_socket(self) -> Path:
+        return self.home / "ansible" / "socket"
+
+    @property
     def redis_socket(self) -> Path:
         return self.home / "redis" / "socket"
 

@@ -15,6 +15,7 @@ from fleet.errors import FleetError
 from fleet.settings import settings
 
 HOST_ALIAS = "marquee"
+CONNECT_SECONDS = 10
 
 
 def private_key(text: str) -> str:
@@ -104,5 +105,5 @@ def options(folder: Path, key: str, pinned_host_key: str) -> list[str]:
         "-oIdentitiesOnly=yes",
         "-oIdentityAgent=none",
         "-oBatchMode=yes",
-        "-oConnectTimeout=10",
+        f"-oConnectTimeout={CONNECT_SECONDS}",
     ]

@@ -12,8 +12,6 @@ from geniectl.supervisor import Supervisor, fork
 from jobs import queues
 from jobs.actions import users
 
-HOST_WORKERS = 2
-
 
 @click.command()
 @click.option("--workers-only", is_flag=True, help="For a further machine: no panel, no migration.")
@@ -23,7 +21,7 @@ def up(workers_only: bool) -> None:
     Without DATABASE_URL and REDIS_URL it also runs a private Postgres and Redis.
     """
     # Before the forks, so that all parts share these pages of memory.
-    from jobs import schedule, worker
+    from jobs import schedule, warm_ansible, worker
     from panel import server
 
     logs.configure()
@@ -37,8 +35,10 @@ def up(workers_only: bool) -> None:
             private_servers.start(supervisor)
             _prepare()
             supervisor.add("panel", fork("panel", functools.partial(server.serve, *listeners)))
+        supervisor.add("warm Ansible", fork("warm Ansible", warm_ansible.serve, *listeners))
         supervisor.add("schedule", fork("schedule", schedule.run_forever, *listeners))
-        counts = {queues.CHATS: settings().workers, queues.HOSTS: HOST_WORKERS, queues.SWEEPS: 1}
+        # Two for sweeps, so that a slow upkeep never delays one.
+        counts = {queues.CHATS: settings().workers, queues.HOSTS: 2, queues.SWEEPS: 2}
         for queue, count in counts.items():
             for _ in range(count):
                 work = functools.partial(worker.work, [queue])

@@ -1,6 +1,7 @@
 """Keep the control plane's parts running, and end them in the reverse order of their start."""
 
 import contextlib
+import gc
 import logging
 import multiprocessing
 import os
@@ -77,6 +78,7 @@ def fork(name: str, run: Callable[[], None], *not_its_own: socket.socket) -> Lau
     def launch() -> psutil.Process:
         context = multiprocessing.get_context("fork")
         process = context.Process(target=child, args=[os.getpid()], name=name)
+        gc.freeze()  # or each collection would copy the pages that the parts share
         # Blocked across the fork, or the supervisor's handler could swallow the child's signal.
         signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
         process.start()

@@ -2,12 +2,14 @@
 
 import contextlib
 import logging
+import time
 from datetime import UTC, datetime
 from uuid import UUID
 
 import psycopg
+from redis import RedisError
 
-from fleet import genie_api
+from fleet import genie_api, ssh
 from fleet.errors import FleetError, NotFoundError
 from fleet.failures import Cause
 from fleet.outcome import Outcome
@@ -16,7 +18,7 @@ from fleet.settings import settings
 from fleet.store import agents, chats, overview, runs, transitions
 from fleet.store.db import DATABASE_AWAY, Db, transaction
 from fleet.store.overview import Genie
-from jobs import availability, chat_variables, credentials, lock, playbooks, queues
+from jobs import availability, chat_variables, credentials, links, lock, playbooks, queues
 
 log = logging.getLogger(__name__)
 # No cause means that a Docker command failed.
@@ -29,8 +31,12 @@ def converge(chat_id: str) -> None:
             return
         with transaction() as db:
             genie = overview.get(db, UUID(chat_id)) if chats.due(db, UUID(chat_id)) else None
-        if genie and not _held_back(genie):
-            _attempt(genie, held)
+        if genie:
+            with links.turn(genie.marquee.id) as may_try:
+                if not may_try:
+                    return  # the job that finds out enqueues this one again, and so does the tick
+                if not _held_back(genie):
+                    _attempt(genie, held)
     # What was saved during the attempt found the lock held, and enqueued nothing.
     with transaction() as db:
         again = chats.due(db, UUID(chat_id))
@@ -79,9 +85,16 @@ def _attempt(genie: Genie, held: lock.Lock) -> None:
 
 def _play(genie: Genie, run: runs.Run, held: lock.Lock) -> tuple[Outcome, str]:
     chat = genie.chat
-    follow = playbooks.follow(run, held)
+    if links.state(genie.marquee.id) == links.DOWN:
+        reason = "The Marquee cannot be reached over SSH. (It did not answer a moment ago.)"
+        return Outcome(result="temporary", step="gate", cause="unreachable", reason=reason), ""
+    follow, began, reached = playbooks.follow(run, held), time.monotonic(), False
 
     def keep_going(progress: Outcome) -> bool:
+        nonlocal reached
+        if progress.reached and not reached:
+            reached = True
+            _let_the_others_go(genie)
         with contextlib.suppress(*DATABASE_AWAY), transaction() as db:
             # The user wins over a deploy. A teardown is short, and always finishes.
             if chat.playbook == "deploy" and chats.get(db, chat.id).playbook != "deploy":
@@ -93,12 +106,29 @@ def _play(genie: Genie, run: runs.Run, held: lock.Lock) -> tuple[Outcome, str]:
     marquee = genie.marquee
     if chat.playbook == "deploy":
         marquee = availability.refresh_funding(marquee)
-    with playbooks.session(marquee) as session:
+    with playbooks.session(marquee) as session, session.connecting():
         with transaction() as db:
             # One snapshot, so that a file removed meanwhile is either listed and there, or neither.
             db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             variables = chat_variables.prepare(db, genie, session)
-        return session.play(chat.playbook, variables, keep_going), session.log
+        outcome = session.play(chat.playbook, variables, keep_going)
+    if outcome.cause == "unreachable":
+        # A refusal costs no worker much. A silence does.
+        silent = not outcome.reached and time.monotonic() - began >= ssh.CONNECT_SECONDS
+        links.note(marquee.id, links.DOWN if silent else None)
+    elif outcome.reached:
+        _let_the_others_go(genie)
+    return outcome, session.log
+
+
+def _let_the_others_go(genie: Genie) -> None:
+    with contextlib.suppress(*DATABASE_AWAY, RedisError):
+        was_unknown = links.state(genie.marquee.id) is None
+        links.note(genie.marquee.id, links.UP)
+        with transaction() as db:
+            waiting = chats.due(db, marquee_id=genie.marquee.id) if was_unknown else []
+        for chat_id in waiting:
+            queues.enqueue_chat(chat_id)
 
 
 def _record(db: Db, genie: Genie, outcome: Outcome) -> None:

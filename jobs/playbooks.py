@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import ansible_runner
-import psutil
+import pexpect
 
 from fleet import assets, ssh
 from fleet.failures import Failure, classify
@@ -23,7 +24,7 @@ from fleet.settings import settings
 from fleet.store import runs
 from fleet.store.db import DATABASE_AWAY, transaction
 from fleet.store.marquees import Marquee
-from jobs import host_keys, inventory, processes
+from jobs import host_keys, inventory, processes, warm_client
 from jobs.lock import Lock
 
 FOLDER_PREFIX = "genie-run-"
@@ -37,7 +38,20 @@ SETTINGS_PASSED_ON = {
 # The role enforces the attempt's limit on the host. This is for when Ansible itself hangs.
 OVERTIME_SECONDS = 20
 
+# As in ansible.cfg.
+KEEP_OPEN = ("-M", "-oControlPersist=10s", "-oServerAliveInterval=5", "-oServerAliveCountMax=3")
+
 Watcher = Callable[[Outcome], bool]
+
+
+class _Spawn(pexpect.spawn):
+    def close(self, force: bool = True) -> None:
+        """The runner closes it after it has ended, and need not sleep 0.1 s for that."""
+        self.ptyproc.delayafterclose = 0
+        super().close(force)
+
+
+pexpect.spawn = _Spawn
 
 
 class Session:
@@ -50,8 +64,27 @@ class Session:
         self._marquee = marquee
         self._host = inventory.host_variables(marquee)
         if marquee.address:
-            options = ssh.options(folder, marquee.config().ssh_key, marquee.host_key)
-            self._host["ansible_ssh_common_args"] = shlex.join(options)
+            self._ssh = ssh.options(folder, marquee.config().ssh_key, marquee.host_key)
+            self._host["ansible_ssh_common_args"] = shlex.join(self._ssh)
+
+    @contextlib.contextmanager
+    def connecting(self) -> Iterator[None]:
+        """Opens the connection while Ansible starts. If that fails, Ansible's own try says why."""
+        marquee = self._marquee
+        if not marquee.address:
+            yield
+            return
+        (self.folder / processes.CONNECTING).touch()
+        command = [
+            *("ssh", *self._ssh, "-S", str(self.folder / processes.CONTROL_SOCKET), *KEEP_OPEN),
+            *("-p", str(marquee.ssh_port), "-l", marquee.ssh_user, marquee.address, "true"),
+        ]
+        nowhere: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        with subprocess.Popen(command, **nowhere) as early:
+            try:
+                yield
+            finally:
+                early.kill()
 
     def write(self, name: str, content: str | bytes) -> str:
         path = self.folder / name
@@ -107,27 +140,24 @@ class Session:
             quiet=True,
         )
         config.prepare()
-        own = ("ANSIBLE_CALLBACK_PLUGINS", "ANSIBLE_STDOUT_CALLBACK", "AWX_ISOLATED_DATA_DIR")
-        config.env = {name: config.env[name] for name in own} | self._environment()
-        config.env["ANSIBLE_CALLBACK_PLUGINS"] += f":{assets.ROOT}/callback_plugins"
-        config.command[0] = str(Path(sys.executable).with_name("ansible-playbook"))
+        # Without the runner's own callback, which would write every task's result to disk.
+        config.env = self._environment()
+        config.command[:1] = [
+            *(sys.executable, "-I", "-S", warm_client.__file__, str(settings().ansible_socket)),
+            str(Path(sys.executable).with_name("ansible-playbook")),
+        ]
         return config
 
     def _environment(self) -> dict[str, str]:
         numbers = settings().model_dump(include=SETTINGS_PASSED_ON)
         return {
-            **{name: os.environ[name] for name in PASSED_ON if name in os.environ},
+            **shared_environment(self.folder),
             **{f"GENIE_{name.upper()}": str(value) for name, value in numbers.items()},
             "GENIE_DOWNLOAD_ALLOW": ",".join(map(str, settings().download_allow)),
             "GENIE_OUTCOME_FILE": str(self.folder / "outcome.json"),
             "GENIE_PROGRESS_FILE": str(self.folder / "progress"),
             "GENIE_RUN_FOLDER": str(self.folder),
             "GENIE_WORKER_PID": str(os.getpid()),
-            "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
-            "ANSIBLE_CONFIG": str(assets.ANSIBLE_CONFIG),
-            "ANSIBLE_CALLBACKS_ENABLED": "genie_outcome,genie_leash",
-            "ANSIBLE_HOME": str(self.folder / "ansible"),
-            "ANSIBLE_NOCOLOR": "1",
             # One per run: a shared master would let a run with a wrong key in.
             "ANSIBLE_SSH_CONTROL_PATH": str(self.folder / processes.CONTROL_SOCKET),
         }
@@ -155,6 +185,18 @@ class Session:
         outcome.reason = self.redactor.clean(outcome.reason)
         outcome.log_tail = self.redactor.clean(outcome.log_tail)
         return outcome
+
+
+def shared_environment(folder: Path) -> dict[str, str]:
+    """What Ansible reads as soon as it is imported."""
+    return {
+        **{name: os.environ[name] for name in PASSED_ON if name in os.environ},
+        "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
+        "ANSIBLE_CONFIG": str(assets.ANSIBLE_CONFIG),
+        "ANSIBLE_CALLBACKS_ENABLED": "genie_outcome,genie_leash",
+        "ANSIBLE_HOME": str(folder / "ansible"),
+        "ANSIBLE_NOCOLOR": "1",
+    }
 
 
 def follow(run: runs.Run, held: Lock) -> Watcher:
@@ -187,5 +229,5 @@ def remove_abandoned_folders() -> None:
     """They hold secrets, and stay behind when a worker and its playbook die together."""
     for folder in Path(tempfile.gettempdir()).glob(f"{FOLDER_PREFIX}[0-9]*-*"):
         pid = folder.name.removeprefix(FOLDER_PREFIX).partition("-")[0]
-        if pid.isdigit() and not psutil.pid_exists(int(pid)):
+        if pid.isdigit() and processes.is_gone(int(pid)):
             shutil.rmtree(folder, ignore_errors=True)

@@ -22,6 +22,7 @@ from fleet.errors import FleetError
 from fleet.failures import Cause, StepError
 from fleet.settings import settings
 from fleet.target import Target
+from jobs import processes
 
 Result = dict[str, Any]
 
@@ -111,6 +112,8 @@ class GenieAction(ActionBase):
 
     def run_python(self, program: Path, request: dict[str, Any]) -> Result:
         source = f"{program.read_text()}\nmain(json.loads({json.dumps(request)!r}))\n"
+        if folder := os.environ.get("GENIE_RUN_FOLDER"):
+            processes.await_connection(Path(folder))
         python = shlex.quote(sys.executable) if self.is_local else "python3"
         done = self._low_level_execute_command(
             f"{python} -I -S -", in_data=source.encode(), sudoable=False
@@ -119,7 +122,7 @@ class GenieAction(ActionBase):
         if reply["rc"]:
             details = {key: reply[key] for key in ("cause", "host_generation") if key in reply}
             return {"failed": True, "rc": reply["rc"], "msg": reply["stderr"], **details}
-        return {"stdout": reply["stdout"]}
+        return {"stdout": reply["stdout"], "reached": True}
 
     @property
     def is_local(self) -> bool:

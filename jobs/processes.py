@@ -1,13 +1,26 @@
 """End what a playbook run started. Ansible's workers each have a session of their own."""
 
 import contextlib
+import os
+import shutil
 import subprocess
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
 
 CONTROL_SOCKET = "ssh"
+CONNECTING = "connecting"
+HEAD_START_SECONDS = 0.8
+
+
+def await_connection(folder: Path) -> None:
+    """A second connection would cost as much as the one that the job has begun."""
+    with contextlib.suppress(FileNotFoundError):
+        deadline = (folder / CONNECTING).stat().st_mtime + HEAD_START_SECONDS
+        while time.time() < deadline and not (folder / CONTROL_SOCKET).exists():
+            time.sleep(0.005)
 
 
 def kill(processes: Iterable[psutil.Process]) -> None:
@@ -16,12 +29,41 @@ def kill(processes: Iterable[psutil.Process]) -> None:
             process.kill()
 
 
+def is_gone(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def clear_away(folder: Path) -> None:
+    """For a run whose worker has died. Its folder holds secrets."""
+    kill(psutil.Process().children(recursive=True))
+    close_ssh(folder)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def register(folder: Path) -> None:
+    """For a run that is no child of its worker. The start time tells it from a later process."""
+    (folder / "process").write_text(f"{os.getpid()} {psutil.Process().create_time()}")
+
+
 def kill_playbook(folder: Path) -> None:
     for child in psutil.Process().children():
         with contextlib.suppress(psutil.NoSuchProcess):
-            if any(str(folder) in word for word in child.cmdline()):
-                child.suspend()  # or it could fork between the listing and the kill
-                kill([*child.children(recursive=True), child])
+            if any(f"{folder}/variables" in word for word in child.cmdline()):
+                _kill_tree(child)
+    with contextlib.suppress(FileNotFoundError, ValueError, psutil.NoSuchProcess):
+        pid, born = (folder / "process").read_text().split()
+        if str((warm := psutil.Process(int(pid))).create_time()) == born:
+            _kill_tree(warm)
+
+
+def _kill_tree(top: psutil.Process) -> None:
+    for process in (top, *top.children()):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.suspend()  # or it could fork between the listing and the kill
+    kill([*top.children(recursive=True), top])
 
 
 def close_ssh(folder: Path) -> None:

@@ -6,3 +6,4 @@
     - name: Run the six steps
       ansible.builtin.import_role:
         name: genie_chat
+        rolespec_validate: false # the gate checks the same, and a task costs time

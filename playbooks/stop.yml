@@ -6,4 +6,5 @@
     - name: Stop
       ansible.builtin.import_role:
         name: genie_chat
+        rolespec_validate: false # the gate checks the same, and a task costs time
         tasks_from: stop

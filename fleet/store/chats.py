@@ -142,7 +142,7 @@ def on_marquee(db: Db, marquee_id: UUID) -> list[Chat]:
     return many(db, Chat, "SELECT * FROM chats WHERE marquee_id = %s ORDER BY id", [marquee_id])
 
 
-def due(db: Db, chat_id: UUID | None = None) -> list[UUID]:
+def due(db: Db, chat_id: UUID | None = None, marquee_id: UUID | None = None) -> list[UUID]:
     """Chats with work to do now. A first deploy waits for its Marquee's first setup."""
     return column(
         db,
@@ -150,9 +150,9 @@ def due(db: Db, chat_id: UUID | None = None) -> list[UUID]:
            WHERE generation > greatest(applied_generation, failed_generation)
              AND coalesce(next_try_at <= now(), true)
              AND (ever_ready OR setup = 'failed' OR wanted <> 'run')
-             AND coalesce(chats.id = %s, true)
+             AND coalesce(chats.id = %s, true) AND coalesce(marquee_id = %s, true)
            ORDER BY wanted = 'run', next_try_at NULLS FIRST""",
-        [chat_id],
+        [chat_id, marquee_id],
     )
 
 

@@ -1,6 +1,8 @@
-"""Connections. Each transaction has its own, so forks and Postgres restarts need no care."""
+"""Connections. A few are kept for the next transaction, and never across a fork."""
 
+import atexit
 import contextlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -24,6 +26,10 @@ class DatabaseDownError(FleetError):
 DATABASE_AWAY = (DatabaseDownError, psycopg.OperationalError)
 
 
+MOST_IDLE = 2
+_idle: list[tuple[str, Db]] = []
+
+
 def database_url() -> str:
     private = f"postgresql://genie@/postgres?host={quote(str(settings().postgres_dir))}&port=5432"
     return settings().database_url or private
@@ -31,15 +37,52 @@ def database_url() -> str:
 
 @contextlib.contextmanager
 def transaction() -> Iterator[Db]:
+    url = database_url()
+    db = _reuse(url) or _connect(url)
     try:
-        db = psycopg.connect(database_url(), connect_timeout=5, client_encoding="utf8")
+        yield db
+        db.commit()
+    except BaseException:
+        db.close()  # which rolls back
+        raise
+    if len(_idle) < MOST_IDLE:
+        _idle.append((url, db))
+    else:
+        db.close()
+
+
+@atexit.register
+def _close_idle() -> None:
+    with contextlib.suppress(IndexError):
+        while True:
+            _idle.pop()[1].close()
+
+
+os.register_at_fork(before=_close_idle)
+
+
+def _reuse(url: str) -> Db | None:
+    with contextlib.suppress(IndexError):
+        while True:
+            its_url, db = _idle.pop()
+            with contextlib.suppress(psycopg.Error):
+                if its_url == url:
+                    db.execute("")  # begins the transaction, and fails if Postgres has restarted
+                    return db
+            db.close()
+    return None
+
+
+def _connect(url: str) -> Db:
+    # A prepared statement would outlive a migration, and the timeout finds a peer that vanished.
+    options: dict[str, Any] = {"prepare_threshold": None, "tcp_user_timeout": 20_000}
+    try:
+        return psycopg.connect(url, connect_timeout=5, client_encoding="utf8", **options)
     except psycopg.OperationalError as error:
         reason = str(error).splitlines()[0]
         raise DatabaseDownError(
             f"No Postgres answers. Is `geniectl up` running? ({reason})"
         ) from None
-    with db:
-        yield db
 
 
 def many(db: Db, record: type[T], query: str | sql.Composed, params: Params = None) -> list[T]:

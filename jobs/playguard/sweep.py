@@ -11,12 +11,12 @@ from fleet.health_wait import STILL_ISSUING
 from fleet.probes import Health, Probe, concurrently, probe
 from fleet.recovery import Response
 from fleet.settings import settings
-from fleet.store import healing, marquees, overview
+from fleet.store import chats, healing, marquees, overview, transitions
 from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
-from jobs import availability, queues
+from jobs import availability, links, queues
 from jobs.playguard import look, surveys
 
 # A single missed probe is no reason to stop anything, even on an unavailable Marquee.
@@ -55,8 +55,8 @@ def sweep() -> None:
         try:
             if silences.get(marquee.id, 0) >= SILENT_SWEEPS_TO_QUIESCE:
                 with transaction() as db:
-                    chats = [each.genie.chat for each in seen[marquee.id]]
-                    availability.quiesce(db, PLAYGUARD, marquee.id, chats)
+                    silent = [each.genie.chat for each in seen[marquee.id]]
+                    availability.quiesce(db, PLAYGUARD, marquee.id, silent)
             _tend(marquee, seen[marquee.id], timeouts)
         except Exception:
             log.exception("The sweep of %s failed. The other Marquees go on", marquee.name)
@@ -71,6 +71,8 @@ def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> Non
         if each.genie.chat.settled and _respond(each, timeouts.get(each.genie.chat.id, 0))
     ]
     healthy = _any_healthy(seen)
+    if links.state(marquee.id) == links.DOWN:
+        _knock(marquee)
     if healthy:
         surveys.note(marquee, silent_since=None)
     back_from_silence = marquee.silent_since and not healthy
@@ -83,6 +85,16 @@ def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> Non
             surveys.note_silence(marquee)
     elif needs_look:
         look.request(marquee.id, suspects)
+
+
+def _knock(marquee: Marquee) -> None:
+    if not ssh.answers(marquee.address, marquee.ssh_port):
+        links.note(marquee.id, links.DOWN)
+        return
+    links.note(marquee.id, None)
+    with transaction() as db:
+        for chat in chats.on_marquee(db, marquee.id):
+            transitions.end_backoff(db, chat)
 
 
 def _respond(seen: _Seen, timeouts: int) -> bool:

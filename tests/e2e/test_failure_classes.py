@@ -289,7 +289,10 @@ def test_a_private_registry_refuses_a_wrong_password_and_serves_the_right_one(bo
     both.host.sh(f"docker rmi --force {PRIVATE_IMAGE}")
     both.operator.succeed("deploy")
     assert both.host.sh("ls /home/deploy/.docker/config.json 2>/dev/null || true") == ""
-    assert both.host.sh(f"stat -c %a {STATE}/projects/{chat.project}/docker/config.json") == "600"
+    assert (
+        both.host.sh(f"stat -c %a {STATE}/projects/{chat.project}/deploys/*/docker/config.json")
+        == "600"
+    )
 
 
 def test_a_genie_that_answers_without_a_password_is_not_left_routed(both):

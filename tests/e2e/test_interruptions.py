@@ -16,14 +16,22 @@ from lab.shell import wait_for
 from tests.support.records import USER, edit_agent, fresh, kinds, runs_of
 
 
-def playbook(fleet):
-    """The deploy's own ansible-playbook, and its folder."""
+def command(fleet):
+    """What the job started for its deploy."""
     for process in fleet.playbook_processes():
         with contextlib.suppress(psutil.NoSuchProcess):
-            if "deploy.yml" in str(process.cmdline()) and "deploy.yml" not in str(
-                process.parent().cmdline()
-            ):
-                return process, Path(process.environ()["GENIE_RUN_FOLDER"])
+            if "deploy.yml" in str(process.cmdline()):
+                return process
+    return None
+
+
+def playbook(fleet):
+    """The Ansible that runs for that command, and its folder."""
+    with contextlib.suppress(AttributeError, KeyError, OSError, IndexError, psutil.NoSuchProcess):
+        folder = Path(command(fleet).environ()["GENIE_RUN_FOLDER"])
+        return psutil.Process(int((folder / "process").read_text().split()[0])).children()[
+            0
+        ], folder
     return None
 
 
@@ -107,7 +115,7 @@ def test_a_killed_worker_is_taken_over_and_leaves_nothing_behind(fleet):
     with fleet.mq1.holding_the_lock(chat.agent_id):
         chats.restart(USER, chat.id)
         wait_for(lambda: fleet.mq1.pids("^python3 -I"), "the deploy to reach the host")
-        job = playbook(fleet)[0].parent()
+        job = command(fleet).parent()
         job.parent().kill()
         job.kill()
 

@@ -138,8 +138,9 @@ class Fleet:
     def playbook_processes(self):
         """Every Ansible, ssh and rsync of a job, wherever it hangs in the process tree."""
         found = []
-        for process in psutil.process_iter(["cmdline", "status"]):
-            command = " ".join(process.info["cmdline"] or ())
+        for process in psutil.process_iter(["cmdline", "cwd"]):
+            # A run of the warm Ansible has its supervisor's command line.
+            command = " ".join([*(process.info["cmdline"] or ()), process.info["cwd"] or ""])
             if f"{self.plane.environment['TMPDIR']}/genie-run-" in command:
                 found.append(process)
         return found
@@ -171,7 +172,7 @@ class Fleet:
         do(forget_records)
         for host in self.hosts.values():
             host.wipe()
-        for key in queues.redis().keys("genie:rest:*"):
+        for key in queues.redis().keys("genie:rest:*") + queues.redis().keys("genie:link:*"):
             queues.redis().delete(key)
         self.model.requests.clear()
         self.model.release.clear()

@@ -113,10 +113,11 @@ class Host:
         program = Path(__file__).with_name("tiny_genie.py").read_text()
         self.sh("cat >/tiny.py; chmod 755 /tiny.py", stdin=f"#!/usr/bin/python3\n{program}")
         self.sh("""
-            libraries=$(ldd /usr/bin/python3 /bin/true | grep -o '/[^ :]*\\.so[^ :]*' | sort -u)
+            libraries=$(ldd /usr/bin/python3 /usr/bin/seq | grep -o '/[^ :]*\\.so[^ :]*' | sort -u)
             tar -ch --transform 's,^usr/bin/true$,usr/bin/curl,;s,^tiny.py$,usr/bin/genie,' \
                 --exclude 'config-*' \
-                /tiny.py /usr/bin/python3 /usr/bin/true /usr/lib/python3.* $libraries |
+                /tiny.py /usr/bin/python3 /usr/bin/true /bin/sh /usr/bin/seq \
+                /usr/lib/python3.* $libraries |
               docker import --change 'CMD ["/usr/bin/genie"]' - tiny:plain""")
         return "tiny:plain"
 

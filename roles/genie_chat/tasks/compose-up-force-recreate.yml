@@ -9,7 +9,7 @@
         refuse no-image "The Marquee lacks the image $image. Get it on the Marquee's page, or with: geniectl marquee images"
       # The private config knows no contexts, so the engine is looked up first.
       engine=$(docker context inspect --format '{{.Endpoints.docker.Host}}')
-      docker --config "$folder/docker" --host "$engine" pull --quiet "$image"
+      docker --config "$folder/deploys/$(staged)/docker" --host "$engine" pull --quiet "$image"
       {% endraw %}
   when: not genie_chat_claim.facts.has_image
   changed_when: true
@@ -20,12 +20,14 @@
     script: |
       {% raw %}
       cd "$folder"
-      staged=$(cat staged)
+      staged=$(staged)
       install -d -m 755 "$state/sockets/$chat" # the Marquee's Docker proxy puts a socket there
-      docker volume inspect $volumes >/dev/null 2>&1 || for volume in $volumes; do
+      for volume in $volumes; do
+        case " $found_volumes " in *" $volume "*) continue ;; esac
         docker volume create --label "genie-fleet.installation=$installation" \
           --label "genie-fleet.agent=$agent" "$volume" >/dev/null
       done
+      docker image inspect --format '{"image_id": {{json .Id}}, "digests": {{json .RepoDigests}}}' "$image" &
 
       up() {
         docker compose -p "$project" -f "deploys/$staged/compose.yml" \
@@ -47,5 +49,5 @@
 
       echo "$staged" >live
       find deploys -mindepth 1 -maxdepth 1 ! -name "$staged" -exec rm -rf {} +
-      docker image inspect --format '{"image_id": {{json .Id}}, "digests": {{json .RepoDigests}}}' "$image"
+      wait $!
       {% endraw %}

@@ -18,8 +18,8 @@
       [ -f "$state/edge/subnets" ] ||
         refuse not-set-up "This Marquee has no Traefik yet. Set it up first."
       needed_mb=$(($1 + $2)) staged_mb=$2
-      info=$(docker info --format '{{.NCPU}} {{.ServerVersion}} {{.IndexServerAddress}} {{.DockerRootDir}}')
-      set -- $info
+      docker image inspect "$image" >/dev/null 2>&1 &
+      set -- $engine
       # Docker Desktop keeps its disk in a VM, where df cannot see it.
       if [ -d "$4" ]; then
         free_mb=$(df -Pk "$4" | awk 'NR == 2 { print int($4 / 1024) }')
@@ -30,7 +30,7 @@
       [ "${free_mb:-$staged_mb}" -ge "$staged_mb" ] ||
         refuse low-disk "The Marquee's disk is nearly full: $state needs $staged_mb MB free."
       grep -qs tlsChallenge "$state/edge/traefik.yml" && per_name=true || per_name=false
-      docker image inspect "$image" >/dev/null 2>&1 && has_image=true || has_image=false
+      wait $! && has_image=true || has_image=false
       printf '{"host": {"cpus": %d, "docker_major": %d, "subnet_range": "%s", "socket_group": %d,' \
         "$1" "${2%%.*}" "$(cat "$state/edge/subnets")" "$(ls -nL /var/run/docker.sock | awk '{ print $4 }')"
       printf '"per_name": %s}, "has_image": %s, "index": "%s"}' "$per_name" "$has_image" "$3"

@@ -5,11 +5,11 @@
 
 - name: Render
   ansible.builtin.import_tasks: render.yml
-  tags: [render, stage-files] # staging sends what was rendered
+  tags: [render, stage-files, docker-auth] # each adds to the folder of the one before
 
 - name: Stage files
   ansible.builtin.import_tasks: stage-files.yml
-  tags: [stage-files]
+  tags: [stage-files, docker-auth]
 
 - name: Send registry credentials
   ansible.builtin.import_tasks: docker-auth.yml

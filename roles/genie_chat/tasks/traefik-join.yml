@@ -1,6 +1,7 @@
 ---
 - name: Connect Traefik to the chat's network
   genie_shell:
+    mode: touch
     script: |
       {% raw %}
       networks=$(docker inspect genie-traefik --format \

@@ -1,0 +1,11 @@
+#!/bin/sh
+# The least that a deploy can do, on an SSH connection that is open already.
+set -eu
+ssh="ssh -F none -S $SOCKET"
+rsync --recursive --rsh="$ssh" "$FOLDER/" "host:floor/$PROJECT/a/b/c/"
+$ssh host "docker compose -p $PROJECT -f floor/$PROJECT/a/b/c/compose.yml up -d --force-recreate &&
+    docker network connect ${PROJECT}_default genie-traefik" 2>/dev/null
+until curl --fail --silent --max-time 0.5 --cacert "$CA" --connect-to "::$ADDRESS:" \
+    "$URL/api/health" >/dev/null; do
+    sleep 0.05
+done

@@ -1,0 +1,65 @@
+"""From the Start request to `running`, beside the other ways to get there."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from bench.floor import Floor, connections
+from bench.rig import ROUNDS, Rig, Samples, quiet, ratios, settle
+from fleet.settings import settings
+
+BURST = 20
+
+
+def single(rig: Rig) -> Samples:
+    ours, many = rig.add("twenty"), rig.add("two hundred", skills=200)
+    floor, bare = Floor(rig, ours, 200), Floor(rig, ours, 201, bare=True)
+    settle("running", ours, many)
+    rig.stop(ours, many)
+    sides: dict[str, tuple[Callable[[], float], Callable[[], None]]] = {
+        "start": (lambda: rig.start(ours), lambda: rig.stop(ours)),
+        "floor": (floor.by_script, floor.down),
+        "bare": (bare.by_script, bare.down),
+        "start_200": (lambda: rig.start(many), lambda: rig.stop(many)),
+        "stock": (floor.by_stock_playbook, floor.down),
+    }
+    taken: Samples = defaultdict(list)
+    with connections(rig):
+        floor.by_script()  # its first start fills its volumes, as ours has
+        floor.down()
+        for _ in range(ROUNDS):
+            for name, (side, undo) in sides.items():
+                quiet()
+                taken[name].append(side())
+                undo()
+    return {
+        **{f"{name}_seconds": seconds for name, seconds in taken.items()},
+        "start_vs_floor": ratios(taken["start"], taken["floor"]),
+        "floor_vs_bare": ratios(taken["floor"], taken["bare"]),
+        "stock_playbook_vs_start": ratios(taken["stock"], taken["start"]),
+        "start_200_vs_20_skills": ratios(taken["start_200"], taken["start"]),
+    }
+
+
+def burst(rig: Rig) -> Samples:
+    genies = [rig.add(f"burst {n}", f"mq{n % 2 + 1}") for n in range(BURST)]
+    settle("running", *genies)
+    rig.stop(*genies)
+    floors = [Floor(rig, genie, 210 + n) for n, genie in enumerate(genies)]
+    ours, theirs = [], []
+    with connections(rig), ThreadPoolExecutor(settings().workers) as pool:
+        for _ in range(ROUNDS):
+            quiet()
+            began = time.monotonic()
+            list(pool.map(Floor.by_script, floors))
+            theirs.append(time.monotonic() - began)
+            list(pool.map(Floor.down, floors))
+            quiet()
+            ours.append(rig.start(*genies))
+            rig.stop(*genies)
+    return {
+        "burst_seconds": ours,
+        "burst_floor_seconds": theirs,
+        "burst_vs_floor": ratios(ours, theirs),
+    }
