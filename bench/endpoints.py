@@ -15,12 +15,12 @@ async def answer(
     hanging: list[str], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
     try:
-        request = (await reader.readuntil(b"\r\n\r\n")).decode()
-        if any(f"Host: {name}." in request for name in hanging):
-            await reader.read()
-        else:
+        while True:  # as Traefik does, it keeps the connection open
+            request = (await reader.readuntil(b"\r\n\r\n")).decode()
+            if any(f"Host: {name}." in request for name in hanging):
+                await reader.read()
+                return
             writer.write(b'HTTP/1.1 200 OK\r\nContent-Length: 17\r\n\r\n{"state": "idle"}')
-            await writer.drain()
     except (OSError, asyncio.IncompleteReadError):
         pass
     finally:

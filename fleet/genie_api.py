@@ -7,13 +7,12 @@ import secrets
 import time
 from typing import Any
 
-import urllib3
 from pydantic import BaseModel, ValidationError
 
 from fleet import web
 from fleet.errors import FleetError
 from fleet.probes import Endpoint
-from fleet.settings import MB, settings
+from fleet.settings import settings
 
 TICKET_SECONDS = 120
 TURN_SECONDS = 3600
@@ -92,15 +91,10 @@ def call(
     endpoint: Endpoint, password: str, method: str, path: str, body: Any = None
 ) -> dict[str, Any] | None:
     """A quick call, bounded in time and size. None if it had no proper answer."""
-
-    def read() -> Any:
-        with endpoint.request(method, path, headers=_bearer(password), json=body) as response:
-            response.raise_for_status()
-            return json.loads(response.raw.read(MB, decode_content=True))
-
+    content = None if body is None else json.dumps(body).encode()
     try:
-        answer = web.within(2 * settings().probe_seconds, read)
-    except (OSError, ValueError, urllib3.exceptions.HTTPError):
+        answer = json.loads(endpoint.exchange(method, path, _bearer(password), content)[1])
+    except (OSError, ValueError):
         return None
     return answer if isinstance(answer, dict) else None
 

@@ -2,10 +2,7 @@
 
 import dataclasses
 import time
-import warnings
 from collections.abc import Callable
-
-from urllib3.exceptions import InsecureRequestWarning
 
 from fleet.failures import Cause, StepError
 from fleet.probes import Endpoint, Health, probe
@@ -34,9 +31,8 @@ def wait(endpoint: Endpoint, budget: float, container_state: Callable[[], str]) 
 
 def answers_without_password(endpoint: Endpoint) -> bool:
     """Unverified, since it sends no secret and must also work while the certificate is issuing."""
-    with warnings.catch_warnings(action="ignore", category=InsecureRequestWarning):
-        try:
-            status = dataclasses.replace(endpoint, verify=False).status_code("/api/agent/status")
-        except OSError:
-            return False
+    try:
+        status = dataclasses.replace(endpoint, verify=False).status_code("/api/agent/status")
+    except OSError:
+        return False
     return status // 100 == 2

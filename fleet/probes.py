@@ -1,19 +1,21 @@
 """Ask a Genie whether it is well, from the control side."""
 
+import contextlib
 import functools
 import socket
 import ssl
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from http.client import HTTPConnection, HTTPException
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import requests
-import urllib3
 
 from fleet import web
-from fleet.settings import settings
+from fleet.settings import MB, settings
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -40,6 +42,8 @@ class Endpoint:
     address: str = ""  # where to connect, if the control side cannot resolve the URL's name
     ca: str = ""  # PEM; empty means the system's authorities
     verify: bool = True
+    # Open connections to the same Traefik, under a certificate that covers this name too.
+    spare: list[ssl.SSLSocket] | None = field(default=None, compare=False)
 
     @property
     def trust(self) -> ssl.SSLContext:
@@ -58,12 +62,55 @@ class Endpoint:
             **options,
         )
 
-    def status_code(self, path: str) -> int:
-        def ask() -> int:
-            with self.request("GET", path) as response:
-                return response.status_code
+    def connect(self) -> ssl.SSLSocket:
+        url = urlsplit(self.url)
+        address = (self.address or url.hostname, url.port or 443)
+        with socket.create_connection(address, settings().probe_seconds) as plain:
+            plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return self.trust.wrap_socket(plain, server_hostname=url.hostname)
 
-        return web.within(2 * settings().probe_seconds, ask)
+    def exchange(
+        self, method: str, path: str, headers: Mapping[str, str] = {}, body: bytes | None = None
+    ) -> tuple[int, bytes]:
+        """A quick call, bounded in time and size."""
+
+        def ask() -> tuple[int, bytes]:
+            # Only a connection of its own can show that a Genie is unwell.
+            with contextlib.suppress(IndexError, ConnectionError, ssl.SSLError, HTTPException):
+                answer = self._over((self.spare or []).pop(), method, path, headers, body)
+                if answer[0] // 100 == 2:
+                    return answer
+            return self._over(self.connect(), method, path, headers, body)
+
+        try:
+            return web.within(2 * settings().probe_seconds, ask)
+        except (HTTPException, UnicodeError) as error:
+            raise ConnectionError(str(error) or type(error).__name__) from None
+
+    def _over(
+        self,
+        connection: ssl.SSLSocket,
+        method: str,
+        path: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+    ) -> tuple[int, bytes]:
+        with contextlib.closing(HTTPConnection(urlsplit(self.url).netloc)) as client:
+            client.sock = connection
+            client.request(method, path, body, headers)
+            with client.getresponse() as response:
+                if response.status // 100 != 2:
+                    return response.status, b""
+                content = response.read(MB)
+                if response.length and len(content) < MB:
+                    raise ConnectionError("the answer broke off")
+                if self.spare is not None and client.sock and response.isclosed():
+                    client.sock = None
+                    self.spare.append(connection)
+                return response.status, content
+
+    def status_code(self, path: str) -> int:
+        return self.exchange("GET", path)[0]
 
 
 @functools.cache
@@ -76,36 +123,29 @@ def _trust(ca: str, verify: bool) -> ssl.SSLContext:
 
 
 def probe(endpoint: Endpoint) -> Probe:
-    def ask() -> Probe:
-        with endpoint.request("GET", "/api/health") as response:
-            if response.status_code // 100 != 2:
-                return Probe(Health.UNREACHABLE, f"HTTP {response.status_code}")
-            # A body that stalls or breaks off is no sign of health.
-            next(response.iter_content(4096), None)
-            return Probe(Health.HEALTHY)
-
     try:
-        return web.within(2 * settings().probe_seconds, ask)
-    except (OSError, urllib3.exceptions.HTTPError) as error:
+        status = endpoint.status_code("/api/health")
+    except OSError as error:
         return _failed(error)
+    return (
+        Probe(Health.HEALTHY) if status // 100 == 2 else Probe(Health.UNREACHABLE, f"HTTP {status}")
+    )
 
 
-def concurrently(ask: Callable[[T], R], subjects: Sequence[T], at_once: int = 256) -> list[R]:
+def concurrently(ask: Callable[[T], R], subjects: Sequence[T], at_once: int = 400) -> list[R]:
     """So that those who hang cost their time together, not one after another."""
     with ThreadPoolExecutor(at_once) as pool:
         return list(pool.map(ask, subjects))
 
 
-def _failed(error: Exception) -> Probe:
-    """The order matters: urllib3 counts a refusal and a DNS failure among its timeouts."""
-    chain = web.causes(error)
-    detail = str(getattr(chain[-1], "verify_message", None) or chain[-1]) or "no answer in time"
+def _failed(error: OSError) -> Probe:
+    detail = str(getattr(error, "verify_message", None) or error) or "no answer in time"
     for kind, health in (
-        (requests.exceptions.SSLError, Health.TLS_ERROR),
+        (ssl.SSLError, Health.TLS_ERROR),
         (socket.gaierror, Health.DNS_FAILURE),
         (ConnectionRefusedError, Health.REFUSED),
         (TimeoutError, Health.TIMEOUT),
     ):
-        if any(isinstance(cause, kind) for cause in chain):
+        if isinstance(error, kind):
             return Probe(health, detail)
     return Probe(Health.UNREACHABLE, detail)

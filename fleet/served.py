@@ -1,10 +1,8 @@
 """The certificate that a client gets from a Marquee."""
 
-import socket
 import ssl
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from urllib.parse import urlsplit
 
 from cryptography import x509
 
@@ -30,18 +28,15 @@ class Served:
 
 def handshake(endpoint: Endpoint) -> Served | None:
     """None when the host does not answer, which says nothing about its certificate."""
-    url, seconds = urlsplit(endpoint.url), settings().probe_seconds
 
     def shake() -> bytes:
-        address = (endpoint.address or url.hostname, url.port or 443)
-        with (
-            socket.create_connection(address, seconds) as plain,
-            endpoint.trust.wrap_socket(plain, server_hostname=url.hostname) as connection,
-        ):
+        with endpoint.connect() as connection:
             return connection.getpeercert(binary_form=True) or b""
 
     try:
-        certificate = x509.load_der_x509_certificate(web.within(2 * seconds, shake))
+        certificate = x509.load_der_x509_certificate(
+            web.within(2 * settings().probe_seconds, shake)
+        )
     except ssl.SSLCertVerificationError as error:
         return Served(problem=f"The certificate is not accepted: {error.verify_message}.")
     except OSError:

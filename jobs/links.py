@@ -4,13 +4,13 @@ Losing this, as when Redis is flushed, costs only time.
 """
 
 import contextlib
-from collections.abc import Iterator
 from uuid import UUID
 
 from redis import RedisError
 
+from fleet import ssh
 from fleet.settings import settings
-from jobs import lock, queues
+from jobs import queues
 
 UP, DOWN = b"up", b"down"
 
@@ -23,18 +23,14 @@ def state(marquee_id: UUID) -> bytes | None:
 def note(marquee_id: UUID, found: bytes | None) -> None:
     """A link that is down is looked at by every sweep. One that is up is soon forgotten."""
     life = settings().sweep_seconds * (6 if found == DOWN else 1)
-    with contextlib.suppress(RedisError):
+    with contextlib.suppress(RedisError), queues.redis().pipeline() as pipeline:
+        pipeline.delete(f"genie:link:{marquee_id}", f"genie:link-scout:{marquee_id}")
         if found:
-            queues.redis().set(f"genie:link:{marquee_id}", found, px=int(life * 1000))
-        else:
-            queues.redis().delete(f"genie:link:{marquee_id}")
+            pipeline.set(f"genie:link:{marquee_id}", found, px=int(life * 1000))
+        pipeline.execute()
 
 
-@contextlib.contextmanager
-def turn(marquee_id: UUID) -> Iterator[bool]:
+def may_try(marquee_id: UUID) -> bool:
     """While nothing is known, one job finds out, and the others give their workers back."""
-    if state(marquee_id):
-        yield True
-        return
-    with lock.held(f"scout:{marquee_id}") as scouting:
-        yield bool(scouting)
+    key, life = f"genie:link-scout:{marquee_id}", ssh.CONNECT_SECONDS + 5
+    return bool(state(marquee_id) or queues.redis().set(key, 1, nx=True, ex=life))

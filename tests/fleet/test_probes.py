@@ -126,3 +126,22 @@ def test_the_environments_proxy_and_ca_bundle_are_ignored(monkeypatch, configure
 
     with raw_server(OK, GOOD) as port:
         assert probed(port).health == Health.HEALTHY
+
+
+def test_a_shared_connection_is_reused_and_one_that_has_gone_bad_counts_for_nothing():
+    connections = []
+
+    def twice(connection):
+        connections.append(connection)
+        for _ in range(2):
+            answering(200)(connection)
+
+    with raw_server(twice, certificates.wildcard(CA, "mq.test")) as port:
+        spare = []
+        endpoints = [
+            Endpoint(f"https://{n}.mq.test:{port}", "127.0.0.1", CA.certificate, spare=spare)
+            for n in "abc"
+        ]
+        assert [probe(each).health for each in endpoints] == [Health.HEALTHY] * 3
+        spare.pop().close()
+    assert len(connections) == 2

@@ -46,7 +46,7 @@ def no_write_and_no_job():
     before = sql(ROW_VERSIONS)
     yield
     assert sql(ROW_VERSIONS) == before
-    assert [queues.queue(name).count for name in queues.QUEUES] == [0, 0, 0]
+    assert [queues.queue(name).count for name in queues.QUEUES] == [0] * len(queues.QUEUES)
 
 
 def looks():
@@ -142,7 +142,7 @@ def test_silence_of_playguard_and_of_the_workers_is_noticed():
     assert ["Playguard" in each for each in pulse.warnings(do(duties.every))] == [True, False]
 
     perform("sweep")
-    for name in ("chats", "sweeps"):
+    for name in ("chats", "copies", "sweeps"):
         queues.redis().set(f"genie:pulse:{name}", 1)
 
     assert pulse.warnings(do(duties.every)) == [
