@@ -32,7 +32,8 @@ class ActionModule(GenieAction):
     _requires_connection = False
 
     def perform(self, args: dict[str, Any]) -> Result:
-        if len(self.variables["ansible_play_hosts_all"]) > 1:
+        moving = "genie_chat_to" in self.variables
+        if len(self.variables["ansible_play_hosts_all"]) > 1 and not moving:
             raise FleetError("A Genie runs on one Marquee. Choose it with --limit.")
         genie = self.read_genie(args["file"])
         job = args["job"]
@@ -56,11 +57,17 @@ class ActionModule(GenieAction):
             https_port=marquee.https_port,
         )
         provider = PROVIDERS[genie.provider]
+        earlier = self.variables.get("ansible_facts", {}).get("genie_attempt", {})
+        seconds = (
+            settings().copy_seconds if args["purpose"] == "copy" else settings().deploy_seconds
+        )
         attempt = {
+            # The parts of one restore know each other by this.
+            "copy": job.get("copy") or earlier.get("copy") or uuid.uuid4().hex,
             "target": asdict(target),
             "run": uuid.uuid4().hex,
             "generation": job.get("generation", 0),
-            "deadline": time.time() + settings().deploy_seconds,
+            "deadline": time.time() + seconds,
             "image": genie.image_name,
             "runtime_image": provider.image,
             "siblings": job.get("siblings", []),

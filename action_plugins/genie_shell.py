@@ -6,6 +6,7 @@
     enter   a teardown's first step
     change  a later step, refused once a newer run has begun
     touch   a later step that replaces nothing in Docker, so its objects are not listed first
+    hold    under the lock, for what concerns the volumes alone
     pull    a download, which holds no lock and is ended by a newer run
     look    read-only
 
@@ -25,7 +26,7 @@ class ActionModule(GenieAction):
     def perform(self, args: dict[str, Any]) -> Result:
         mode = args.get("mode", "change")
         script = args["script"]
-        if self._task.check_mode and mode not in ("claim", "look"):
+        if self._task.check_mode and mode not in ("claim", "hold", "look"):
             if mode != "enter":
                 return {"changed": True}
             script = ""  # ownership is still checked

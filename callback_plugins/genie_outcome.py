@@ -34,7 +34,6 @@ class CallbackModule(CallbackBase):
             self._save()
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        self._outcome.reached |= result.result.get("reached", False)
         self._outcome.facts |= result.result.get("facts", {})
         self._outcome.notices += result.result.get("notices", [])
 

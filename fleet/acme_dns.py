@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-import dns.exception
-import dns.resolver
 import urllib3
 from pydantic import BaseModel, Field, ValidationError
 
@@ -54,6 +52,8 @@ def cname_problem(root_domain: str, target: str, resolver: str) -> str:
 
 def lookup(name: str, kind: str, resolver: str) -> list[str]:
     """Without a resolver, this machine's."""
+    import dns.resolver  # here, since it is large and few installations need it
+
     try:
         client = dns.resolver.Resolver(configure=not resolver)
         if resolver:

@@ -59,6 +59,8 @@ class AgentConfig(Input):
     cpus: float = Field(2, ge=0.1, le=1024)
     memory_mb: int = Field(4096, ge=64, le=2**24)
     processes: int = Field(1024, ge=32, le=2**22)
+    backup_hours: float = Field(0, ge=0, le=24 * 366)  # 0 means only when asked
+    backups_kept: int = Field(7, ge=1, le=1000)
     mcp_servers: dict[McpName, McpServer] = Field({}, max_length=50)
     github_token: Token = Field("", repr=False)
     github_installations: Annotated[

@@ -16,6 +16,8 @@ class Cause(StrEnum):
     CRASHED = "crashed"
     DOWNLOAD = "download"
     FOREIGN_PROJECT = "foreign-project"
+    HAS_DATA = "has-data"
+    INCOMPLETE = "incomplete"
     LOW_DISK = "low-disk"
     MARQUEE_UNAVAILABLE = "marquee-unavailable"
     NAME_CONFLICT = "name-conflict"
@@ -24,6 +26,7 @@ class Cause(StrEnum):
     NOT_SET_UP = "not-set-up"
     OPEN_API = "open-api"
     QUARANTINED = "quarantined"
+    REPOSITORY = "repository"
     STALE_GENERATION = "stale-generation"
     SUPERSEDED = "superseded"
     TRAEFIK_DOWN = "traefik-down"
@@ -38,6 +41,7 @@ TEMPORARY_CAUSES = {
     Cause.LOW_DISK,
     Cause.NAME_CONFLICT,
     Cause.QUARANTINED,
+    Cause.REPOSITORY,
     Cause.STALE_GENERATION,
     Cause.SUPERSEDED,
     Cause.TRAEFIK_DOWN,

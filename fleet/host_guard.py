@@ -5,6 +5,7 @@ Its state is in ~/.genie-fleet:
 
     locks/<agent>           held during every change, and inherited by the command
     generations/<chat>      the newest generation seen and the run that brought it; outlives a purge
+    incomplete/<agent>      there while the data volume holds a restore that is not verified
     projects/<project>/     owner.json, and the files of its deploys
 """
 
@@ -14,8 +15,10 @@ import contextlib
 import fcntl
 import json
 import os
+import select
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -25,29 +28,8 @@ STATE = Path.home() / ".genie-fleet"
 TIMED_OUT = 124
 VOLUME = '{{.Name}} {{.Label "genie-fleet.installation"}}'
 ENGINE = "{{.NCPU}} {{.ServerVersion}} {{.IndexServerAddress}} {{.DockerRootDir}}"
+STREAM_BEGINS = b"genie-fleet-stream\n"
 LATER_STEPS = ("change", "touch")
-# `refuse` names the cause of a script's failure.
-PRELUDE = """
-refuse() { printf '\\ngenie-fleet-refusal %s %s' "$1" "$2" >&2; exit 1; }
-# The folder that this run staged or, if it staged none, the newest.
-staged() {
-  [ ! -d "$folder/deploys/$run" ] || { echo "$run"; return; }
-  basename "$(dirname "$(ls -t "$folder"/deploys/*/compose.yml | head -n 1)")"
-}
-# Before `compose down`, or the network outlives it, or a stopped Traefik cannot start again.
-detach() {
-  docker stop "$container" >/dev/null 2>&1 || true  # first, so that open requests end and not hang
-  docker network disconnect --force "$network" genie-traefik 2>/dev/null || true
-  rm -rf "$state/sockets/$chat"
-}
-# After it, in case a repair attached Traefik again meanwhile.
-drop_network() {
-  [ -n "$(docker network ls -q --filter "name=^$network$" --filter label=genie-fleet.chat)" ] ||
-    return 0
-  docker network disconnect --force "$network" genie-traefik 2>/dev/null || true
-  docker network rm "$network" 2>/dev/null || true
-}
-"""
 RETIRE = """
 detach
 docker ps --all --quiet --filter "label=genie-fleet.chat=$chat" | xargs -r docker rm --force
@@ -85,6 +67,8 @@ class Guard:
             return self.execute({}, until_superseded=True)
         with (STATE / "locks" / self.owner["agent"]).open("w") as lock:
             self.wait_for(lock.fileno())
+            if mode == "hold":  # it concerns the volumes alone, and so has no generation
+                return self.execute({"owned": self.check_owner()}, lock=lock.fileno())
             generation = self.check_generation()
             if mode == "claim":
                 self.retire_predecessors(lock.fileno())
@@ -215,24 +199,27 @@ class Guard:
         script: str = "",
     ) -> dict[str, Any]:
         variables = {"state": str(STATE), "folder": str(self.folder), **found}
+        stream = self.request.get("stream")
         # Files, not pipes: the command must be able to finish after this process is gone.
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             command = subprocess.Popen(
                 [
                     "sh",
                     "-euc",
-                    PRELUDE + (script or self.request["script"]),
+                    self.request["prelude"] + (script or self.request["script"]),
                     "sh",
                     *self.request["arguments"],
                 ],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
+                stdin=subprocess.PIPE if stream == "in" else subprocess.DEVNULL,
+                stdout=subprocess.PIPE if stream == "out" else output,
                 stderr=errors,
                 cwd="/",
                 env={**os.environ, **self.request["variables"], **variables},
                 pass_fds=() if lock is None else (lock,),
                 start_new_session=True,
             )
+            if stream:
+                relay(command, self.request["stall_seconds"])
             try:
                 self.watch(command, until_superseded)
             except RefusalError:
@@ -253,6 +240,25 @@ class Guard:
             if until_superseded and read_json(self.fence)[1] != self.request["run"]:
                 raise RefusalError("superseded", "A newer run has taken this Genie over.")
             time.sleep(0.1 if until_superseded else 0.004)
+
+
+def relay(command: subprocess.Popen[bytes], stall_seconds: float) -> None:
+    """Between the script and the controller. If that falls silent the script's pipe closes, so
+    that it ends and thaws the Genie."""
+    sending = command.stdin is None
+    pipe: Any = command.stdin or command.stdout
+    with contextlib.suppress(OSError), pipe:
+        if sending:
+            os.write(1, b"\n" + STREAM_BEGINS)
+            os.set_blocking(1, False)
+        source, sink = (pipe.fileno(), 1) if sending else (0, pipe.fileno())
+        while sending or select.select([0], [], [], stall_seconds)[0]:
+            if not (chunk := os.read(source, 1 << 20)):
+                return
+            while chunk:
+                if sending and not select.select([], [1], [], stall_seconds)[1]:
+                    return
+                chunk = chunk[os.write(sink, chunk) :]
 
 
 def read_json(path: Path) -> Any:
@@ -279,4 +285,4 @@ def main(request: dict[str, Any]) -> None:
     except OSError as error:
         reply = {"rc": 1, "stdout": "", "stderr": str(error)}
     # On a line of its own, whatever the user's shell profile printed before it.
-    print("\n" + json.dumps(reply))
+    print("\n" + json.dumps(reply), file=sys.stderr if request.get("stream") else sys.stdout)

@@ -7,6 +7,7 @@ The answer is read by fleet/survey.py.
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import json
 import re
 import shutil
@@ -70,12 +71,24 @@ def describe(raw: dict[str, Any]) -> dict[str, Any]:
         "name": raw["Name"].lstrip("/"),
         "chat": (raw["Config"]["Labels"] or {}).get(CHAT_LABEL, ""),
         "state": state["Status"],
+        "held": state["Paused"]
+        and is_held((raw["Config"]["Labels"] or {}).get("genie-fleet.agent")),
         "health": (state.get("Health") or {}).get("Status", ""),
         "exit_code": state["ExitCode"],
         "restarts": raw["RestartCount"],
         "seconds_up": (datetime.now(timezone.utc) - started).total_seconds(),
         "networks": list(raw["NetworkSettings"]["Networks"] or ()),
     }
+
+
+def is_held(agent: str | None) -> bool:
+    """Whether a run, such as a backup, has this Agent's lock."""
+    try:
+        with (PROJECTS.parent / "locks" / str(agent)).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def look_closely(container: dict[str, Any], host_name: str, https_port: int) -> None:

@@ -50,7 +50,7 @@ def add_first() -> None:
     draft = settings().home / "keys.draft"
     draft.touch(0o600)
     with draft.open("w") as file:
-        file.write("\n".join([Fernet.generate_key().decode(), *_listed(), ""]))
+        file.write("\n".join([Fernet.generate_key().decode(), *listed(), ""]))
         file.flush()
         os.fsync(file.fileno())  # before any row depends on it
     draft.replace(settings().home / "keys")
@@ -63,7 +63,7 @@ def _source() -> str:
     return "GENIE_KEYS" if settings().keys else str(settings().home / "keys")
 
 
-def _listed() -> list[str]:
+def listed() -> list[str]:
     """Read afresh each time, so that a running control plane follows a rotation."""
     path = settings().home / "keys"
     return settings().keys or (texts.read_text(path).split() if path.exists() else [])
@@ -71,6 +71,6 @@ def _listed() -> list[str]:
 
 def _keys() -> dict[str, Fernet]:
     try:
-        return {hashlib.sha256(key.encode()).hexdigest()[:8]: Fernet(key) for key in _listed()}
+        return {hashlib.sha256(key.encode()).hexdigest()[:8]: Fernet(key) for key in listed()}
     except ValueError:
         raise MissingKeyError(f"{_source()} holds something that is not a key.") from None

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 DEPLOY_STEPS = ("render", "stage-files", "docker-auth", "compose-up", "traefik-join", "health-wait")
-STEPS = ("gate", *DEPLOY_STEPS, "teardown", "delete-data")
+STEPS = ("gate", *DEPLOY_STEPS, "teardown", "delete-data", "backup", "restore", "verify")
 
 Result = Literal["running", "ok", "temporary", "terminal", "cancelled", "interrupted"]
 
@@ -23,7 +23,6 @@ class Outcome(BaseModel):
     reason: str = ""
     log_tail: str = ""
     progress: str = ""
-    reached: bool = False  # whether the host has answered
     notices: list[str] = []
     steps: list[Step] = []
     facts: dict[str, Any] = {}

@@ -58,6 +58,8 @@ def smallest_repair(target: Target, probe: Probe, survey: Survey, others_answer:
         return Repair(Remedy.NONE)
     if container is None:
         return Repair(Remedy.REDEPLOY, "Its container was missing.")
+    if container.held:
+        return Repair(Remedy.NONE)
     if container.state == "paused":
         return Repair(Remedy.UNPAUSE, "Its container was paused.")
     if container.state != "running":

@@ -58,8 +58,18 @@ class Settings(BaseSettings):
     notify_urls: str = Field("", repr=False)
     # Asked after each upkeep while sweeps run, so that its owner notices when they do not.
     heartbeat_url: HttpUrlText = Field("", repr=False)
+    # Where backups go: a folder, or s3:https://HOST/BUCKET/PREFIX. Empty means `backups` in home.
+    backup_repository: str = ""
+    backup_s3_key_id: str = Field("", repr=False)
+    backup_s3_secret: str = Field("", repr=False)
+    backup_s3_region: str = ""
+    # How often the control plane's own database is backed up. 0 means only when asked.
+    control_plane_backup_hours: float = Field(0, ge=0)
+    control_plane_backups_kept: PositiveInt = 14
     # How many chats can be worked on at once.
     workers: PositiveInt = 4
+    # How many backups, restores and moves can run at once.
+    copy_workers: PositiveInt = 1
     # The model endpoint of Agents that name none. Empty means the provider's own.
     model_url: HttpUrlText = ""
     # Where Marquees pull REPOSITORY:PROVIDER-latest from. Empty means that they build it.
@@ -85,6 +95,9 @@ class Settings(BaseSettings):
     tick_seconds: PositiveFloat = 1
     # The hard limit of one attempt.
     deploy_seconds: PositiveFloat = 30 * 60
+    # The limit of each part of a backup or restore, and how long its stream may stand still.
+    copy_seconds: PositiveFloat = 12 * 3600
+    copy_stall_seconds: PositiveFloat = 60
     # How long a started Genie has to answer. Dev mode allows four times as long.
     health_wait_seconds: PositiveFloat = 90
     dev_mode: bool = False

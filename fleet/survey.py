@@ -9,6 +9,7 @@ class Container(BaseModel):
     name: str
     chat: str = ""
     state: str
+    held: bool = False  # paused by a backup that is still under way
     health: str = ""
     exit_code: int = 0
     restarts: int = 0

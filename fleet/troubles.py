@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from fleet.store.agents import Agent
+from fleet.store.copies import Copy
 from fleet.store.images import Image
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
@@ -20,6 +21,7 @@ TITLES = {
     "host-key": "Host key changed",
     "setup": "Setup failed",
     "image-update": "Image update failed",
+    "backup": "Backup failed",
     "expired-credentials": "Credentials expired",
 }
 
@@ -50,6 +52,11 @@ def of_genie(genie: Genie) -> Iterator[Trouble]:
 def of_agent(agent: Agent) -> Iterator[Trouble]:
     if agent.current_status == "expired":
         yield Trouble("expired-credentials", agent.id, "Log it in again, or give it a new key.")
+
+
+def of_backup(last: Copy) -> Iterator[Trouble]:
+    if last.state == "failed":
+        yield Trouble("backup", last.source_id or last.subject_id, last.detail)
 
 
 def of_marquee(marquee: Marquee, quiesced: int, images: Sequence[Image]) -> Iterator[Trouble]:

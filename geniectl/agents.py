@@ -46,6 +46,8 @@ _config = options.several(
     click.option("--cpus", metavar="NUMBER"),
     click.option("--memory-mb", metavar="NUMBER"),
     click.option("--processes", metavar="NUMBER"),
+    click.option("--backup-hours", metavar="NUMBER", help="Between backups. 0 means no schedule."),
+    click.option("--backups-kept", metavar="NUMBER", help="From each Marquee. By default, 7."),
     options.as_json,
 )
 
@@ -106,12 +108,13 @@ def revoke(name: str, wait: bool) -> None:
 @agent.command()
 @options.name
 @options.confirm
+@options.remove_backups
 @options.wait
 @options.as_json
-def delete(name: str, confirm: str, wait: bool) -> None:
+def delete(name: str, wait: bool, **choices: Any) -> None:
     """Delete an Agent and its DATA on every Marquee."""
     agent_id = id_of(name)
-    call("delete_agent", agent=agent_id, confirm=confirm)
+    call("delete_agent", agent=agent_id, **choices)
     if wait:
         waiting.for_deletion(agent_id)
     _report({"id": agent_id, "name": name, "status": "deleted" if wait else "deleting"})

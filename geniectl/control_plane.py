@@ -39,6 +39,10 @@ def up(workers_only: bool) -> None:
         supervisor.add("schedule", fork("schedule", schedule.run_forever, *listeners))
         # Two for sweeps, so that a slow upkeep never delays one.
         counts = {queues.CHATS: settings().workers, queues.HOSTS: 2, queues.SWEEPS: 2}
+        # A folder for backups is on the main machine alone.
+        counts[queues.COPIES] = (
+            0 if workers_only and not settings().backup_repository else settings().copy_workers
+        )
         for queue, count in counts.items():
             for _ in range(count):
                 work = functools.partial(worker.work, [queue])
@@ -65,7 +69,7 @@ def panel() -> None:
 @click.command()
 @click.argument("names", metavar="[QUEUE]...", nargs=-1, type=click.Choice(queues.QUEUES))
 def worker(names: tuple[str, ...]) -> None:
-    """Run one worker alone: for chats, hosts or sweeps, or by default for all three."""
+    """Run one worker alone: for the queues that are named, or by default for all."""
     from jobs.worker import work
 
     logs.configure()

@@ -56,10 +56,11 @@ def apply_now(name: str, on: str | None, wait: bool) -> None:
 @click.command()
 @one_genie
 @options.confirm
+@options.remove_backups
 @options.wait
-def purge(name: str, on: str | None, confirm: str, wait: bool) -> None:
+def purge(name: str, on: str | None, wait: bool, **choices: Any) -> None:
     """Stop a Genie and DELETE its data on that Marquee."""
-    _report([call("purge_genie", genie=id_of(name, on), confirm=confirm)], wait)
+    _report([call("purge_genie", genie=id_of(name, on), **choices)], wait)
 
 
 @click.command()

@@ -7,7 +7,17 @@ import psycopg
 
 from fleet.errors import FleetError, ForbiddenError
 from fleet.store.db import DatabaseDownError
-from geniectl import agents, by_hand, control_plane, credentials, fleet, genies, marquees, people
+from geniectl import (
+    agents,
+    backups,
+    by_hand,
+    control_plane,
+    credentials,
+    fleet,
+    genies,
+    marquees,
+    people,
+)
 
 # EX_UNAVAILABLE and EX_NOPERM are from sysexits.h.
 EXIT_CODES = {DatabaseDownError: 69, ForbiddenError: 77}
@@ -35,6 +45,16 @@ def main() -> None:
     """
 
 
-for module in (agents, by_hand, control_plane, credentials, fleet, genies, marquees, people):
+for module in (
+    agents,
+    backups,
+    by_hand,
+    control_plane,
+    credentials,
+    fleet,
+    genies,
+    marquees,
+    people,
+):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -37,6 +37,7 @@ as_json = click.option(
     help="Print JSON.",
 )
 confirm = click.option("--confirm", metavar="NAME", default="", help="The Agent's name, again.")
+remove_backups = click.option("--remove-backups", is_flag=True, help="Otherwise they are kept.")
 
 
 def several(*decorators: Callable[[F], F]) -> Callable[[F], F]:

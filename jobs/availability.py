@@ -6,7 +6,7 @@ from uuid import UUID
 
 from fleet import funding
 from fleet.roles import Actor
-from fleet.store import chats, events, healing, marquees, transitions
+from fleet.store import chats, copies, events, healing, marquees, transitions
 from fleet.store.chats import Chat
 from fleet.store.db import Db, transaction
 from fleet.store.events import JOB
@@ -31,7 +31,8 @@ def quiesce(db: Db, actor: Actor, marquee_id: UUID, silent: Sequence[Chat]) -> i
     """The caller has probed these chats, and none answered. Returns how many were stopped."""
     # Under the lock, so that a Marquee's return cannot slip between the check and the stops.
     state = marquees.get(db, marquee_id, for_update=True).state
-    if state.operational:
+    # A backup freezes its Genie, and that silence proves nothing.
+    if state.operational or any(c.kind == "backup" for c in copies.owed_on(db, marquee_id)):
         return 0
     reason = f"Stopped because its Marquee is unavailable ({state.describe()}). It returns with it."
     return sum(healing.quiesce(db, chat, actor, reason) is not None for chat in silent)

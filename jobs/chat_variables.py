@@ -17,24 +17,32 @@ from jobs.playbooks import Session
 def prepare(db: Db, genie: Genie, session: Session) -> dict[str, Any]:
     chat, agent = genie.chat, genie.agent
     if chat.playbook == "deploy":
-        file = _whole(db, genie, session)
-        extra: dict[str, Any] = {"marquee_ca_file": session.write("ca.pem", genie.endpoint.ca)}
-    else:
-        # A teardown needs no secret, and funding was checked when it was accepted.
-        identity = {"id": agent.id, "name": agent.name, "provider": agent.provider}
-        file = GenieFile.model_validate(identity | {"slot": chat.slot, "image": agent.image})
-        extra = {"genie_chat_forget_credentials": chat.forget_credentials, "marquee_funded": True}
-    if chat.playbook == "purge":
-        extra["genie_chat_confirm"] = unsafe(agent.name)
-    return extra | {
+        variables = _naming(_whole(db, genie, session), genie, session)
+        variables["genie_chat_job"]["siblings"] = [str(c.id) for c in chats.of_agent(db, agent.id)]
+        return variables | {"marquee_ca_file": session.write("ca.pem", genie.endpoint.ca)}
+    # Funding was checked when a purge was accepted, and a stop needs none.
+    return without_secrets(genie, session) | {
+        "genie_chat_forget_credentials": chat.forget_credentials,
+        "genie_chat_confirm": unsafe(agent.name if chat.playbook == "purge" else ""),
+        "marquee_funded": True,
+    }
+
+
+def without_secrets(genie: Genie, session: Session) -> dict[str, Any]:
+    kept = ("id", "name", "provider", "image", "backups_kept")
+    identity = {name: getattr(genie.agent, name) for name in kept}
+    return _naming(GenieFile.model_validate(identity | {"slot": genie.chat.slot}), genie, session)
+
+
+def _naming(file: GenieFile, genie: Genie, session: Session) -> dict[str, Any]:
+    return {
         "genie_chat_file": session.write("genie.yml", genie_file.dump(file)),
         "genie_chat_job": {
             "installation": str(genie.installation.id),
-            "chat": str(chat.id),
-            "generation": chat.generation,
-            "agent_status": agent.current_status,
-            "siblings": [str(each.id) for each in chats.of_agent(db, agent.id)],
-            "recovery": bool(chat.recovery_action),
+            "chat": str(genie.chat.id),
+            "generation": genie.chat.generation,
+            "agent_status": genie.agent.current_status,
+            "recovery": bool(genie.chat.recovery_action),
         },
     }
 

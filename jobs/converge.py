@@ -31,12 +31,10 @@ def converge(chat_id: str) -> None:
             return
         with transaction() as db:
             genie = overview.get(db, UUID(chat_id)) if chats.due(db, UUID(chat_id)) else None
-        if genie:
-            with links.turn(genie.marquee.id) as may_try:
-                if not may_try:
-                    return  # the job that finds out enqueues this one again, and so does the tick
-                if not _held_back(genie):
-                    _attempt(genie, held)
+        if genie and not _held_back(genie):
+            if genie.marquee.address and not links.may_try(genie.marquee.id):
+                return  # the job that finds out enqueues this one again, and so does the tick
+            _attempt(genie, held)
     # What was saved during the attempt found the lock held, and enqueued nothing.
     with transaction() as db:
         again = chats.due(db, UUID(chat_id))
@@ -92,7 +90,7 @@ def _play(genie: Genie, run: runs.Run, held: lock.Lock) -> tuple[Outcome, str]:
 
     def keep_going(progress: Outcome) -> bool:
         nonlocal reached
-        if progress.reached and not reached:
+        if session.is_connected and not reached:
             reached = True
             _let_the_others_go(genie)
         with contextlib.suppress(*DATABASE_AWAY), transaction() as db:
@@ -112,12 +110,13 @@ def _play(genie: Genie, run: runs.Run, held: lock.Lock) -> tuple[Outcome, str]:
             db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             variables = chat_variables.prepare(db, genie, session)
         outcome = session.play(chat.playbook, variables, keep_going)
-    if outcome.cause == "unreachable":
+        if session.is_connected and not reached:
+            reached = True
+            _let_the_others_go(genie)
+    if not reached and marquee.address:
         # A refusal costs no worker much. A silence does.
-        silent = not outcome.reached and time.monotonic() - began >= ssh.CONNECT_SECONDS
+        silent = outcome.cause == "unreachable" and time.monotonic() - began >= ssh.CONNECT_SECONDS
         links.note(marquee.id, links.DOWN if silent else None)
-    elif outcome.reached:
-        _let_the_others_go(genie)
     return outcome, session.log
 
 
@@ -149,7 +148,7 @@ def _record(db: Db, genie: Genie, outcome: Outcome) -> None:
             _withdraw_purge(db, genie, outcome.facts["host_generation"])
         else:
             transitions.catch_up(db, chat, outcome.facts["host_generation"])
-    elif deploying and outcome.cause == Cause.FOREIGN_PROJECT and chat.started_at is None:
+    elif deploying and outcome.cause == Cause.FOREIGN_PROJECT and not chat.compose:
         _move_on(db, chat, outcome)
     elif deploying and outcome.result == "terminal":
         transitions.mark_failed(db, chat, outcome)

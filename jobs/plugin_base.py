@@ -21,15 +21,26 @@ from fleet import genie_file, host_guard, texts
 from fleet.errors import FleetError
 from fleet.failures import Cause, StepError
 from fleet.settings import settings
-from fleet.target import Target
+from fleet.target import BY_HAND, Target
 from jobs import processes
 
 Result = dict[str, Any]
 
 
+def as_result(reply: dict[str, Any]) -> Result:
+    if reply["rc"]:
+        details: Result = {key: reply[key] for key in ("cause", "host_generation") if key in reply}
+        return {"failed": True, "rc": reply["rc"], "msg": reply["stderr"], **details}
+    return {"stdout": reply["stdout"]}
+
+
+def _source(program: Path, request: dict[str, Any]) -> str:
+    return f"{program.read_text()}\nmain(json.loads({json.dumps(request)!r}))\n"
+
+
 class HostCommandError(Exception):
-    def __init__(self, rc: int, output: str) -> None:
-        self.result: Result = {"failed": True, "rc": rc, "msg": output}
+    def __init__(self, **reply: Any) -> None:
+        self.result = as_result(reply)
 
 
 class GenieAction(ActionBase):
@@ -68,10 +79,10 @@ class GenieAction(ActionBase):
         """Private, and removed by Ansible when it exits."""
         return Path(constants.DEFAULT_LOCAL_TMP) / str(self.attempt["run"])
 
-    def read_genie(self, name: str) -> genie_file.GenieFile:
+    def read_file(self, name: str, what: str, variable: str) -> tuple[Path, str]:
         path = Path(name).expanduser().absolute()
         if not path.is_file():
-            raise FleetError(f"There is no Genie file at {path}. Name one in genie_chat_file.")
+            raise FleetError(f"There is no {what} at {path}. Name one in {variable}.")
         try:
             readable = Path(self._loader.get_real_file(str(path)))  # decrypts an Ansible vault
         except AnsibleError as error:
@@ -80,15 +91,33 @@ class GenieAction(ActionBase):
             content = texts.read_bytes(readable, 4 * settings().max_text_bytes)
         finally:
             self._loader.cleanup_tmp_file(str(readable))
-        return genie_file.parse(texts.decode(content, str(path)), path)
+        return path, texts.decode(content, str(path))
+
+    def read_genie(self, name: str) -> genie_file.GenieFile:
+        path, text = self.read_file(name, "Genie file", "genie_chat_file")
+        return genie_file.parse(text, path)
 
     def on_host(
         self, script: str, mode: str, arguments: Sequence[str] = (), may_be_foreign: bool = False
     ) -> Result:
+        request = self._request(script, mode, arguments, may_be_foreign)
+        return self.run_python(Path(host_guard.__file__), request)
+
+    def guarded_stream(self, script: str, direction: str, arguments: Sequence[str]) -> str:
+        """The command for a script that needs stdin or stdout, so the guard is an argument."""
+        request = self._request(script, "hold", arguments, False)
+        request |= {"stream": direction, "stall_seconds": settings().copy_stall_seconds}
+        source = _source(Path(host_guard.__file__), request)
+        return shlex.join([self._python, "-I", "-S", "-c", source])
+
+    def _request(
+        self, script: str, mode: str, arguments: Sequence[str], may_be_foreign: bool
+    ) -> dict[str, Any]:
         target, attempt = self.target, self.attempt
-        request = {
+        return {
             "mode": mode,
             "dry": self._task.check_mode,
+            "prelude": Path(host_guard.__file__).with_name("host_prelude.sh").read_text(),
             "script": script,
             "arguments": list(map(str, arguments)),
             "owner": target.owner,
@@ -96,33 +125,30 @@ class GenieAction(ActionBase):
             "generation": attempt["generation"],
             "run": attempt["run"],
             "siblings": attempt["siblings"],
-            "may_be_foreign": may_be_foreign,
+            # A panel's chat may not have its project yet, and its volumes are its own regardless.
+            "may_be_foreign": may_be_foreign or (mode == "hold" and target.installation != BY_HAND),
             "seconds": min(self.seconds_left, 60) if mode == "look" else self.seconds_left,
             "variables": {
                 **target.owner,
-                "project": target.project,
-                "container": target.container,
-                "network": target.network,
+                **{name: getattr(target, name) for name in ("project", "container", "network")},
+                **{name: attempt[name] for name in ("image", "run", "copy")},
                 "volumes": " ".join(target.volumes),
-                "image": attempt["image"],
-                "run": attempt["run"],
             },
         }
-        return self.run_python(Path(host_guard.__file__), request)
 
     def run_python(self, program: Path, request: dict[str, Any]) -> Result:
-        source = f"{program.read_text()}\nmain(json.loads({json.dumps(request)!r}))\n"
         if folder := os.environ.get("GENIE_RUN_FOLDER"):
             processes.await_connection(Path(folder))
-        python = shlex.quote(sys.executable) if self.is_local else "python3"
         done = self._low_level_execute_command(
-            f"{python} -I -S -", in_data=source.encode(), sudoable=False
+            f"{shlex.quote(self._python)} -I -S -",
+            in_data=_source(program, request).encode(),
+            sudoable=False,
         )
-        reply = done if done["rc"] else json.loads(done["stdout"].splitlines()[-1])
-        if reply["rc"]:
-            details = {key: reply[key] for key in ("cause", "host_generation") if key in reply}
-            return {"failed": True, "rc": reply["rc"], "msg": reply["stderr"], **details}
-        return {"stdout": reply["stdout"], "reached": True}
+        return as_result(done if done["rc"] else json.loads(done["stdout"].splitlines()[-1]))
+
+    @property
+    def _python(self) -> str:
+        return sys.executable if self.is_local else "python3"
 
     @property
     def is_local(self) -> bool:
@@ -145,7 +171,7 @@ class GenieAction(ActionBase):
     def shell(self, command: str) -> str:
         done = self._low_level_execute_command(command, sudoable=False)
         if done["rc"]:
-            raise HostCommandError(done["rc"], done["stderr"] or done["stdout"])
+            raise HostCommandError(rc=done["rc"], stderr=done["stderr"] or done["stdout"])
         return str(done["stdout"]).strip()
 
     def on_marquee(self, command: str) -> list[str]:
@@ -177,7 +203,7 @@ class GenieAction(ActionBase):
         if process.returncode == 255:
             raise AnsibleConnectionFailure(output)
         if process.returncode:
-            raise HostCommandError(process.returncode, output[-2000:])
+            raise HostCommandError(rc=process.returncode, stderr=output[-2000:])
         return output
 
     def run_local(self, command: Sequence[str], seconds: float, **options: Any) -> Result:

@@ -13,9 +13,12 @@ from rq import Queue
 from rq.serializers import JSONSerializer
 
 from fleet.settings import settings
+from fleet.store.copies import Copy
 
 # Each has its own workers, so that deploys cannot starve Playguard, nor a slow host the sweep.
-CHATS, HOSTS, SWEEPS = QUEUES = ("chats", "hosts", "sweeps")
+COPIES, CHATS, HOSTS, SWEEPS = QUEUES = ("copies", "chats", "hosts", "sweeps")
+# Six images may have to be built.
+SETUP_SECONDS = 2 * 3600
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +37,9 @@ def queue(name: str) -> Queue:
     return Queue(name, connection=redis(), serializer=JSONSerializer)
 
 
-def enqueue_once(queue_name: str, name: str, function: str, *arguments: str) -> bool:
+def enqueue_once(
+    queue_name: str, name: str, function: str, *arguments: str, first: bool = False
+) -> bool:
     """Enqueue, unless the work of that name is queued or running. Arguments are ids only."""
     marker, lifetime = f"genie:queued:{name}", int(settings().dead_after_seconds * 1000)
     if redis().exists(f"genie:heartbeat:{name}"):
@@ -46,9 +51,17 @@ def enqueue_once(queue_name: str, name: str, function: str, *arguments: str) -> 
         if waiting and redis().lpos(queue(queue_name).key, waiting) is not None:
             redis().pexpire(marker, lifetime)
         return False
-    # No limit of RQ's: each playbook run has its own.
+    # A last resort, since each playbook run has a limit of its own.
+    longest = {"copy": 5 * settings().copy_seconds, "setup": SETUP_SECONDS}
+    timeout = int(longest.get(name.partition(":")[0], settings().deploy_seconds)) + 120
     queue(queue_name).enqueue_call(
-        function, arguments, job_id=job_id, timeout=-1, result_ttl=0, failure_ttl=3600
+        function,
+        arguments,
+        job_id=job_id,
+        timeout=timeout,
+        result_ttl=0,
+        failure_ttl=3600,
+        at_front=first,
     )
     return True
 
@@ -66,6 +79,13 @@ def enqueue_setup(marquee_id: UUID) -> None:
 def enqueue_checkup(marquee_id: UUID) -> None:
     with _or_at_the_next_tick():
         enqueue_once(HOSTS, f"checkup:{marquee_id}", "jobs.checkup.check", str(marquee_id))
+
+
+def enqueue_copy(copy: Copy) -> None:
+    """A restore or a move goes ahead of the backups that wait, since someone waits for it."""
+    with _or_at_the_next_tick():
+        job = ("jobs.copying.carry_out", str(copy.id), str(copy.repository_id))
+        enqueue_once(COPIES, f"copy:{copy.repository_id}", *job, first=bool(copy.target_id))
 
 
 def enqueue_look(marquee_id: UUID, suspects: Sequence[str] = ()) -> None:

@@ -6,7 +6,7 @@ import time
 from redis import RedisError
 
 from fleet.settings import settings
-from fleet.store import chats, duties, marquees
+from fleet.store import chats, copies, duties, marquees
 from fleet.store.db import DATABASE_AWAY, transaction
 from jobs import queues
 from jobs.actions.agents import finish_deletions
@@ -27,7 +27,7 @@ def tick() -> None:
     finish_deletions()
     with transaction() as db:
         due_setups, due_chats = marquees.setups_due(db), chats.due(db)
-        due_checkups = marquees.checkups_due(db)
+        due_checkups, due_copies = marquees.checkups_due(db), copies.due(db)
         due_duties = [duty.name for duty in duties.every(db) if duty.due]
     for name in due_duties:
         queues.enqueue_duty(name)
@@ -35,5 +35,7 @@ def tick() -> None:
         queues.enqueue_setup(marquee_id)
     for marquee_id in due_checkups:
         queues.enqueue_checkup(marquee_id)
+    for copy in due_copies:
+        queues.enqueue_copy(copy)
     for chat_id in due_chats:
         queues.enqueue_chat(chat_id)

@@ -10,15 +10,12 @@ from fleet.store import chats, events, images, marquees, runs, transitions
 from fleet.store.db import Db, transaction
 from fleet.store.events import JOB
 from fleet.store.marquees import Marquee
-from jobs import availability, checkup, edge_variables, lock, playbooks
+from jobs import availability, checkup, edge_variables, lock, playbooks, queues
 from jobs.playguard import certificate_watch
-
-# Six images may have to be built.
-SECONDS = 2 * 3600
 
 
 def set_up(marquee_id: str) -> None:
-    with lock.held(f"setup:{marquee_id}", SECONDS) as held:
+    with lock.held(f"setup:{marquee_id}", queues.SETUP_SECONDS) as held:
         with transaction() as db:
             if not held or UUID(marquee_id) not in marquees.setups_due(db):
                 return
@@ -32,7 +29,9 @@ def set_up(marquee_id: str) -> None:
                 lasting = isinstance(error, MissingKeyError)
                 outcome = Outcome(result="terminal" if lasting else "temporary", reason=str(error))
             else:
-                outcome = session.play("provision", variables, playbooks.follow(run, held), SECONDS)
+                outcome = session.play(
+                    "provision", variables, playbooks.follow(run, held), queues.SETUP_SECONDS
+                )
             log = session.log
             if outcome.result != "temporary":
                 checkup.take(session, marquee)

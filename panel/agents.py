@@ -10,7 +10,17 @@ from fleet.agent_config import AgentConfig
 from fleet.errors import FleetError, ForbiddenError
 from fleet.providers import PROVIDERS
 from fleet.settings import settings
-from fleet.store import access, attachments, logins, marquees, overview, users, vault
+from fleet.store import (
+    access,
+    attachments,
+    backups,
+    copies,
+    logins,
+    marquees,
+    overview,
+    users,
+    vault,
+)
 from fleet.store import agents as stored
 from fleet.store.db import Db, transaction
 from jobs.actions import agents, sharing
@@ -59,7 +69,7 @@ def add() -> ResponseReturnValue:
 
 
 @pages.get("/<uuid:agent_id>", defaults={"tab": "settings"})
-@pages.get("/<uuid:agent_id>/<any(skills, files, access):tab>")
+@pages.get("/<uuid:agent_id>/<any(skills, files, backups, access):tab>")
 @needs("viewer")
 def show(agent_id: UUID, tab: str) -> str:
     with transaction() as db:
@@ -72,13 +82,14 @@ def show(agent_id: UUID, tab: str) -> str:
             may_use=may_use,
             provider=PROVIDERS[agent.provider],
             marquees=marquees.every(db),
+            backups=backups.of_agent(db, agent_id),
             genies=overview.of_agent(db, agent_id),
             **(_tab(db, agent, tab) if may_use else {}),
         )
 
 
 @pages.post("/<uuid:agent_id>", defaults={"tab": "settings"})
-@pages.post("/<uuid:agent_id>/<any(skills, files):tab>")
+@pages.post("/<uuid:agent_id>/<any(skills, files, backups):tab>")
 @needs("operator")
 def change(agent_id: UUID, tab: str) -> ResponseReturnValue:
     try:
@@ -88,7 +99,7 @@ def change(agent_id: UUID, tab: str) -> ResponseReturnValue:
     except FleetError as error:
         flash(str(error), "problem")
         return show(agent_id, tab), 400
-    notice = "Saved. Running Genies get the change once they are idle."
+    notice = "Saved." + " Running Genies get the change once they are idle." * (tab != "backups")
     return done(notice, ".show", agent_id=agent_id, tab=tab)
 
 
@@ -110,7 +121,7 @@ def revoke(agent_id: UUID) -> ResponseReturnValue:
 @pages.post("/<uuid:agent_id>/delete")
 @needs("operator")
 def delete(agent_id: UUID) -> ResponseReturnValue:
-    agents.delete(actor(), agent_id, request.form["confirm"])
+    agents.delete(actor(), agent_id, request.form["confirm"], "backups" in request.form)
     return done("The Agent goes once every Marquee has confirmed its purge.", ".index")
 
 
@@ -122,6 +133,9 @@ def _tab(db: Db, agent: stored.Agent, tab: str) -> dict[str, Any]:
         }
     if tab == "files":
         return {"files": attachments.files(db, agent.id)}
+    if tab == "backups":
+        left_over = backups.of_deleted_agents(db) if actor().role == "admin" else []
+        return {"jobs": copies.latest(db, agent.id, 1), "left_over": left_over}
     if tab == "access":
         return {"users": users.every(db), "teammates": access.teammates(db, agent.id)}
     config = agent.config()

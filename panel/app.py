@@ -11,6 +11,7 @@ from fleet.store import installation
 from fleet.store.db import transaction
 from panel import (
     agents,
+    backups,
     genies,
     history,
     login,
@@ -40,9 +41,21 @@ def create_app() -> Flask:
     login.install(app)
     security.install(app)
     replies.install(app)
-    for views in (overview, genies, agents, marquees, vault, oauth, history, people, machines):
+    for views in (
+        overview,
+        genies,
+        agents,
+        backups,
+        marquees,
+        vault,
+        oauth,
+        history,
+        people,
+        machines,
+    ):
         app.register_blueprint(views.pages)
     app.add_template_filter(_utc, "utc")
+    app.add_template_filter(_ago, "ago")
     app.add_template_global(login.actor, "me")
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     return app
@@ -50,3 +63,11 @@ def create_app() -> Flask:
 
 def _utc(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%b %d, %H:%M:%S} UTC"
+
+
+def _ago(moment: datetime) -> str:
+    minutes = int((datetime.now(UTC) - moment).total_seconds() // 60)
+    for unit, length in (("days", 24 * 60), ("hours", 60), ("minutes", 1)):
+        if minutes >= 2 * length:
+            return f"{minutes // length} {unit} ago"
+    return "just now"

@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 from fleet.errors import FleetError, ForbiddenError
 from fleet.outcome import DEPLOY_STEPS
 from fleet.settings import settings
-from fleet.store import access, events, overview, runs
+from fleet.store import access, backups, copies, events, marquees, overview, runs
 from fleet.store.db import transaction
 from jobs import observing
 from jobs.actions import chats, sharing
@@ -87,7 +87,7 @@ def act(chat_id: UUID, action: str) -> ResponseReturnValue:
 @pages.post("/genies/<uuid:chat_id>/purge")
 @needs("operator")
 def purge(chat_id: UUID) -> ResponseReturnValue:
-    chats.purge(actor(), chat_id, request.form["confirm"])
+    chats.purge(actor(), chat_id, request.form["confirm"], "backups" in request.form)
     return done("", ".show", chat_id=chat_id)
 
 
@@ -97,6 +97,13 @@ def _context(chat_id: UUID) -> dict[str, Any]:
         found = {
             "runs": runs.latest(db, chat_id, 5),
             "events": events.latest(db, chat_id, 8),
+            "backups": backups.of_agent(db, genie.agent.id, genie.marquee.name),
+            "jobs": [
+                (copy, copies.progress(db, copy))
+                for copy in copies.latest(db, genie.agent.id, 1)
+                if chat_id in (copy.source_id, copy.target_id)
+            ],
+            "marquees": marquees.every(db),
             "may_use": access.may_use(db, actor(), genie.agent),
         }
     has_own_model = genie.agent.model_url or genie.agent.auth == "mana"

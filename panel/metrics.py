@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, gen
 from redis import RedisError
 
 from fleet.settings import MB
-from fleet.store import agents, chats, duties, incidents, marquees, runs
+from fleet.store import agents, backups, chats, duties, incidents, marquees, runs
 from fleet.store.db import transaction
 from fleet.troubles import TITLES
 from jobs import queues
@@ -30,6 +30,7 @@ def render() -> bytes:
         hosts, rounds = marquees.every(db), duties.every(db)
         counted = {(marquee_id, status): n for marquee_id, status, n in chats.counts(db)}
         statuses = Counter(agent.current_status for agent in agents.every(db))
+        newest = backups.newest_of_each(db)
         troubled, recent = incidents.open_counts(db), runs.of_the_last_hour(db)
     gauge(
         *("chats", "Chats by status.", "marquee status"),
@@ -60,6 +61,10 @@ def render() -> bytes:
     gauge(
         *("recent_run_median_seconds", "Of those runs.", "playbook result"),
         {(playbook, result): seconds for playbook, result, _, seconds in recent},
+    )
+    gauge(
+        *("backup_timestamp_seconds", "Of the last good backup.", "agent"),
+        {each.agent: each.taken_at.timestamp() for each in newest.values()},
     )
     with contextlib.suppress(RedisError):
         waiting = {name: queues.queue(name).count for name in queues.QUEUES}

@@ -44,6 +44,8 @@ class Agent:
     git_user: str
     sealed_tokens: str | None
     sealed_mcp_servers: str | None
+    backup_hours: float
+    backups_kept: int
 
     @property
     def current_status(self) -> str:

@@ -17,6 +17,7 @@ from fleet.store import events
 from fleet.store.db import Db, column, insert, many, one
 
 SLOT_TRIES = 10
+_STOPPED = {"status": "stopped", "wanted": "stop", "applied_generation": 1}
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Chat:
     opened_at: datetime | None
     runtime_notice: str
     evicting: bool
+    incomplete: bool
 
     @property
     def password(self) -> str:
@@ -96,6 +98,8 @@ class Chat:
         lines = [self.detail or self.recovery_reason, self.notice, self.probe_notice]
         if self.status == "running":
             lines.append(self.runtime_notice)
+        if self.incomplete:
+            lines.append("Its data is a restore that is not verified yet.")
         if self.crash_looping:
             lines.append("It keeps crashing.")
         if self.has_work and self.wanted != "run":
@@ -164,13 +168,16 @@ def free_slot(db: Db, marquee_id: UUID, at_least: int = 0) -> int:
     return slot
 
 
-def find_or_create(db: Db, actor: Actor, agent_id: UUID, marquee_id: UUID) -> Chat:
+def find_or_create(
+    db: Db, actor: Actor, agent_id: UUID, marquee_id: UUID, stopped: bool = False
+) -> Chat:
     """No lock: the unique indexes decide a race, and the loser looks again."""
     for lost in range(SLOT_TRIES):
         if chat := find(db, agent_id, marquee_id):
             return chat
         slot = free_slot(db, marquee_id)
         values = {
+            **(_STOPPED if stopped else {}),
             "agent_id": agent_id,
             "marquee_id": marquee_id,
             "slot": slot,
@@ -185,7 +192,9 @@ def find_or_create(db: Db, actor: Actor, agent_id: UUID, marquee_id: UUID) -> Ch
             time.sleep(random.uniform(0, 0.05 * (lost + 1)))
             continue
         db.execute("INSERT INTO issued_chats VALUES (%s, %s)", [chat.id, marquee_id])
-        events.record(db, actor, "start", chat.id, f"New chat {chat.project}.")
+        events.record(
+            db, actor, "created" if stopped else "start", chat.id, f"New chat {chat.project}."
+        )
         return chat
     raise FleetError("Too many Genies are starting on this Marquee at once. Try again.")
 

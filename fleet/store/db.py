@@ -97,6 +97,13 @@ def column(db: Db, query: str, params: Params = None) -> list[Any]:
     return [row[0] for row in db.execute(query, params)]
 
 
+def database_identity(db: Db) -> str:
+    """A restored dump or a promoted copy has another cluster id, table id or timeline."""
+    query = """SELECT concat_ws('/', (pg_control_system()).system_identifier,
+               (pg_control_checkpoint()).timeline_id, 'chats'::regclass::oid)"""
+    return str(column(db, query)[0])
+
+
 def insert(db: Db, record: type[T], table: str, values: Mapping[str, Any]) -> T:
     query = sql.SQL("INSERT INTO {} ({}) VALUES ({}) RETURNING *").format(
         sql.Identifier(table),

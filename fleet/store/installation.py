@@ -15,6 +15,11 @@ class Installation:
     sealed_session_key: str
     ca_certificate: str
     sealed_ca_key: str
+    sealed_backup_password: str
+
+    @property
+    def backup_password(self) -> str:
+        return keys.decrypt(self.sealed_backup_password)
 
     @property
     def ca(self) -> certificates.Pair:
@@ -29,6 +34,9 @@ def ensure(db: Db) -> None:
     """A key is made only for a new database. An old one must open with the keys at hand."""
     if existing := one(db, Installation, "SELECT * FROM installation"):
         keys.decrypt(existing.sealed_session_key)
+        query = """UPDATE installation SET sealed_backup_password = %s
+                   WHERE sealed_backup_password IS NULL"""
+        db.execute(query, [keys.encrypt(secrets.token_urlsafe(32))])
         return
     if not keys.ids():
         keys.add_first()
@@ -37,6 +45,7 @@ def ensure(db: Db) -> None:
     values = {
         "id": new_id,
         "sealed_session_key": keys.encrypt(secrets.token_urlsafe(32)),
+        "sealed_backup_password": keys.encrypt(secrets.token_urlsafe(32)),
         "ca_certificate": ca.certificate,
         "sealed_ca_key": keys.encrypt(ca.key),
     }

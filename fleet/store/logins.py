@@ -51,5 +51,12 @@ def refresh(db: Db, read: Login, file: str, expires_at: datetime | None) -> bool
     )
 
 
+def move(db: Db, agent_id: UUID, source_id: UUID, target_id: UUID) -> None:
+    """It works in one place only, so it goes where the Genie goes."""
+    if login := find(db, agent_id, source_id):
+        db.execute("DELETE FROM logins WHERE id = %s", [login.id])
+        replace(db, agent_id, target_id, login.file, login.expires_at)
+
+
 def remove_all(db: Db, agent_id: UUID) -> None:
     db.execute("DELETE FROM logins WHERE agent_id = %s", [agent_id])

@@ -14,7 +14,7 @@ from fleet.roles import Actor
 from fleet.settings import settings
 from fleet.store import events
 from fleet.store.chats import Chat
-from fleet.store.db import Db, column, one
+from fleet.store.db import Db, database_identity, one
 from fleet.store.events import JOB
 
 CRASHES_OF_A_LOOP = 3
@@ -26,9 +26,6 @@ _ANEW = """generation = generation + 1, attempts = 0, next_try_at = NULL, drift_
 # A job's writes count only while the generation that it read is the newest, and is still open.
 _CURRENT = """generation = %(generation)s
               AND generation > greatest(applied_generation, failed_generation)"""
-# A restored dump or a promoted copy has another cluster id, table id or timeline.
-_THIS_DATABASE = """concat_ws('/', (pg_control_system()).system_identifier,
-                    (pg_control_checkpoint()).timeline_id, 'chats'::regclass::oid)"""
 
 
 def change(
@@ -65,8 +62,8 @@ def request_stop(db: Db, chat: Chat, actor: Actor) -> Chat | None:
 
 
 def request_purge(db: Db, chat: Chat, actor: Actor) -> Chat | None:
-    sets = f"wanted = 'purge', purge_confirmed_in = {_THIS_DATABASE}, {_ANEW}"
-    return change(db, chat, actor, "purge", "", sets, "true")
+    sets = f"wanted = 'purge', purge_confirmed_in = %(here)s, {_ANEW}"
+    return change(db, chat, actor, "purge", "", sets, "true", here=database_identity(db))
 
 
 def request_forget(db: Db, chat: Chat, actor: Actor) -> Chat | None:
@@ -148,9 +145,15 @@ def mark_stopped(db: Db, chat: Chat) -> Chat | None:
               detail = ''"""
     if chat.wanted == "purge":
         sets += ", wanted = 'stop', purged_generation = generation"
+        sets += ", incomplete = false, started_at = NULL"
     return change(
         db, chat, JOB, "purged" if chat.wanted == "purge" else "stopped", "", sets, _CURRENT
     )
+
+
+def set_incomplete(db: Db, chat: Chat, incomplete: bool) -> Chat | None:
+    sets = "incomplete = %(to)s, purged_generation = 0"
+    return change(db, chat, JOB, "", "", sets, "true", to=incomplete)
 
 
 def mark_forgotten(db: Db, chat: Chat) -> Chat | None:
@@ -203,7 +206,7 @@ def move_to_slot(db: Db, chat: Chat, slot: int) -> Chat | None:
     note = f"{chat.project} belongs to someone else, so this chat is {slots.project_name(slot)}."
     return change(
         *(db, chat, JOB, "moved", note, "slot = %(slot)s, project = %(project)s"),
-        f"{_CURRENT} AND started_at IS NULL",
+        f"{_CURRENT} AND compose = ''",
         slot=slot,
         project=slots.project_name(slot),
     )
@@ -216,7 +219,7 @@ def catch_up(db: Db, chat: Chat, host_generation: int) -> Chat | None:
 
 
 def purge_was_confirmed_here(db: Db, chat: Chat) -> bool:
-    return bool(chat.purge_confirmed_in == column(db, f"SELECT {_THIS_DATABASE}")[0])
+    return chat.purge_confirmed_in == database_identity(db)
 
 
 def withdraw_purge(db: Db, chat: Chat, host_generation: int = 0) -> Chat | None:

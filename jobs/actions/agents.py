@@ -18,6 +18,7 @@ from fleet.store import (
     access,
     agents,
     attachments,
+    backups,
     chats,
     events,
     logins,
@@ -29,9 +30,11 @@ from fleet.store import (
 from fleet.store.agents import Agent
 from fleet.store.db import Db, transaction
 from fleet.validation import HttpUrlText, Input, plainly
-from jobs import credentials, queues
+from jobs import copy_rules, credentials, queues
+from jobs.actions.backups import request_forgetting
 from jobs.actions.chats import check_purge
 
+UNSEEN_BY_GENIES = {"backup_hours", "backups_kept"}
 CREDENTIAL_FIELDS = {"provider", "auth", "api_key", "oauth_token"}
 
 
@@ -117,7 +120,7 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
     if changed:
         reason = f"Changed: {', '.join(changed)}."
         events.record(db, actor, "edited", agent.id, reason)
-        for chat in chats.of_agent(db, agent.id):
+        for chat in chats.of_agent(db, agent.id) if set(changed) - UNSEEN_BY_GENIES else []:
             transitions.stamp_drift(db, chat, actor, reason)
     return agent
 
@@ -125,6 +128,7 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
 def revoke(actor: Actor, agent_id: UUID) -> None:
     with transaction() as db:
         _not_deleting(db, actor, agent_id)
+        copy_rules.abandon(db, actor, agent_id, "The Agent was revoked.")
         agents.wipe_credentials(db, agent_id, "revoked")
         events.record(db, actor, "revoked", agent_id)
         affected = chats.of_agent(db, agent_id)
@@ -134,13 +138,16 @@ def revoke(actor: Actor, agent_id: UUID) -> None:
         queues.enqueue_chat(chat.id)
 
 
-def delete(actor: Actor, agent_id: UUID, confirmation: str) -> None:
+def delete(actor: Actor, agent_id: UUID, confirmation: str, with_backups: bool = False) -> None:
     with transaction() as db:
         agent = agents.get(db, agent_id)
         hosts = [marquees.get(db, chat.marquee_id) for chat in chats.of_agent(db, agent_id)]
     check_purge(actor, agent, confirmation, hosts)
     with transaction() as db:
         agents.get(db, agent_id, "FOR UPDATE")
+        copy_rules.abandon(db, actor, agent_id, "The Agent is being deleted.")
+        if with_backups and (its_own := backups.of_agent(db, agent_id)):
+            request_forgetting(db, actor, its_own)
         agents.wipe_credentials(db, agent_id, "deleting")
         events.record(db, actor, "delete", agent_id)
         affected = chats.of_agent(db, agent_id)

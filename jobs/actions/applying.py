@@ -13,14 +13,14 @@ from fleet.agent_config import TOKENS
 from fleet.errors import FleetError, NotFoundError, at
 from fleet.roles import Actor
 from fleet.skills import PackedFile, PackedSkill, SkillName
-from fleet.store import access, agents, attachments, chats, marquees, transitions, vault
+from fleet.store import access, agents, attachments, chats, marquees, vault
 from fleet.store.agents import Agent
 from fleet.store.db import Db, transaction
 from fleet.validation import Input, plainly
 from jobs.actions import agents as agent_actions
 from jobs.actions import marquees as marquee_actions
 from jobs.actions.agents import Edit, MountedFile
-from jobs.actions.chats import apply_start
+from jobs.actions.chats import apply_start, apply_stop
 from jobs.actions.sharing import apply_sharing
 from jobs.exporting import MARQUEE_SECRETS, Exporter
 
@@ -206,7 +206,7 @@ def _run_on(db: Db, actor: Actor, agent: Agent, marquee_ids: set[UUID]) -> None:
     running = [chat for chat in chats.of_agent(db, agent.id) if chat.wanted == "run"]
     for chat in running:
         if chat.marquee_id not in marquee_ids:
-            transitions.request_stop(db, chat, actor)
+            apply_stop(db, chat, actor)
     for marquee_id in marquee_ids - {chat.marquee_id for chat in running}:
         apply_start(db, actor, agent.id, marquee_id)
 

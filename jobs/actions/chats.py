@@ -8,10 +8,11 @@ from fleet import gate
 from fleet.errors import FleetError, NotFoundError
 from fleet.probes import Health, probe
 from fleet.roles import Actor
-from fleet.store import access, agents, chats, healing, marquees, overview, transitions
+from fleet.store import access, agents, backups, chats, healing, marquees, overview, transitions
 from fleet.store.chats import Chat
 from fleet.store.db import DatabaseDownError, Db, transaction
-from jobs import availability, credentials, queues
+from jobs import availability, copy_rules, credentials, queues
+from jobs.actions.backups import request_forgetting
 
 Transition = Callable[[Db, Chat, Actor], Chat | None]
 
@@ -54,19 +55,31 @@ def restart(actor: Actor, chat_id: UUID) -> Chat:
 
 
 def stop(actor: Actor, chat_id: UUID) -> Chat:
-    return _request(actor, chat_id, transitions.request_stop)
+    return _request(actor, chat_id, apply_stop)
+
+
+def apply_stop(db: Db, chat: Chat, actor: Actor) -> Chat | None:
+    copy_rules.make_way(db, actor, chat, purging=False)
+    return transitions.request_stop(db, chat, actor)
 
 
 def apply_now(actor: Actor, chat_id: UUID) -> Chat:
     return _request(actor, chat_id, transitions.apply_now)
 
 
-def purge(actor: Actor, chat_id: UUID, confirmation: str) -> Chat:
+def purge(actor: Actor, chat_id: UUID, confirmation: str, with_backups: bool = False) -> Chat:
     with transaction() as db:
         chat = chats.get(db, chat_id)
         agent, marquee = agents.get(db, chat.agent_id), marquees.get(db, chat.marquee_id)
     check_purge(actor, agent, confirmation, [marquee])
-    return _request(actor, chat_id, transitions.request_purge)
+
+    def apply_purge(db: Db, chat: Chat, actor: Actor) -> Chat | None:
+        copy_rules.make_way(db, actor, chat, purging=True)
+        if with_backups and (its_own := backups.of_agent(db, agent.id, marquee.name)):
+            request_forgetting(db, actor, its_own)
+        return transitions.request_purge(db, chat, actor)
+
+    return _request(actor, chat_id, apply_purge)
 
 
 def check_purge(
@@ -127,7 +140,7 @@ def locate(db: Db, agent_name: str, marquee_name: str | None) -> Chat:
 def _request(actor: Actor, chat_id: UUID, transition: Transition) -> Chat:
     with transaction() as db:
         chat = chats.get(db, chat_id)
-        access.check_use(db, actor, agents.get(db, chat.agent_id))
+        access.check_use(db, actor, agents.get(db, chat.agent_id, "FOR SHARE"))
         chat = transition(db, chat, actor) or chats.get(db, chat_id)
     queues.enqueue_chat(chat_id)
     return chat
@@ -142,6 +155,7 @@ def _usable_agent(db: Db, actor: Actor, agent_id: UUID) -> agents.Agent:
 
 
 def _run_again(db: Db, chat: Chat, actor: Actor, transition: Transition) -> Chat:
+    copy_rules.check_start(db, chat)
     chat = transition(db, chat, actor) or chats.get(db, chat.id)
     if chat.wanted == "purge":
         raise FleetError("A purge of this Genie is still owed. Start it when that is done.")

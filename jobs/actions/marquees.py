@@ -13,6 +13,7 @@ from fleet.roles import Actor
 from fleet.store import (
     agents,
     chats,
+    copies,
     events,
     images,
     installation,
@@ -25,7 +26,7 @@ from fleet.store.db import Db, transaction
 from fleet.store.marquees import Marquee
 from fleet.tls_config import TlsConfig
 from fleet.validation import plainly
-from jobs import availability, credentials, queues
+from jobs import availability, copy_rules, credentials, queues
 
 ADDRESSING = {"root_domain", "https_port"}
 EDGE = ADDRESSING | set(TlsConfig.model_fields)
@@ -89,7 +90,7 @@ def apply_change(
     if not changed:
         return marquee
     if ADDRESSING.intersection(changed) and any(
-        c.started_at for c in chats.on_marquee(db, marquee_id)
+        c.compose for c in chats.on_marquee(db, marquee_id)
     ):
         raise FleetError("A Marquee keeps its root domain and port: they are its Genies' address.")
     if after.address and not after.host_key:
@@ -164,6 +165,9 @@ def remove(actor: Actor, marquee_id: UUID, confirmation: str) -> list[str]:
                 events.record(db, actor, "abandoned", genie.agent.id, f"{marquee.name}: {left[-1]}")
             elif chat.live:
                 left.append(f"{genie.agent.name} was left running, as {chat.project}.")
+        for copy in copies.owed_on(db, marquee_id):
+            left.append(f"A {copy.kind} was abandoned.")
+            copy_rules.end(db, actor, copy, "cancelled", "Its Marquee was removed.", resume=True)
         holders = [a.id for a in agents.every(db) if logins.find(db, a.id, marquee_id)]
         events.record(db, actor, "removed", marquee_id, " ".join(left))
         marquees.remove(db, marquee_id)

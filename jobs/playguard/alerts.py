@@ -10,7 +10,7 @@ from fleet.errors import FleetError
 from fleet.failures import backoff_seconds
 from fleet.notifications import Channel, Message
 from fleet.settings import settings
-from fleet.store import agents, duties, images, incidents, marquees, overview
+from fleet.store import agents, copies, duties, images, incidents, marquees, overview
 from fleet.store.db import Db, transaction
 from fleet.store.incidents import Delivery, Incident
 from jobs import lock, queues
@@ -34,6 +34,7 @@ def _troubles(db: Db) -> list[troubles.Trouble]:
         updates[image.marquee_id].append(image)
     return [
         *(each for genie in genies for each in troubles.of_genie(genie)),
+        *(each for last in copies.last_backups(db) for each in troubles.of_backup(last)),
         *(each for agent in agents.every(db) for each in troubles.of_agent(agent)),
         *(
             each

@@ -1,6 +1,7 @@
 """Probe every live chat. While all is well this runs no Ansible and writes nothing."""
 
 import logging
+import os
 from collections import defaultdict
 from dataclasses import dataclass
 from uuid import UUID
@@ -17,7 +18,7 @@ from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
 from jobs import availability, links, queues
-from jobs.playguard import look, surveys
+from jobs.playguard import look, rounds, surveys
 
 # A single missed probe is no reason to stop anything, even on an unavailable Marquee.
 SILENT_SWEEPS_TO_QUIESCE = 3
@@ -37,7 +38,8 @@ def sweep() -> None:
         live = overview.live(db)
         hosts = [marquee for marquee in marquees.every(db) if marquee.ever_ready]
     seen: dict[UUID, list[_Seen]] = defaultdict(list)
-    for each in concurrently(lambda genie: _Seen(genie, probe(genie.endpoint)), live):
+    slow = {os.fsdecode(chat_id) for chat_id in queues.redis().hkeys("genie:timeouts")}
+    for each in rounds.ask_all(live, lambda genie, endpoint: _Seen(genie, probe(endpoint)), slow):
         seen[each.genie.marquee.id].append(each)
     timeouts = _in_a_row(
         "timeouts",

@@ -4,14 +4,15 @@ import logging
 from datetime import UTC, datetime, timedelta
 
 from fleet import certificates, genie_api
-from fleet.probes import concurrently
+from fleet.errors import FleetError
+from fleet.probes import Endpoint, concurrently
 from fleet.redaction import Redactor
 from fleet.store import agents, events, healing, installation, marquees, overview
 from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.overview import Genie
 from jobs import availability, credentials
-from jobs.playguard import alerts, certificate_watch, rollout
+from jobs.playguard import alerts, backup_schedule, certificate_watch, rollout, rounds
 
 log = logging.getLogger(__name__)
 
@@ -29,18 +30,28 @@ def upkeep() -> None:
                 events.record(db, PLAYGUARD, "certificate-renewed", marquee.id)
         running = [genie for genie in overview.every(db) if genie.chat.status == "running"]
     concurrently(availability.refresh_funding, hosts, 32)
-    concurrently(_visit, running, 64)
-    concurrently(certificate_watch.watch, [each for each in hosts if each.ever_ready], 32)
+    # The writes come after the round, and fewer at once, since each takes a Postgres connection.
+    heard = rounds.ask_all(running, _listen)
+    concurrently(_visit, [each for each in heard if each[1].state != "silent"], 8)
+    concurrently(certificate_watch.watch, [each for each in hosts if each.ever_ready], 16)
     rollout.advance_all()
+    backup_schedule.request_due()
     alerts.send_heartbeat()
 
 
-def _visit(genie: Genie) -> None:
+def _listen(genie: Genie, endpoint: Endpoint) -> tuple[Genie, genie_api.Activity]:
     try:
-        activity = genie_api.activity(genie.endpoint, genie.chat.password)
-        if activity.state != "silent":
-            credentials.copy_back(genie)
-            _note(genie, activity, credentials.renew_github_tokens(genie, activity.token_expiries))
+        return genie, genie_api.activity(endpoint, genie.chat.password)
+    except FleetError:
+        log.exception("The password of %s does not open", genie.chat.project)
+        return genie, genie_api.Activity(state="silent")
+
+
+def _visit(heard: tuple[Genie, genie_api.Activity]) -> None:
+    genie, activity = heard
+    try:
+        credentials.copy_back(genie)
+        _note(genie, activity, credentials.renew_github_tokens(genie, activity.token_expiries))
     except Exception:
         log.exception("The upkeep of %s failed. The other Genies go on", genie.chat.project)
 

@@ -129,9 +129,11 @@ def revoke_agent(actor: Actor, agent: UUID) -> AgentDetail:
 
 
 @operation("DELETE /agents/{agent}", "operator")
-def delete_agent(actor: Actor, agent: UUID, confirm: str = "") -> Done:
+def delete_agent(
+    actor: Actor, agent: UUID, confirm: str = "", remove_backups: bool = False
+) -> Done:
     """Delete an Agent and its DATA on every Marquee. `confirm` is its name."""
-    agents.delete(actor, agent, confirm)
+    agents.delete(actor, agent, confirm, remove_backups)
     return Done(notice="It goes once every Marquee has confirmed its purge.")
 
 

@@ -81,9 +81,11 @@ def apply_now(actor: Actor, genie: UUID) -> GenieView:
 
 
 @operation("POST /genies/{genie}/purge", "operator")
-def purge_genie(actor: Actor, genie: UUID, confirm: str = "") -> GenieView:
+def purge_genie(
+    actor: Actor, genie: UUID, confirm: str = "", remove_backups: bool = False
+) -> GenieView:
     """Stop a Genie and DELETE its data. `confirm` is its Agent's name."""
-    purging = chats.purge(actor, genie, confirm)
+    purging = chats.purge(actor, genie, confirm, remove_backups)
     # As it was asked for, since a quick purge has turned into a stop by now.
     asked = {"wanted": purging.wanted, "generation": purging.generation}
     return get_genie(actor, genie).model_copy(update=asked)

@@ -46,8 +46,11 @@ def test_markup_shows_as_text_and_no_secret_shows_at_all(admin):
     alerts.review()
 
     for path in (
-        *("/", "/agents", "/marquees", "/runs", "/audit", "/users", "/account"),
-        *(f"/agents/{chat.agent_id}{tab}" for tab in ("", "/skills", "/files", "/access")),
+        *("/", "/agents", "/marquees", "/runs", "/audit", "/backups", "/users", "/account"),
+        *(
+            f"/agents/{chat.agent_id}{tab}"
+            for tab in ("", "/skills", "/files", "/backups", "/access")
+        ),
         *(f"/marquees/{marquee.id}", f"/?{urlencode({'q': MARKUP})}"),
         *(f"/genies/{chat.id}", f"/runs/{runs_of(chat)[0].id}"),
     ):

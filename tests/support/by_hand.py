@@ -59,7 +59,17 @@ class Operator:
             "marquee_https_port": machine.https_port,
             "marquee_probe_address": machine.address,
         }
+        self.more = {}
         self.environment = {"GENIE_DOWNLOAD_ALLOW": "127.0.0.1/32"}
+
+    def add_host(self, machine):
+        with (self.folder / "known_hosts").open("a") as known:
+            known.write(f"{machine.address} {machine.host_key}\n")
+        self.more[machine.name] = self.host | {
+            **dict.fromkeys(("ansible_host", "marquee_probe_address"), machine.address),
+            "marquee_root_domain": machine.root_domain,
+            "marquee_https_port": machine.https_port,
+        }
 
     @property
     def target(self):
@@ -74,7 +84,7 @@ class Operator:
         if self.genie:
             (self.folder / "genie.yml").write_text(yaml.safe_dump(self.genie))
         hosts = self.folder / "hosts.json"
-        hosts.write_text(json.dumps({"marquees": {"hosts": {"mq1": self.host}}}))
+        hosts.write_text(json.dumps({"marquees": {"hosts": {"mq1": self.host, **self.more}}}))
         outcome = self.folder / "outcome.json"
         command = ["ansible-playbook", f"playbooks/{playbook}.yml"]
         if geniectl:
@@ -97,7 +107,7 @@ class Operator:
                     "HOME": private,
                     "LANG": "C.UTF-8",
                     "GENIE_OUTCOME_FILE": str(outcome),
-                    "ANSIBLE_SSH_CONTROL_PATH": f"{private}/{processes.CONTROL_SOCKET}",
+                    "ANSIBLE_SSH_CONTROL_PATH": f"{private}/%%h",
                     **self.environment,
                 },
                 stdin=subprocess.DEVNULL,
@@ -105,7 +115,10 @@ class Operator:
                 stderr=subprocess.STDOUT,
                 text=True,
             )
-            processes.close_ssh(Path(private))
+            for socket in Path(private).glob("10.*"):
+                processes.close_ssh(
+                    socket.rename(socket.with_name(processes.CONTROL_SOCKET)).parent
+                )
         assert outcome.exists(), done.stdout
         return Played(
             done.returncode, done.stdout, Outcome.model_validate_json(outcome.read_text())

@@ -9,12 +9,15 @@ import psutil
 
 from fleet.errors import FleetError
 from fleet.genie_file import volume_names
+from fleet.store import chats as stored
+from fleet.store import copies as stored_copies
 from fleet.store.chats import Chat
+from fleet.store.copies import Copy
 from fleet.store.db import transaction
 from jobs import queues
-from jobs.actions import availability, chats
+from jobs.actions import availability, backups, chats
 from lab.shell import LabError, wait_for
-from tests.support.records import USER, edit_agent, fresh, kinds, sql
+from tests.support.records import USER, do, edit_agent, fresh, kinds, sql
 
 GENIES = 6
 PATIENCE_SECONDS = 300
@@ -30,6 +33,8 @@ class Expected:
     has_volumes: bool | None = True  # None: a start was cut short, so either is right
     edition: str = "0"
     files: set[str] = field(default_factory=set)
+    move: Copy | None = None
+    left_behind: Chat | None = None  # on the other Marquee, where it must never run
 
 
 class Chaos:
@@ -47,17 +52,23 @@ class Chaos:
 
     def run(self, actions):
         users = [self.start, self.start, self.stop, self.restart, self.edit, self.purge]
+        copies = [self.back_up, self.back_up, self.move, self.move]
         faults = [
             *(self.kill_container, self.remove_container, self.pause_container),
             *(self.recreate_traefik, self.stop_traefik, self.restart_docker, self.reboot),
             *(self.cut_off, self.kill_workers, self.flush_redis, self.restart_postgres),
             self.signal_host_gone,
         ]
-        deck = []
+        deck, cards = [], users + users + copies + faults
         for self.step in range(1, actions + 1):
             # Dealt from a shuffled deck, so that even a short run sees many kinds.
-            deck = deck or self.random.sample(users + users + faults, 2 * len(users) + len(faults))
-            action, genie = deck.pop(), self.random.choice(self.genies)
+            deck = deck or self.random.sample(cards, len(cards))
+            action = deck.pop()
+            self.settle_moves(wait=False)
+            # What is asked of a Genie in the middle of a move has tests of its own.
+            still = [each for each in self.genies if not each.move] or self.genies
+            genie = self.random.choice(still if action in users + copies else self.genies)
+            self.settle_moves(wait=bool(genie.move) and action in users + copies)
             print(f"{self.step:3} {action.__name__} {genie.name}", flush=True)
             action(genie)
             time.sleep(self.random.uniform(0, 3))
@@ -68,7 +79,7 @@ class Chaos:
     def write_files(self):
         for genie in self.genies:
             # Not before a purge is done, which may still take this file with it.
-            if fresh(genie.chat).wanted != "purge":
+            if fresh(genie.chat).wanted != "purge" and not genie.move:
                 with contextlib.suppress(LabError):
                     self.fleet.inside(
                         genie.chat, f"echo {self.step} >f{self.step}; sync f{self.step}"
@@ -103,6 +114,33 @@ class Chaos:
     def edit(self, genie):
         genie.edition = str(self.step)
         edit_agent(genie.chat, env={"EDITION": genie.edition})
+
+    def back_up(self, genie):
+        with contextlib.suppress(FleetError):  # one is under way, or a purge is
+            backups.back_up(USER, genie.chat.id)
+
+    def move(self, genie):
+        [other] = [
+            m.id for m in map(self.fleet.marquee, self.fleet.hosts) if m.id != genie.chat.marquee_id
+        ]
+        with contextlib.suppress(FleetError):
+            if genie.left_behind:
+                purging = chats.purge(USER, genie.left_behind.id, genie.name)
+                self.fleet.until(purging, "stopped", PATIENCE_SECONDS)
+            genie.move = backups.move(USER, genie.chat.id, other)
+
+    def settle_moves(self, wait):
+        for genie in (each for each in self.genies if each.move):
+
+            def ended(genie=genie):
+                return (now := do(stored_copies.get, genie.move.id)).state != "owed" and now
+
+            if move := wait_for(ended, "the move", PATIENCE_SECONDS) if wait else ended():
+                print(f"    the move of {genie.name}: {move.state} {move.detail}", flush=True)
+                genie.move, genie.left_behind = None, do(stored.get, move.target_id)
+                if move.state == "done":
+                    genie.chat, genie.left_behind = genie.left_behind, genie.chat
+                    genie.running = genie.has_volumes = True
 
     # What goes wrong
 
@@ -170,10 +208,16 @@ class Chaos:
     # What must hold
 
     def check(self):
+        self.settle_moves(wait=True)
+        wait_for(
+            lambda: not sql("SELECT FROM copies WHERE state = 'owed'"), "backups", PATIENCE_SECONDS
+        )
         for genie in self.genies:
             self._check_genie(genie)
         wait_for(self.fleet.is_idle, "the jobs to end", PATIENCE_SECONDS)
-        assert sql("SELECT count(*) FROM chats") == [(GENIES,)]
+        assert sql("SELECT count(*) FROM chats") == [
+            (GENIES + sum(bool(g.left_behind) for g in self.genies),)
+        ]
         for host in self.fleet.hosts.values():
             self._check_host(host, [g for g in self.genies if self.fleet.host(g.chat) is host])
         wait_for(lambda: not self.fleet.playbook_processes(), "stray processes to end", 30)
@@ -209,4 +253,5 @@ class Chaos:
             if genie.has_volumes is not None:
                 assert volumes & own == (own if genie.has_volumes else set())
             volumes -= own
-        assert volumes == set()
+        behind = [g.left_behind for g in self.genies if g.left_behind and g not in genies]
+        assert volumes <= {name for chat in behind for name in volume_names(chat.agent_id)}

@@ -6,7 +6,7 @@ import subprocess
 import psutil
 
 from fleet.probes import Health, probe
-from fleet.store import marquees, overview
+from fleet.store import copies, marquees, overview
 from jobs import queues
 from jobs.actions import chats
 from lab.control_plane import GENIECTL
@@ -104,6 +104,12 @@ class Fleet:
             history = [(run.playbook, run.result, run.reason) for run in runs_of(chat)]
             raise AssertionError(f"Still {now.status}: {now.summary}\n{history}") from None
 
+    def finish(self, copy, seconds=120):
+        def ended():
+            return (now := do(copies.get, copy.id)).state != "owed" and now
+
+        return wait_for(ended, f"the {copy.kind}", seconds)
+
     def first_result(self, chat):
         finished = lambda: [run for run in runs_of(chat) if run.finished_at]  # noqa: E731
         return wait_for(finished, "a run to end")[0]
@@ -166,13 +172,14 @@ class Fleet:
         return not [key for key in keys if ":duty:" not in key]
 
     def reset(self):
+        sql("DELETE FROM copies")
         sql("""UPDATE chats SET wanted = 'stop', status = 'stopped', generation = generation + 1,
                    applied_generation = generation + 1""")
         wait_for(self.is_idle, "the jobs to end")
         do(forget_records)
         for host in self.hosts.values():
             host.wipe()
-        for key in queues.redis().keys("genie:rest:*") + queues.redis().keys("genie:link:*"):
+        for key in queues.redis().keys("genie:rest:*") + queues.redis().keys("genie:link*"):
             queues.redis().delete(key)
         self.model.requests.clear()
         self.model.release.clear()

@@ -148,7 +148,7 @@ class Host:
                  | xargs -r docker rm -f
             docker volume ls -q | xargs -r docker volume rm -f
             docker rmi {PRIVATE_IMAGE} 2>/dev/null || true
-            rm -rf {STATE}/projects/* {STATE}/sockets/*""")
+            rm -rf {STATE}/projects/* {STATE}/sockets/* {STATE}/incomplete""")
         for network in self.networks():
             self.sh(f"""docker network disconnect -f {network} genie-traefik || true
                         docker network rm {network}""")

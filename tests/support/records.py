@@ -31,7 +31,17 @@ def do(function, *arguments):
 
 
 def forget_records(db):
-    for table in ("chats", "agents", "vault", "events", "runs", "incidents", "api_tokens"):
+    for table in (
+        "chats",
+        "agents",
+        "vault",
+        "events",
+        "runs",
+        "incidents",
+        "api_tokens",
+        "backups",
+        "copies",
+    ):
         db.execute(f"DELETE FROM {table}")
     db.execute("DELETE FROM login_attempts; DELETE FROM users WHERE name <> 'admin'")
     db.execute("UPDATE users SET sealed_platform_key = NULL, role = 'admin'")

@@ -42,3 +42,27 @@ argument_specs:
     options:
       genie_chat_file: *file
       genie_chat_job: *job
+
+  backup:
+    short_description: Save a snapshot of a Genie's data volume
+    options:
+      genie_chat_file: *file
+      genie_chat_job: *job
+      genie_chat_backups_file: &backups
+        type: path
+        required: true
+        description: Where the repositories are, as in inventory/backups.example.yml.
+
+  restore:
+    short_description: Put a snapshot on a Marquee where the Agent has no data
+    options:
+      genie_chat_file: *file
+      genie_chat_job: *job
+      genie_chat_backups_file: *backups
+      genie_chat_snapshot:
+        type: str
+        description: The beginning of its id. Empty means the newest.
+      genie_chat_restore_parts:
+        type: list
+        elements: str
+        description: A move runs `check`, `fill` and `seal` at different moments.

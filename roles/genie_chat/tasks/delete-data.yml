@@ -21,6 +21,7 @@
       fi
       if [ "$keep_volumes" = false ]; then
         for volume in $volumes; do docker volume rm -f "$volume"; done
+        rm -f "$state/incomplete/$agent"
       fi
       [ "$owned" = no ] || rm -rf "$folder"
   tags: [delete-data]

@@ -17,6 +17,8 @@
       {% raw %}
       [ -f "$state/edge/subnets" ] ||
         refuse not-set-up "This Marquee has no Traefik yet. Set it up first."
+      [ ! -e "$state/incomplete/$agent" ] ||
+        refuse incomplete "Its data here is an unfinished restore. Restore it again, or purge it."
       needed_mb=$(($1 + $2)) staged_mb=$2
       docker image inspect "$image" >/dev/null 2>&1 &
       set -- $engine

@@ -1,0 +1,137 @@
+"""Back up, restore and move. None of them deletes or overwrites a Genie's data."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from fleet import gate
+from fleet.errors import FleetError, NotFoundError
+from fleet.roles import Actor
+from fleet.store import access, agents, backups, chats, copies, events, installation, marquees
+from fleet.store.agents import Agent
+from fleet.store.chats import Chat
+from fleet.store.copies import Copy
+from fleet.store.db import Db, transaction
+from jobs import credentials, queues
+
+
+def back_up(actor: Actor, chat_id: UUID) -> Copy:
+    with transaction() as db:
+        _, source = _source(db, actor, chat_id)
+        copy = _request(
+            db, actor, "backup", source, source_id=chat_id, source_was_running=source.live
+        )
+    return _enqueued(copy)
+
+
+def restore(actor: Actor, agent_id: UUID, marquee_id: UUID, snapshot: str = "") -> Copy:
+    """With no snapshot, the newest in the Agent's repository. An admin can name any Agent's."""
+    with transaction() as db:
+        agent, chosen = _agent(db, actor, agent_id), {}
+        if snapshot.strip():
+            chosen = _chosen(db, actor, agent, snapshot.strip())
+        target = _target(db, actor, agent, marquee_id)
+        copy = _request(db, actor, "restore", target, target_id=target.id, **chosen)
+    return _enqueued(copy)
+
+
+def move(actor: Actor, chat_id: UUID, marquee_id: UUID) -> Copy:
+    with transaction() as db:
+        agent, source = _source(db, actor, chat_id)
+        if source.marquee_id == marquee_id:
+            raise FleetError("The Genie is on that Marquee already.")
+        # Now, and not when it has been stopped and cannot start on either side.
+        gate.check_agent(agent.name, agent.current_status)
+        credentials.check_login(db, agent, marquees.get(db, source.marquee_id))
+        target = _target(db, actor, agent, marquee_id)
+        ends = {"source_id": source.id, "target_id": target.id}
+        copy = _request(db, actor, "move", source, start_target=True, **ends)
+    return _enqueued(copy)
+
+
+def forget(actor: Actor, snapshots: Sequence[str], confirmation: str) -> Copy:
+    """Of one Agent, which may have been deleted."""
+    actor.require("operator")
+    with transaction() as db:
+        found = [backups.find(db, each) for each in snapshots]
+        if (
+            len({each.agent_id for each in found}) != 1
+            or found[0].agent_id == installation.get(db).id
+        ):
+            raise FleetError("Name backups of one Agent.")
+        agent = next(iter(agents.with_ids(db, [found[0].agent_id])), None)
+        if agent:
+            access.check_ownership(actor, agent)
+        else:
+            actor.require("admin")
+        if confirmation.strip() != (name := agent.name if agent else found[0].agent):
+            raise FleetError(f"Nothing was removed. To confirm, type the Agent's name: {name}")
+        copy = request_forgetting(db, actor, found)
+    return _enqueued(copy)
+
+
+def request_forgetting(db: Db, actor: Actor, found: Sequence[backups.Backup]) -> Copy:
+    agent_id, ids = found[0].agent_id, [each.id for each in found]
+    detail = f"Of {found[0].agent}: {', '.join(each[:8] for each in ids)}."
+    events.record(db, actor, "remove-backups", agent_id, detail)
+    return copies.create(db, "forget", agent_id, snapshots=ids)
+
+
+def back_up_control_plane(actor: Actor) -> Copy:
+    actor.require("admin")
+    with transaction() as db:
+        this = installation.get(db).id
+        events.record(db, actor, "backup", this)
+        copy = copies.create(db, "control-plane", this)
+    return _enqueued(copy)
+
+
+def _agent(db: Db, actor: Actor, agent_id: UUID) -> Agent:
+    # Starts and purges take this lock too, so none slips past the checks that follow.
+    agent = agents.get(db, agent_id, "FOR UPDATE")
+    access.check_use(db, actor, agent)
+    if agent.status == "deleting":
+        raise FleetError(f"{agent.name} is being deleted.")
+    return agent
+
+
+def _source(db: Db, actor: Actor, chat_id: UUID) -> tuple[Agent, Chat]:
+    agent = _agent(db, actor, chats.get(db, chat_id).agent_id)
+    source = chats.get(db, chat_id)
+    if source.wanted == "purge" or source.incomplete:
+        raise FleetError("That Genie is being purged, or its data is an unfinished restore.")
+    return agent, source
+
+
+def _target(db: Db, actor: Actor, agent: Agent, marquee_id: UUID) -> Chat:
+    marquee = marquees.get(db, marquee_id)
+    gate.check_marquee(marquee.state)
+    if not marquee.ever_ready:
+        raise FleetError(f"{marquee.name} is not set up yet.")
+    target = chats.find_or_create(db, actor, agent.id, marquee_id, stopped=True)
+    if target.wanted != "stop" or target.has_work:
+        raise FleetError(
+            f"{agent.name} runs on {marquee.name}, or is owed a stop or purge there. Its data is "
+            "never overwritten: purge it there first, or choose another Marquee."
+        )
+    return target
+
+
+def _chosen(db: Db, actor: Actor, agent: Agent, prefix: str) -> dict[str, Any]:
+    try:
+        backup = backups.find(db, prefix)
+    except NotFoundError:
+        return {"snapshots": [prefix]}  # the repository may be newer than the database
+    if backup.agent_id != agent.id:
+        actor.require("admin")
+    return {"snapshots": [backup.id], "repository_id": backup.agent_id}
+
+
+def _request(db: Db, actor: Actor, kind: str, chat: Chat, **values: Any) -> Copy:
+    events.record(db, actor, kind, chat.id)
+    return copies.create(db, kind, chat.agent_id, **values)
+
+
+def _enqueued(copy: Copy) -> Copy:
+    queues.enqueue_copy(copy)
+    return copy

@@ -1,0 +1,123 @@
+import uuid
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from fleet import restic
+from fleet.errors import FleetError
+from fleet.outcome import Outcome
+from fleet.store import chats as stored
+from fleet.store import copies, transitions
+from jobs import copying
+from jobs.actions import backups, chats
+from jobs.playguard import backup_schedule
+from tests.support.records import USER, add_marquee, do, fresh, running_chat, sql
+
+
+@pytest.fixture
+def move(marquee, monkeypatch):
+    """Returns a function that takes a move up to a stage. Only the hosts' answers are made up."""
+    source = running_chat(marquee)
+    copy = backups.move(USER, source.id, add_marquee("mq2").id)
+
+    def up_to(stage):
+        while (now := do(copies.get, copy.id)).stage != stage and now.state == "owed":
+            if now.stage == "stop":
+                do(transitions.mark_stopped, fresh(source))
+            do(copying._record, now, Outcome(result="ok"))
+        return now, source, do(stored.get, copy.target_id)
+
+    return up_to
+
+
+def wanted(*these):
+    return [fresh(chat).wanted for chat in these]
+
+
+@pytest.mark.parametrize("stage", ["check", "stop", "save", "fill"])
+def test_a_failure_before_verification_leaves_the_source_running(move, stage):
+    copy, source, target = move(stage)
+
+    do(copying._record, copy, Outcome(result="terminal", reason="Broken."))
+
+    assert (do(copies.get, copy.id).state, wanted(source, target)) == ("failed", ["run", "stop"])
+    assert fresh(target).incomplete == (stage == "fill")
+
+
+def test_after_verification_no_failure_ends_it_and_only_the_target_runs(move):
+    copy, source, target = move("seal")
+
+    for _ in range(5):
+        do(copying._record, do(copies.get, copy.id), Outcome(result="terminal", reason="Broken."))
+    assert wanted(source, target) == ["stop", "stop"]
+
+    assert move("the end")[0].state == "done"
+    assert (wanted(source, target), fresh(target).incomplete) == (["stop", "run"], False)
+
+
+@pytest.mark.parametrize(
+    ("stage", "stopped", "after"),
+    [
+        ("save", "source", ("cancelled", ["stop", "stop"])),
+        ("fill", "target", ("cancelled", ["run", "stop"])),
+        ("seal", "target", ("done", ["stop", "stop"])),
+    ],
+)
+def test_during_a_move_start_and_purge_are_refused_and_a_stop_wins(move, stage, stopped, after):
+    _, source, target = move(stage)
+    for chat in (source, target):
+        with pytest.raises(FleetError, match="move of this Genie is under way"):
+            chats.start(USER, chat.agent_id, chat.marquee_id)
+    with pytest.raises(FleetError, match="being moved"):
+        chats.purge(USER, source.id, "reviewer")
+
+    chats.stop(USER, {"source": source, "target": target}[stopped].id)
+
+    assert (move("the end")[0].state, wanted(source, target)) == after
+
+
+def test_a_move_that_comes_back_with_a_restored_database_is_not_carried_on(move):
+    copy, source, target = move("check")
+    sql("UPDATE copies SET requested_in = 'another'")
+
+    copying.carry_out(str(copy.id), str(copy.repository_id))
+
+    assert (do(copies.get, copy.id).state, wanted(source, target)) == ("cancelled", ["run", "stop"])
+
+
+def test_the_schedule_backs_up_a_stopped_genie_once_more_and_a_purged_one_never(marquee):
+    chat = running_chat(marquee, backup_hours=1)
+
+    def requested():
+        sql("UPDATE copies SET state = 'done', created_at = created_at - interval '2 hours'")
+        sql("UPDATE chats SET started_at = started_at - interval '2 hours'")
+        backup_schedule.request_due()
+        return len(sql("SELECT FROM copies WHERE state = 'owed'"))
+
+    assert [requested(), requested()] == [1, 1]
+    do(transitions.mark_stopped, chats.stop(USER, chat.id))
+    assert [requested(), requested()] == [1, 0]
+    sql("DELETE FROM copies")
+    do(transitions.mark_stopped, chats.purge(USER, chat.id, "reviewer"))
+    assert requested() == 0
+
+
+def test_retention_counts_each_marquee_apart():
+    taken = [("lost", 9), ("lost", 8), ("new", 3), ("new", 2), ("new", 1)]
+    now = datetime.now(UTC)
+    snapshots = [restic.Snapshot(f"{m}{days}", m, now - timedelta(days), 0) for m, days in taken]
+    assert restic.surplus(snapshots, 2) == ["new3"]
+
+
+def test_a_stream_that_breaks_off_is_no_backup(tmp_path):
+    repository = restic.Repository(
+        restic.Store(repository=str(tmp_path), password="x"), str(uuid.uuid4())
+    )
+
+    def breaking():
+        yield b"half"
+        raise OSError("cut")
+
+    with pytest.raises(OSError, match="cut"):
+        repository.save("mq1", breaking())
+    assert repository.snapshots() == []
