@@ -1,8 +1,59 @@
+import base64
+from pathlib import Path
+
+import psycopg
 import pytest
+import yoyo
 
 from fleet.errors import FleetError
+from fleet.store import attachments, logins, overview, resealing, vault
+from fleet.store import users as stored_users
+from fleet.store.db import database_url
+from fleet.store.migrate import MIGRATIONS
 from jobs.actions import users
-from tests.support.records import at_once, sql
+from tests.support.records import at_once, do, sql
+
+
+@pytest.fixture
+def released_database(configure, monkeypatch, tmp_path):
+    server = database_url()
+    url = server.replace("@/postgres?", "@/released?")
+    (tmp_path / "keys").write_bytes(base64.urlsafe_b64encode(b"made-up-key-for-the-upgrade-test"))
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute("CREATE DATABASE released")
+        with yoyo.get_backend(url.replace("postgresql", "postgresql+psycopg", 1)) as backend:
+            backend.apply_migrations(yoyo.read_migrations(str(MIGRATIONS))[:3])
+        monkeypatch.setenv("DATABASE_URL", url)
+        configure(home=tmp_path)
+        sql((Path(__file__).parent / "dumps/0003.sql").read_text())
+        yield
+        admin.execute("DROP DATABASE released WITH (FORCE)")
+
+
+def test_a_released_database_opens_whole(released_database):
+    sealed = do(resealing.key_use).total()
+
+    assert users.prepare_installation() is None
+
+    writer, waiting = sorted(do(overview.every), key=lambda genie: genie.chat.slot)
+    config = writer.agent.config()
+    assert (writer.chat.status, waiting.chat.status) == ("running", "pending")
+    assert writer.target.url == "https://aladdin.mq1.test"
+    assert (config.name, config.prompt) == ("rédacteur", "Écris bien.\n")
+    assert {"made-up-vault-value", "made-up-variable", "made-up-registry-password"} <= set(
+        do(writer.secrets)
+    )
+    assert "made-up-own-key" in do(waiting.secrets)
+    assert [each.body for each in do(attachments.enabled_skills, writer.agent.id)] == [
+        "Read twice.\n"
+    ]
+    assert do(attachments.file_content, writer.agent.id, "data.bin") == b"\x00\xff\r\n"
+    assert do(logins.find, waiting.agent.id, waiting.marquee.id).file == '{"made": "up"}'
+    assert do(stored_users.platform_key, writer.agent.owner_id) == "made-up-platform-key"
+    second = do(stored_users.authenticate, "second", "made-up-password")
+    assert do(vault.take, second.actor, "team key").value == "made-up-vault-value"
+    assert do(resealing.key_use).total() == sealed + 1  # the password of the backups
+    assert sql("SELECT count(*) FROM events") == [(10,)]
 
 
 def test_preparing_again_and_at_once_changes_nothing():
