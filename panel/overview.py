@@ -37,13 +37,13 @@ def index() -> ResponseReturnValue:
         totals: Counter[str] = Counter()
         for _, status, count in chats.counts(db):
             totals[status] += count
-        hosts, rounds = marquees.every(db), duties.every(db)
+        hosts, rounds = marquees.names(db), duties.every(db)
         found = {
             "usable": access.usable(db, actor(), [genie.agent for genie in genies]),
             "incidents": incidents.open_ones(db, MOST_INCIDENTS),
             "incident_count": sum(incidents.open_counts(db).values()),
             "stuck": incidents.stuck_deliveries(db),
-            "first_steps": None if totals else _first_steps(db, hosts),
+            "first_steps": None if totals else _first_steps(db),
         }
     return render_template(
         "overview.html",
@@ -88,10 +88,11 @@ def ca() -> ResponseReturnValue:
     return Response(certificate, mimetype="application/x-pem-file", headers=headers)
 
 
-def _first_steps(db: Db, hosts: list[marquees.Marquee]) -> dict[str, object]:
-    some = agents.search(db, "", 0, PAGE_SIZE)
+def _first_steps(db: Db) -> dict[str, object]:
+    hosts, some = marquees.every(db), agents.search(db, "", 0, PAGE_SIZE)
     usable = access.usable(db, actor(), some)
     return {
+        "marquees": hosts,
         "ready": any(host.ever_ready for host in hosts),
         "image": any(images.on_marquee(db, host.id) for host in hosts),
         "agent": next((agent for agent in some if agent.id in usable), None),

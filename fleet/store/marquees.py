@@ -189,6 +189,14 @@ def every(db: Db) -> list[Marquee]:
     return many(db, Marquee, "SELECT * FROM marquees ORDER BY lower(name)")
 
 
+def with_ids(db: Db, marquee_ids: set[UUID]) -> list[Marquee]:
+    return many(db, Marquee, "SELECT * FROM marquees WHERE id = ANY(%s)", [list(marquee_ids)])
+
+
+def names(db: Db) -> dict[UUID, str]:
+    return dict(db.execute("SELECT id, name FROM marquees ORDER BY lower(name)").fetchall())
+
+
 def create(db: Db, config: MarqueeConfig, certificate: certificates.Pair) -> Marquee:
     with unique(_TAKEN):
         return insert(db, Marquee, "marquees", _columns(config) | _certificate(certificate))

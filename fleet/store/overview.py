@@ -96,7 +96,7 @@ def of_agent(db: Db, agent_id: UUID) -> list[Genie]:
 
 def _joined(db: Db, listed: list[chats.Chat]) -> list[Genie]:
     agent_by_id = {a.id: a for a in agents.with_ids(db, [chat.agent_id for chat in listed])}
-    marquee_by_id = {marquee.id: marquee for marquee in marquees.every(db)}
+    marquee_by_id = {m.id: m for m in marquees.with_ids(db, {chat.marquee_id for chat in listed})}
     this = installation.get(db)
     return [
         Genie(chat, agent_by_id[chat.agent_id], marquee_by_id[chat.marquee_id], this)

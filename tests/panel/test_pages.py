@@ -157,3 +157,15 @@ def test_the_skills_and_files_pages_change_only_their_own_part(admin):
     assert do(attachments.enabled_skills, agent.id) == [Skill(name="tie-knots", body="a\nb")]
     assert [file.name for file in do(attachments.files, agent.id)] == ["a b.md"]
     assert do(agents.get, agent.id).config() == agent.config()
+
+
+def test_an_empty_overview_leads_to_a_first_start(admin):
+    assert "Add a Marquee" in admin.get("/").text
+
+    marquee = add_marquee()
+    assert f"/marquees/{marquee.id}#images" in admin.get("/").text
+
+    add_agent()
+    steps = admin.get("/").text.partition('class="checklist"')[2].partition("</ol>")[0]
+    assert "Start reviewer" in steps
+    assert f'value="{marquee.id}"' in steps
