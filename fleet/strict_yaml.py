@@ -35,9 +35,19 @@ def load(text: str, path: Path) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise FleetError(f"{path}, line {line}: {error.problem}.") from None
+        raise FleetError(f"{path}, line {line}: {error.problem}.{_unseen(text, line)}") from None
     except yaml.YAMLError:
         raise FleetError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _unseen(text: str, line: int) -> str:
+    """What an editor does not show. The parser may only notice it on the next line."""
+    for number, each in list(enumerate(text.split("\n"), 1))[max(line - 2, 0) : line]:
+        if each.lstrip(" ").startswith("\t"):
+            return f" Line {number} is indented with a tab: use spaces."
+        if "\xa0" in each:
+            return f" Line {number} has a no-break space: use a plain one."
+    return ""
 
 
 def line_of(text: str, keys: Sequence[str | int]) -> int:

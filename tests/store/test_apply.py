@@ -181,3 +181,14 @@ def test_a_typo_names_its_line_and_key_and_nothing_is_applied(save, right, typo,
     assert f"{file}, {message}" in said
     assert "sk-canary" not in said
     assert everything() == before
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("agents:\n\tone: {}\n", "Line 2 is indented with a tab"),
+        ("agents:\n  one:\n    model:\xa0x\n    prompt: y\n", "Line 3 has a no-break space"),
+    ],
+)
+def test_a_character_that_cannot_be_seen_is_named(save, text, cause):
+    assert cause in ctl("apply", "-f", save(text), exit_code=1)
