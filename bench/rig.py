@@ -106,7 +106,7 @@ def settle(status: str, *genies: Genie) -> float:
             raise LabError(failed[0])
         return all(chat.status == status and not chat.has_work for chat in now)
 
-    return seconds_until(arrived, 0.025 if len(genies) == 1 else 0.1)
+    return seconds_until(arrived, 0.025 if len(genies) == 1 else 0.25)
 
 
 def quiet() -> None:

@@ -25,7 +25,7 @@ def wait(endpoint: Endpoint, budget: float, container_state: Callable[[], str]) 
             if container_state() == "crashed":
                 raise StepError(Cause.CRASHED, "The container exited soon after it started.")
             last_look = time.monotonic()
-        time.sleep(min(2, max(0.025, waited / 30)))
+        time.sleep(min(2, max(0.025, waited / 10)))
     return []
 
 

@@ -83,7 +83,9 @@ def compose(genie: GenieFile, target: Target, host: HostFacts) -> str:
 def _health_check(host: HostFacts) -> dict[str, Any]:
     # It waits a little for a server that is starting, since each further check costs an exec.
     ask = "curl --fail --silent --noproxy '*' http://127.0.0.1:3000/api/health"
-    probe = f"for try in $$(seq 40); do {ask} && exit; sleep 0.02; done; exit 1"
+    # Not by curl, whose every start would take the CPU from that server.
+    wait = "for try in {1..100}; do true </dev/tcp/127.0.0.1/3000 && exit; sleep 0.02; done"
+    probe = f"bash -c '{wait}' 2>/dev/null; {ask} || exit 1"
     check = {"test": ["CMD-SHELL", probe], "timeout": "10s", "retries": 5, "start_period": "2m"}
     # Traefik routes only after the first pass, and only Docker 25 can check faster at first.
     if host.docker_major >= 25:

@@ -118,7 +118,9 @@ def backup_password() -> None:
 
 def _report(copy: dict[str, Any], wait: bool) -> None:
     if wait:
-        copy = next(c for c in waiting.polled("get_copy", copy=copy["id"]) if c["state"] != "owed")
+        copy = next(
+            c for c in waiting.polled("get_copy", copy_id=copy["id"]) if c["state"] != "owed"
+        )
         if copy["state"] != "done":
             raise FleetError(
                 f"It {'failed' if copy['state'] == 'failed' else 'was cancelled'}: {copy['detail']}"

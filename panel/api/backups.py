@@ -31,11 +31,11 @@ def list_backups(actor: Actor, agent: str = "") -> list[Backup]:
         return stored.of_agent(db, agents.named(db, agent).id) if agent else stored.every(db)
 
 
-@operation("GET /copies/{copy}", "viewer")
-def get_copy(actor: Actor, copy: UUID) -> CopyView:
+@operation("GET /copies/{copy_id}", "viewer")
+def get_copy(actor: Actor, copy_id: UUID) -> CopyView:
     """How far a backup, restore or move has got."""
     with transaction() as db:
-        found = copies.get(db, copy)
+        found = copies.get(db, copy_id)
         return CopyView.of(found, progress=[found.stage, copies.progress(db, found)])
 
 

@@ -81,6 +81,7 @@ def test_a_move_in_the_panel_keeps_the_source_and_a_purge_keeps_the_backups(flee
     assert list((fleet.plane.home / f"backups/{source.agent_id}/data").glob("*/*")) == []
 
 
+@pytest.mark.long
 def test_scheduled_backups_are_deduplicated_thinned_and_outlive_a_deleted_agent(fleet):
     chat = fleet.start_with_note()
     grow(fleet.mq1, chat.agent_id, 30)

@@ -115,6 +115,7 @@ def test_per_name_certificates_are_issued_and_a_failed_order_is_retried(
     assert len(runs_of(second)) == 1
 
 
+@pytest.mark.long
 def test_a_marquee_switches_to_its_own_certificate_and_back_with_no_redeploy(fleet):
     chat, marquee = fleet.start(), fleet.marquee()
     ca = certificates.new_ca("The operator's")

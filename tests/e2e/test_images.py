@@ -46,6 +46,7 @@ def offer(fleet, host, source):
     return new
 
 
+@pytest.mark.long
 def test_an_update_rolls_through_idle_genies_and_a_bad_one_stops_at_the_first(fleet, host):
     host.sh(f"docker tag {host.tiny_image()} {LATEST}")
     old, good, bad = (

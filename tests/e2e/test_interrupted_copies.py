@@ -93,7 +93,7 @@ def long(*values):
     ("kind", "command", "fault"),
     [
         ("move", "backup", kill_the_worker),
-        ("move", "dump", cut_the_link),
+        long("move", "dump", cut_the_link),
         long("move", "dump", kill_the_worker),
         long("move", "backup", cut_the_link),
         *(long("backup", "backup", fault) for fault in (kill_the_worker, cut_the_link)),
@@ -137,6 +137,7 @@ def test_playguard_leaves_a_frozen_genie_alone_and_a_stop_wins_over_a_backup(fle
     assert fleet.mq1.containers("name=genie-copy") == []
 
 
+@pytest.mark.long
 def test_a_full_repository_keeps_the_last_good_backup_and_the_genie_runs_again(fleet):
     source = fleet.start_with_note()
     folder = fleet.plane.home / f"backups/{source.agent_id}"

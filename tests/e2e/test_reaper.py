@@ -14,6 +14,12 @@ STRANGER = """
 services: {web: {image: "%s", volumes: ["posts:/posts"]}}
 volumes: {posts: {}}
 """
+# All or none at a time: taking them one by one can deadlock with the running control plane.
+LOCK_EVERY_TABLE = """DO $$ BEGIN LOOP BEGIN
+    EXECUTE (SELECT 'LOCK ' || string_agg(quote_ident(table_name), ',') || ' NOWAIT'
+             FROM information_schema.tables WHERE table_schema = 'public');
+    EXIT;
+EXCEPTION WHEN lock_not_available THEN PERFORM pg_sleep(0.02); END; END LOOP; END $$"""
 
 
 def everything(host):
@@ -34,6 +40,7 @@ def restored_afterwards(fleet, folder):
         "psql",
         "--single-transaction",
         "--set=ON_ERROR_STOP=1",
+        f"--command={LOCK_EVERY_TABLE}",
         "--file",
         folder / "dump.sql",
         database_url(),

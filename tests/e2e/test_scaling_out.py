@@ -1,6 +1,8 @@
 import time
 from collections import Counter
 
+import pytest
+
 from jobs import links, queues
 from jobs.actions import chats
 from lab.shell import wait_for
@@ -8,6 +10,7 @@ from lab.worker_machine import worker_machine
 from tests.support.records import USER, at_once, runs_of, sql
 
 
+@pytest.mark.long
 def test_two_worker_machines_share_the_servers_and_deploy_nothing_twice(fleet):
     began, image = time.time(), fleet.mq1.tiny_image()
     fleet.mq2.tiny_image()

@@ -24,7 +24,7 @@ def test_every_read_answers_as_the_openapi_document_says_and_holds_no_secret(api
     validate(contract)
     [(run_id,)] = sql("SELECT id FROM runs")
     values = {"genie": chat.id, "agent": chat.agent_id, "marquee": "mq1", "run": run_id}
-    values["copy"] = api(f"POST /api/genies/{chat.id}/backup").json["id"]
+    values["copy_id"] = api(f"POST /api/genies/{chat.id}/backup").json["id"]
     queries = {"find_genie": "?agent=reviewer", "find_agent": "?name=reviewer"}
 
     for each in (each for each in OPERATIONS.values() if each.method == "GET"):
