@@ -181,30 +181,38 @@ class GenieAction(ActionBase):
         return [*ssh, host, shlex.join(["sh", "-c", command])]
 
     def stream(self, command: str, feed: Iterable[bytes] = (), doing: str = "") -> str:
-        """A long command, fed from here. Returns its last lines."""
-        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        process = subprocess.Popen(self.on_marquee(command), stderr=subprocess.STDOUT, **pipes)
+        """A long command, fed from here. Returns its last lines, without any warnings."""
+        pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = subprocess.Popen(self.on_marquee(command), **pipes)
         lines: deque[str] = deque(maxlen=2000)
+        answer: deque[str] = deque(maxlen=2000)
 
-        def listen() -> None:
-            for line in process.stdout or ():
-                lines.append(line.decode(errors="replace").strip())
-                if doing and lines[-1]:
-                    self.report(f"{doing}: {lines[-1][:120]}")
+        def listen(pipe: Iterable[bytes]) -> None:
+            for line in filter(None, (each.decode(errors="replace").strip() for each in pipe)):
+                lines.append(line)
+                if pipe is process.stdout:
+                    answer.append(line)
+                if doing:
+                    self.report(f"{doing}: {line[:120]}")
 
-        listener = threading.Thread(target=listen, daemon=True)
-        listener.start()
+        listeners = [
+            threading.Thread(target=listen, args=[pipe], daemon=True)
+            for pipe in (process.stdout, process.stderr)
+        ]
+        for listener in listeners:
+            listener.start()
         assert process.stdin
         with contextlib.suppress(BrokenPipeError), process.stdin:  # its exit code says why
             process.stdin.writelines(feed)
         process.wait()
-        listener.join(5)
-        output = "\n".join(filter(None, lines))
+        for listener in listeners:
+            listener.join(5)
+        output = "\n".join(lines)
         if process.returncode == 255:
             raise AnsibleConnectionFailure(output)
         if process.returncode:
             raise HostCommandError(rc=process.returncode, stderr=output[-2000:])
-        return output
+        return "\n".join(answer)
 
     def run_local(self, command: Sequence[str], seconds: float, **options: Any) -> Result:
         """Run rsync or ssh, and report as a task would."""
