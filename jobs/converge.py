@@ -88,11 +88,14 @@ def _play(genie: Genie, run: runs.Run, held: lock.Lock) -> tuple[Outcome, str]:
         return Outcome(result="temporary", step="gate", cause="unreachable", reason=reason), ""
     follow, began, reached = playbooks.follow(run, held), time.monotonic(), False
 
-    def keep_going(progress: Outcome) -> bool:
+    def note_connection() -> None:
         nonlocal reached
         if session.is_connected and not reached:
             reached = True
             _let_the_others_go(genie)
+
+    def keep_going(progress: Outcome) -> bool:
+        note_connection()
         with contextlib.suppress(*DATABASE_AWAY), transaction() as db:
             # The user wins over a deploy. A teardown is short, and always finishes.
             if chat.playbook == "deploy" and chats.get(db, chat.id).playbook != "deploy":
@@ -110,9 +113,7 @@ def _play(genie: Genie, run: runs.Run, held: lock.Lock) -> tuple[Outcome, str]:
             db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             variables = chat_variables.prepare(db, genie, session)
         outcome = session.play(chat.playbook, variables, keep_going)
-        if session.is_connected and not reached:
-            reached = True
-            _let_the_others_go(genie)
+        note_connection()
     if not reached and marquee.address:
         # A refusal costs no worker much. A silence does.
         silent = outcome.cause == "unreachable" and time.monotonic() - began >= ssh.CONNECT_SECONDS

@@ -2,9 +2,10 @@
 
 from uuid import UUID
 
-from fleet.errors import ForbiddenError
+from fleet.errors import FleetError, ForbiddenError
 from fleet.roles import Actor
 from fleet.store.agents import Agent
+from fleet.store.agents import get as get_agent
 from fleet.store.db import Db, column, many
 from fleet.store.users import User
 
@@ -37,6 +38,15 @@ def check_use(db: Db, actor: Actor, agent: Agent) -> None:
         raise ForbiddenError(
             f"Only the owner of {agent.name}, its teammates and admins can do that."
         )
+
+
+def lock_for_change(db: Db, actor: Actor, agent_id: UUID) -> Agent:
+    """Starts and purges take this lock too, so none slips past the caller's checks."""
+    agent = get_agent(db, agent_id, "FOR UPDATE")
+    check_use(db, actor, agent)
+    if agent.status == "deleting":
+        raise FleetError(f"{agent.name} is being deleted.")
+    return agent
 
 
 def check_ownership(actor: Actor, agent: Agent) -> None:

@@ -92,7 +92,7 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
         raise FleetError("The API key is empty. To remove the key, revoke the Agent.")
     # Before the Agent, in the order in which a rotation locks them.
     entries = _entries(db, actor, edit)
-    agent = _not_deleting(db, actor, agent_id)
+    agent = access.lock_for_change(db, actor, agent_id)
     before = agent.config()
     current = before.model_dump()
     provider = provider_named(str(edit.fields.get("provider", agent.provider)))
@@ -127,7 +127,7 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
 
 def revoke(actor: Actor, agent_id: UUID) -> None:
     with transaction() as db:
-        _not_deleting(db, actor, agent_id)
+        access.lock_for_change(db, actor, agent_id)
         copy_rules.abandon(db, actor, agent_id, "The Agent was revoked.")
         agents.wipe_credentials(db, agent_id, "revoked")
         events.record(db, actor, "revoked", agent_id)
@@ -161,14 +161,6 @@ def finish_deletions() -> None:
     with transaction() as db:
         for agent in agents.finish_deletions(db):
             events.record(db, events.JOB, "deleted", agent.id, agent.name)
-
-
-def _not_deleting(db: Db, actor: Actor, agent_id: UUID) -> Agent:
-    agent = agents.get(db, agent_id, "FOR UPDATE")
-    access.check_use(db, actor, agent)
-    if agent.status == "deleting":
-        raise FleetError(f"{agent.name} is being deleted.")
-    return agent
 
 
 def _entries(db: Db, actor: Actor, edit: Edit) -> dict[str, vault.Entry | None]:

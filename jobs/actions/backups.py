@@ -27,7 +27,7 @@ def back_up(actor: Actor, chat_id: UUID) -> Copy:
 def restore(actor: Actor, agent_id: UUID, marquee_id: UUID, snapshot: str = "") -> Copy:
     """With no snapshot, the newest in the Agent's repository. An admin can name any Agent's."""
     with transaction() as db:
-        agent, chosen = _agent(db, actor, agent_id), {}
+        agent, chosen = access.lock_for_change(db, actor, agent_id), {}
         if snapshot.strip():
             chosen = _chosen(db, actor, agent, snapshot.strip())
         target = _target(db, actor, agent, marquee_id)
@@ -86,17 +86,8 @@ def back_up_control_plane(actor: Actor) -> Copy:
     return _enqueued(copy)
 
 
-def _agent(db: Db, actor: Actor, agent_id: UUID) -> Agent:
-    # Starts and purges take this lock too, so none slips past the checks that follow.
-    agent = agents.get(db, agent_id, "FOR UPDATE")
-    access.check_use(db, actor, agent)
-    if agent.status == "deleting":
-        raise FleetError(f"{agent.name} is being deleted.")
-    return agent
-
-
 def _source(db: Db, actor: Actor, chat_id: UUID) -> tuple[Agent, Chat]:
-    agent = _agent(db, actor, chats.get(db, chat_id).agent_id)
+    agent = access.lock_for_change(db, actor, chats.get(db, chat_id).agent_id)
     source = chats.get(db, chat_id)
     if source.wanted == "purge" or source.incomplete:
         raise FleetError("That Genie is being purged, or its data is an unfinished restore.")
