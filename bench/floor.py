@@ -71,7 +71,7 @@ class Floor:
 
     def _render(self, genie: Genie, bare: bool) -> None:
         with playbooks.session(genie.marquee) as session, transaction() as db:
-            path = Path(chat_variables.prepare(db, genie, session)["genie_chat_file"])
+            path = Path(chat_variables.prepare(db, genie, session, {})["genie_chat_file"])
             file = genie_file.parse(path.read_text(), path).model_copy(
                 update={"slot": self.target.slot}
             )

@@ -23,6 +23,10 @@ class ThrottledError(FleetError):
     pass
 
 
+class BusyError(FleetError):
+    """Too many requests of this kind are waiting. The same request may succeed soon."""
+
+
 @contextlib.contextmanager
 def at(*keys: str) -> Iterator[None]:
     """A refusal in the block concerns what is under these keys."""

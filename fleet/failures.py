@@ -78,7 +78,7 @@ HICCUP = re.compile(
     r"|no such host|temporary failure|server misbehaving|network is unreachable|no route to host"
     r"|toomanyrequests|too many requests|status(?: code)?:? 5\d\d"
     r"|no space left on device|is already in progress|has active endpoints"
-    r"|could not get lock|failed to fetch|^rsync error",
+    r"|unable to freeze|could not get lock|failed to fetch|^rsync error",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -107,7 +107,10 @@ class Verdict:
 def classify(failure: Failure) -> Verdict:
     if failure.cause:
         return Verdict(failure.cause in TEMPORARY_CAUSES, failure.text.strip())
-    said = " ".join(failure.text.strip().splitlines()[-2:])[-500:]
+    lines = failure.text.strip().splitlines()
+    # Docker warns about the host's kernel on every run, and that is never the reason.
+    lines = [line for line in lines if not line.startswith("WARNING: ")] or lines
+    said = " ".join(lines[-2:])[-500:]
     for pattern, advice in TERMINAL_TEXTS.items():
         if re.search(pattern, failure.text, re.IGNORECASE | re.MULTILINE):
             return Verdict(False, f"{advice} ({said})")

@@ -1,21 +1,25 @@
 """The control plane's side of a Genie's own API."""
 
 import base64
+import contextlib
 import hmac
 import json
 import secrets
 import time
+from collections.abc import Callable
+from http.client import HTTPConnection, HTTPException
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ValidationError
 
 from fleet import web
 from fleet.errors import FleetError
-from fleet.probes import Endpoint
-from fleet.settings import settings
+from fleet.probes import Endpoint, hang_up
+from fleet.settings import MB, settings
 
 TICKET_SECONDS = 120
-TURN_SECONDS = 3600
+MOST_REPLY_BYTES = 16 * MB
 
 
 class HeldLogin(BaseModel):
@@ -47,23 +51,44 @@ def ticket(password: str, origin: str) -> str:
     return f"{body}.{signature}"
 
 
-def ask(endpoint: Endpoint, password: str, text: str) -> str:
+def ask(
+    endpoint: Endpoint, password: str, text: str, give_up: Callable[[], bool] | None = None
+) -> str:
+    """Run one headless turn. Giving up closes the connection, which ends the turn."""
     try:
-        with endpoint.request(
-            "POST",
-            "/api/agent/send-message",
-            read_seconds=TURN_SECONDS,
-            headers=_bearer(password),
-            json={"text": text},
-        ) as response:
-            if not response.headers.get("Content-Type", "").startswith("application/json"):
-                raise FleetError(f"{endpoint.url} answered HTTP {response.status_code}.")
-            answer: dict[str, Any] = response.json()
-    except OSError as error:
-        raise FleetError(f"{endpoint.url} did not answer: {web.causes(error)[-1]}") from None
+        status, content = _wait_for_reply(endpoint, password, text, give_up)
+    except (OSError, HTTPException) as error:
+        why = str(error) or "no reply in time"
+        raise FleetError(f"{endpoint.url} did not answer: {why}") from None
+    if len(content) > MOST_REPLY_BYTES:
+        raise FleetError(f"The reply is larger than {MOST_REPLY_BYTES // MB} MB.")
+    try:
+        answer = dict(json.loads(content))
+    except (ValueError, TypeError):
+        raise FleetError(f"{endpoint.url} answered HTTP {status}.") from None
     if "reply" not in answer:
         raise FleetError(str(answer.get("error", "The Genie sent no reply.")))
     return str(answer["reply"])
+
+
+def _wait_for_reply(
+    endpoint: Endpoint, password: str, text: str, give_up: Callable[[], bool] | None
+) -> tuple[int, bytes]:
+    client = HTTPConnection(urlsplit(endpoint.url).netloc)
+    client.sock = connection = web.within(2 * settings().probe_seconds, endpoint.connect)
+    connection.settimeout(None)
+
+    def converse() -> tuple[int, bytes]:
+        headers = _bearer(password) | {"Content-Type": "application/json"}
+        with contextlib.closing(client):
+            client.request("POST", "/api/agent/send-message", json.dumps({"text": text}), headers)
+            with client.getresponse() as response:
+                return response.status, response.read(MOST_REPLY_BYTES + 1)
+
+    try:
+        return web.within(settings().ask_seconds, converse, give_up)
+    finally:
+        hang_up(connection)
 
 
 def activity(endpoint: Endpoint, password: str) -> Activity:

@@ -9,10 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import StrEnum
 from http.client import HTTPConnection, HTTPException
-from typing import Any, TypeVar
+from typing import TypeVar
 from urllib.parse import urlsplit
-
-import requests
 
 from fleet import web
 from fleet.settings import MB, settings
@@ -49,19 +47,6 @@ class Endpoint:
     def trust(self) -> ssl.SSLContext:
         return _trust(self.ca, self.verify)
 
-    def request(
-        self, method: str, path: str, read_seconds: float | None = None, **options: Any
-    ) -> requests.Response:
-        seconds = settings().probe_seconds
-        return web.request(
-            method,
-            self.url + path,
-            timeout=(seconds, read_seconds or seconds),
-            address=self.address,
-            trust=self.trust,
-            **options,
-        )
-
     def connect(self) -> ssl.SSLSocket:
         url = urlsplit(self.url)
         address = (self.address or url.hostname, url.port or 443)
@@ -73,17 +58,26 @@ class Endpoint:
         self, method: str, path: str, headers: Mapping[str, str] = {}, body: bytes | None = None
     ) -> tuple[int, bytes]:
         """A quick call, bounded in time and size."""
+        in_use: list[ssl.SSLSocket] = []
+
+        def over(connection: ssl.SSLSocket) -> tuple[int, bytes]:
+            in_use.append(connection)
+            return self._over(connection, method, path, headers, body)
 
         def ask() -> tuple[int, bytes]:
             # Only a connection of its own can show that a Genie is unwell.
             with contextlib.suppress(IndexError, ConnectionError, ssl.SSLError, HTTPException):
-                answer = self._over((self.spare or []).pop(), method, path, headers, body)
+                answer = over((self.spare or []).pop())
                 if answer[0] // 100 == 2:
                     return answer
-            return self._over(self.connect(), method, path, headers, body)
+            return over(self.connect())
 
         try:
             return web.within(2 * settings().probe_seconds, ask)
+        except TimeoutError:
+            for connection in in_use[-1:]:
+                hang_up(connection)
+            raise
         except (HTTPException, UnicodeError) as error:
             raise ConnectionError(str(error) or type(error).__name__) from None
 
@@ -111,6 +105,12 @@ class Endpoint:
 
     def status_code(self, path: str) -> int:
         return self.exchange("GET", path)[0]
+
+
+def hang_up(connection: socket.socket) -> None:
+    """End a connection that another thread reads, which a dripping peer would keep for ever."""
+    with contextlib.suppress(OSError):
+        socket.socket.shutdown(connection, socket.SHUT_RDWR)  # below TLS, which that thread owns
 
 
 @functools.cache

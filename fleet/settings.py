@@ -66,8 +66,10 @@ class Settings(BaseSettings):
     # How often the control plane's own database is backed up. 0 means only when asked.
     control_plane_backup_hours: float = Field(0, ge=0)
     control_plane_backups_kept: PositiveInt = 14
-    # How many chats can be worked on at once.
+    # How many chats can be deployed at once.
     workers: PositiveInt = 4
+    # How many Marquees can be set up, or build images, at once.
+    setup_workers: PositiveInt = 2
     # How many backups, restores and moves can run at once.
     copy_workers: PositiveInt = 1
     # The model endpoint of Agents that name none. Empty means the provider's own.
@@ -101,6 +103,13 @@ class Settings(BaseSettings):
     # How long a started Genie has to answer. Dev mode allows four times as long.
     health_wait_seconds: PositiveFloat = 90
     dev_mode: bool = False
+    # How many panel requests may wait at once: for an `ask`, for any other answer from a Genie or
+    # a host, and for an OAuth login. One Genie or Marquee can have half of each.
+    waiting_asks: PositiveInt = 16
+    waiting_reads: PositiveInt = 12
+    waiting_logins: PositiveInt = 4
+    # How long the panel waits for the reply to an `ask`.
+    ask_seconds: PositiveFloat = 3600
     # A probe has this long to connect, and as long again to get its answer.
     probe_seconds: PositiveFloat = 2
     # A lock's holder reports in this often, and counts as dead after this long in silence.

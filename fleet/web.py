@@ -2,8 +2,9 @@
 
 import ssl
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -57,8 +58,12 @@ def request(
     return adapter.send(prepared, stream=True, timeout=timeout, verify=bool(session.verify))
 
 
-def within(seconds: float, call: Callable[[], T]) -> T:
-    """An overall deadline, which DNS and a dripping answer would otherwise escape."""
+def within(seconds: float, call: Callable[[], T], give_up: Callable[[], bool] | None = None) -> T:
+    """An overall deadline, which DNS and a dripping answer would otherwise escape.
+
+    `give_up` is asked twice a second, and ends the wait early with the same TimeoutError.
+    """
+    deadline = time.monotonic() + seconds
     result: Future[T] = Future()
 
     def run() -> None:
@@ -68,7 +73,10 @@ def within(seconds: float, call: Callable[[], T]) -> T:
             result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return result.result(seconds)
+    while give_up and not wait([result], 0.5).done and time.monotonic() < deadline:
+        if give_up():
+            raise TimeoutError
+    return result.result(max(0, deadline - time.monotonic()))
 
 
 def causes(error: BaseException) -> list[BaseException]:

@@ -6,7 +6,7 @@ import ssl
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
-from fleet import errors, genie_api, texts, web
+from fleet import errors, texts, web
 from fleet.errors import FleetError
 from fleet.roles import Actor
 from fleet.settings import settings
@@ -46,7 +46,7 @@ def _over_http(operation: Operation, arguments: dict[str, Any]) -> Any:
         with web.request(
             operation.method,
             url,
-            timeout=(10, genie_api.TURN_SECONDS if operation.has_body else 120),
+            timeout=(10, settings().ask_seconds + 60 if operation.has_body else 120),
             trust=ssl.create_default_context(cadata=texts.read_text(ca_file) if ca_file else None),
             headers={"Authorization": f"Bearer {_token(panel)}"},
             json=arguments if operation.has_body else None,

@@ -37,8 +37,9 @@ def up(workers_only: bool) -> None:
             supervisor.add("panel", fork("panel", functools.partial(server.serve, *listeners)))
         supervisor.add("warm Ansible", fork("warm Ansible", warm_ansible.serve, *listeners))
         supervisor.add("schedule", fork("schedule", schedule.run_forever, *listeners))
-        # Two for sweeps, so that a slow upkeep never delays one.
-        counts = {queues.CHATS: settings().workers, queues.HOSTS: 2, queues.SWEEPS: 2}
+        # Two of each, so that one slow upkeep or host never delays the rest of its queue.
+        counts = dict.fromkeys((queues.SWEEPS, queues.TEARDOWNS, queues.HOSTS), 2)
+        counts |= {queues.CHATS: settings().workers, queues.SETUPS: settings().setup_workers}
         # A folder for backups is on the main machine alone.
         counts[queues.COPIES] = (
             0 if workers_only and not settings().backup_repository else settings().copy_workers
@@ -73,7 +74,7 @@ def worker(names: tuple[str, ...]) -> None:
     from jobs.worker import work
 
     logs.configure()
-    work(names or queues.QUEUES[::-1])
+    work(names or queues.QUEUES)
 
 
 @click.command()

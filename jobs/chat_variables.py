@@ -14,10 +14,10 @@ from jobs.inventory import unsafe
 from jobs.playbooks import Session
 
 
-def prepare(db: Db, genie: Genie, session: Session) -> dict[str, Any]:
+def prepare(db: Db, genie: Genie, session: Session, minted: credentials.Minted) -> dict[str, Any]:
     chat, agent = genie.chat, genie.agent
     if chat.playbook == "deploy":
-        variables = _naming(_whole(db, genie, session), genie, session)
+        variables = _naming(_whole(db, genie, session, minted), genie, session)
         variables["genie_chat_job"]["siblings"] = [str(c.id) for c in chats.of_agent(db, agent.id)]
         return variables | {"marquee_ca_file": session.write("ca.pem", genie.endpoint.ca)}
     # Funding was checked when a purge was accepted, and a stop needs none.
@@ -47,11 +47,10 @@ def _naming(file: GenieFile, genie: Genie, session: Session) -> dict[str, Any]:
     }
 
 
-def _whole(db: Db, genie: Genie, session: Session) -> GenieFile:
+def _whole(db: Db, genie: Genie, session: Session, minted: credentials.Minted) -> GenieFile:
     agent, config = genie.agent, genie.agent.config()
     registries = genie.marquee.config().registries
     login = credentials.check_login(db, agent, genie.marquee)
-    minted = credentials.mint_github_tokens(agent)
     session.redactor.add(*genie.secrets(db), *(token for token, _ in minted.values()))
     skills = [
         SkillSource(name=skill.name, path=skill.write(session.folder / f"skill-{index}"))

@@ -8,6 +8,7 @@ from uuid import UUID
 
 import psycopg
 from redis import RedisError
+from rq import get_current_job
 
 from fleet import genie_api, ssh
 from fleet.errors import FleetError, NotFoundError
@@ -31,15 +32,25 @@ def converge(chat_id: str) -> None:
             return
         with transaction() as db:
             genie = overview.get(db, UUID(chat_id)) if chats.due(db, UUID(chat_id)) else None
-        if genie and not _held_back(genie):
+        if genie and _suits_this_worker(genie.chat) and not _held_back(genie):
             if genie.marquee.address and not links.may_try(genie.marquee.id):
                 return  # the job that finds out enqueues this one again, and so does the tick
             _attempt(genie, held)
     # What was saved during the attempt found the lock held, and enqueued nothing.
+    enqueue_due(chat_id=UUID(chat_id))
+
+
+def enqueue_due(chat_id: UUID | None = None, marquee_id: UUID | None = None) -> None:
     with transaction() as db:
-        again = chats.due(db, UUID(chat_id))
-    if again:
-        queues.enqueue_chat(UUID(chat_id))
+        due = chats.due(db, chat_id, marquee_id)
+    for chat in due:
+        queues.enqueue_chat(chat)
+
+
+def _suits_this_worker(chat: chats.Chat) -> bool:
+    """Whether to go on. A teardown may have become a deploy, which can be slow, while it waited."""
+    job = get_current_job()
+    return chat.playbook != "deploy" or job is None or job.origin != queues.TEARDOWNS
 
 
 def _held_back(genie: Genie) -> bool:
@@ -67,6 +78,9 @@ def _attempt(genie: Genie, held: lock.Lock) -> None:
         outcome, output = _play(genie, run, held)
     except (*DATABASE_AWAY, NotFoundError):
         raise  # nothing can be recorded; if the work is still owed, the next tick finds it
+    except RedisError:
+        reason = "Redis did not answer."
+        outcome, output = Outcome(result="temporary", step="gate", cause="redis", reason=reason), ""
     except Exception as error:
         log.exception("The attempt on %s failed outside its playbook", chat.project)
         reason = (
@@ -108,10 +122,11 @@ def _play(genie: Genie, run: runs.Run, held: lock.Lock) -> tuple[Outcome, str]:
     if chat.playbook == "deploy":
         marquee = availability.refresh_funding(marquee)
     with playbooks.session(marquee) as session, session.connecting():
+        minted = credentials.mint_github_tokens(genie.agent) if chat.playbook == "deploy" else {}
         with transaction() as db:
             # One snapshot, so that a file removed meanwhile is either listed and there, or neither.
             db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            variables = chat_variables.prepare(db, genie, session)
+            variables = chat_variables.prepare(db, genie, session, minted)
         outcome = session.play(chat.playbook, variables, keep_going)
         note_connection()
     if not reached and marquee.address:
@@ -125,10 +140,8 @@ def _let_the_others_go(genie: Genie) -> None:
     with contextlib.suppress(*DATABASE_AWAY, RedisError):
         was_unknown = links.state(genie.marquee.id) is None
         links.note(genie.marquee.id, links.UP)
-        with transaction() as db:
-            waiting = chats.due(db, marquee_id=genie.marquee.id) if was_unknown else []
-        for chat_id in waiting:
-            queues.enqueue_chat(chat_id)
+        if was_unknown:
+            enqueue_due(marquee_id=genie.marquee.id)
 
 
 def _record(db: Db, genie: Genie, outcome: Outcome) -> None:

@@ -21,7 +21,7 @@ from fleet.store import backups, chats, copies, installation, logins, overview, 
 from fleet.store.copies import Copy
 from fleet.store.db import DATABASE_AWAY, Db, database_identity, transaction
 from fleet.store.events import JOB
-from jobs import chat_variables, control_plane_backup, converge, copy_rules, lock, playbooks, queues
+from jobs import chat_variables, control_plane_backup, converge, copy_rules, lock, playbooks
 from jobs.inventory import unsafe
 
 MOST_ATTEMPTS = 3
@@ -48,7 +48,7 @@ def carry_out(copy_id: str, repository_id: str) -> None:
                 _record(db, copy, outcome)
             log.info("%s, %s: %s", copy.kind, copy.stage, outcome.line())
             for chat_id in filter(None, (copy.source_id, copy.target_id)):
-                queues.enqueue_chat(chat_id)
+                converge.enqueue_due(chat_id)
             if outcome.result != "ok":
                 return
 

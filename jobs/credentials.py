@@ -18,6 +18,9 @@ from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
 
+# Each GitHub server's token, and when it expires.
+Minted = dict[str, tuple[str, float]]
+
 
 def restate(db: Db, agent_id: UUID) -> Agent:
     """Set the Agent's status from the credentials that it has now."""
@@ -81,7 +84,7 @@ def copy_back(genie: Genie) -> None:
             events.record(db, PLAYGUARD, kind, genie.agent.id, f"On {genie.marquee.name}.")
 
 
-def mint_github_tokens(agent: Agent) -> dict[str, tuple[str, float]]:
+def mint_github_tokens(agent: Agent) -> Minted:
     """A deploy goes on without one that fails. Playguard keeps trying, and says why."""
     minted = {}
     for name, installation in mcp_wiring.github_names(agent.github_installations).items():

@@ -21,7 +21,7 @@ from fleet.store import access, overview
 from fleet.store.db import transaction
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
-from jobs import queues
+from jobs import queues, waiting_rooms
 
 FRESH_SECONDS, KEPT_SECONDS = 4, 30
 SECONDS = 20
@@ -121,6 +121,11 @@ def on_host(marquee: Marquee, argv: Sequence[str], terminal: bool = False) -> It
 
 
 def _read(marquee: Marquee, script: str) -> str:
+    with waiting_rooms.READS.place(marquee.id):
+        return _run(marquee, script)
+
+
+def _run(marquee: Marquee, script: str) -> str:
     unreachable = FleetError(f"{marquee.name} cannot be reached over SSH.")
     if marquee.address and not ssh.answers(marquee.address, marquee.ssh_port):
         raise unreachable

@@ -13,10 +13,12 @@ from rq import Queue
 from rq.serializers import JSONSerializer
 
 from fleet.settings import settings
+from fleet.store.chats import Chat
 from fleet.store.copies import Copy
 
-# Each has its own workers, so that deploys cannot starve Playguard, nor a slow host the sweep.
-COPIES, CHATS, HOSTS, SWEEPS = QUEUES = ("copies", "chats", "hosts", "sweeps")
+# Each has its own workers, so that slow work never holds up quick work. The most urgent is first.
+QUEUES = ("sweeps", "teardowns", "hosts", "chats", "copies", "setups")
+SWEEPS, TEARDOWNS, HOSTS, CHATS, COPIES, SETUPS = QUEUES
 # Six images may have to be built.
 SETUP_SECONDS = 2 * 3600
 
@@ -50,6 +52,8 @@ def enqueue_once(
         waiting: Any = redis().get(marker)
         if waiting and redis().lpos(queue(queue_name).key, waiting) is not None:
             redis().pexpire(marker, lifetime)
+        elif waiting and name.startswith("chat:"):
+            _move(waiting.decode(), queue_name)
         return False
     # A last resort, since each playbook run has a limit of its own.
     longest = {"copy": 5 * settings().copy_seconds, "setup": SETUP_SECONDS}
@@ -66,14 +70,25 @@ def enqueue_once(
     return True
 
 
-def enqueue_chat(chat_id: UUID) -> None:
+def _move(job_id: str, queue_name: str) -> None:
+    """Move a waiting deploy that has become a teardown to that queue, or the reverse."""
+    other = queue(TEARDOWNS if queue_name == CHATS else CHATS)
+    if (job := other.fetch_job(job_id)) and other.remove(job):
+        queue(queue_name).enqueue_job(job)
+
+
+def enqueue_chat(chat: Chat) -> None:
+    """Enqueue the chat's job. A teardown has its own queue, and a repair goes ahead of starts."""
     with _or_at_the_next_tick():
-        enqueue_once(CHATS, f"chat:{chat_id}", "jobs.converge.converge", str(chat_id))
+        queue_name = CHATS if chat.playbook == "deploy" else TEARDOWNS
+        repairing = chat.status == "pending" and bool(chat.recovery_action) and not chat.attempts
+        job = ("jobs.converge.converge", str(chat.id))
+        enqueue_once(queue_name, f"chat:{chat.id}", *job, first=repairing)
 
 
 def enqueue_setup(marquee_id: UUID) -> None:
     with _or_at_the_next_tick():
-        enqueue_once(CHATS, f"setup:{marquee_id}", "jobs.setup.set_up", str(marquee_id))
+        enqueue_once(SETUPS, f"setup:{marquee_id}", "jobs.setup.set_up", str(marquee_id))
 
 
 def enqueue_checkup(marquee_id: UUID) -> None:
@@ -91,7 +106,7 @@ def enqueue_copy(copy: Copy) -> None:
 def enqueue_look(marquee_id: UUID, suspects: Sequence[str] = ()) -> None:
     with _or_at_the_next_tick():
         function = "jobs.playguard.look.look"
-        enqueue_once(HOSTS, f"look:{marquee_id}", function, str(marquee_id), *suspects)
+        enqueue_once(HOSTS, f"look:{marquee_id}", function, str(marquee_id), *suspects, first=True)
 
 
 def enqueue_login(attempt_id: UUID, *arguments: object) -> None:

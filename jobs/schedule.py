@@ -37,5 +37,5 @@ def tick() -> None:
         queues.enqueue_checkup(marquee_id)
     for copy in due_copies:
         queues.enqueue_copy(copy)
-    for chat_id in due_chats:
-        queues.enqueue_chat(chat_id)
+    for chat in due_chats:
+        queues.enqueue_chat(chat)

@@ -30,8 +30,11 @@ class _Worker(Worker):
 
 
 def work(queue_names: Sequence[str]) -> None:
+    """Serve these queues, the most urgent first. Whoever deploys also takes teardowns."""
+    served = {*queue_names, *([queues.TEARDOWNS] if queues.CHATS in queue_names else [])}
+    queue_names = [name for name in queues.QUEUES if name in served]
     playbooks.remove_abandoned_folders()
     pulse.keep(queue_names)
     # A connection of its own: RQ gives it the long timeout that its blocking reads need.
-    worker = _Worker(list(queue_names), connection=queues.connect(), serializer=JSONSerializer)
+    worker = _Worker(queue_names, connection=queues.connect(), serializer=JSONSerializer)
     worker.work(logging_level="WARNING")

@@ -1,6 +1,7 @@
 """What machines call. These routes take a bearer token, and never the browser's session."""
 
 import functools
+import socket
 from typing import Any
 
 from flask import Blueprint, Response, abort, jsonify, request
@@ -11,7 +12,7 @@ from fleet.roles import Actor
 from fleet.settings import MB, settings
 from fleet.store import marquees, tokens
 from fleet.store.db import transaction
-from jobs import queues
+from jobs import queues, waiting_rooms
 from panel import metrics
 from panel.api import OPERATIONS, openapi
 from panel.api.operation import Operation
@@ -62,7 +63,18 @@ def _serve(operation: Operation, **in_path: str) -> ResponseReturnValue:
         arguments = request.get_json(force=True, silent=True) if request.get_data() else {}
     if not isinstance(arguments, dict):
         abort(400, "Send a JSON object.")
+    waiting_rooms.caller_has_left.set(functools.partial(_has_left, request.environ))
     return jsonify(operation.call(actor, arguments | in_path))
+
+
+def _has_left(environ: dict[str, Any]) -> bool:
+    """Whether the client has closed its connection. Only gunicorn can tell."""
+    if (client := environ.get("gunicorn.socket")) is None:
+        return False
+    try:
+        return not client.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
 
 
 def _bearer(or_reporter_of: str = "") -> Actor:

@@ -1,5 +1,6 @@
 """Relay a provider's login between its container and the browser."""
 
+import contextlib
 import json
 from dataclasses import asdict
 from typing import Any
@@ -10,6 +11,7 @@ from flask.typing import ResponseReturnValue
 from flask_sock import Sock
 
 from fleet.errors import FleetError
+from jobs import waiting_rooms
 from jobs.actions import logins
 from panel.login import actor, needs
 from panel.replies import done
@@ -28,15 +30,14 @@ def paste(agent_id: UUID) -> ResponseReturnValue:
 @needs("operator")
 def broker(socket: Any, agent_id: UUID, marquee_id: UUID) -> None:
     """It sends the progress, and takes a code as text. Closing the socket cancels the login."""
-    attempt = None
-    try:
-        attempt = logins.Broker(actor(), logins.begin(actor(), agent_id, marquee_id))
-        _relay(socket, attempt)
-    except FleetError as error:
-        socket.send(json.dumps(asdict(logins.Progress("failed", detail=str(error)))))
-    finally:
-        if attempt:
-            attempt.close()
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(waiting_rooms.LOGINS.place(actor().user_id))
+            attempt = logins.Broker(actor(), logins.begin(actor(), agent_id, marquee_id))
+            stack.callback(attempt.close)
+            _relay(socket, attempt)
+        except FleetError as error:
+            socket.send(json.dumps(asdict(logins.Progress("failed", detail=str(error)))))
 
 
 def _relay(socket: Any, attempt: logins.Broker) -> None:

@@ -7,15 +7,17 @@ from flask import Flask, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from fleet.errors import FleetError, ForbiddenError, NotFoundError, ThrottledError
+from fleet.errors import BusyError, FleetError, ForbiddenError, NotFoundError, ThrottledError
 from fleet.store.db import DatabaseDownError
 
 PAGE_SIZE = 50
+RETRY_AFTER_SECONDS = 5
 STATUSES = {ForbiddenError: 403, NotFoundError: 404, ThrottledError: 429, DatabaseDownError: 503}
 
 
 def install(app: Flask) -> None:
     app.register_error_handler(FleetError, _refused)
+    app.register_error_handler(BusyError, _busy)
     app.register_error_handler(HTTPException, lambda e: _problem(e.description, e.code))
     # What Postgres cannot hold, such as a NUL in a name that is looked up.
     app.register_error_handler(
@@ -31,6 +33,10 @@ def done(notice: str, endpoint: str, **values: Any) -> ResponseReturnValue:
 
 def page_number() -> int:
     return min(max(request.args.get("page", 1, type=int), 1), 10**6)
+
+
+def _busy(error: BusyError) -> ResponseReturnValue:
+    return {"error": str(error)}, 503, {"Retry-After": str(RETRY_AFTER_SECONDS)}
 
 
 def _refused(error: FleetError) -> ResponseReturnValue:

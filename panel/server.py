@@ -11,7 +11,11 @@ from gunicorn.glogging import Logger
 
 from fleet.errors import FleetError
 from fleet.settings import settings
+from jobs import waiting_rooms
 from panel.app import create_app
+
+# These never wait for a Genie or a host.
+FREE_THREADS = 12
 
 
 class _Logger(Logger):
@@ -31,7 +35,7 @@ class _Gunicorn(BaseApplication):
         for name, value in {
             "bind": f"fd://{os.dup(self._listener.fileno())}",
             "worker_class": "gthread",
-            "threads": 16,
+            "threads": FREE_THREADS + sum(room.size for room in waiting_rooms.ROOMS),
             "graceful_timeout": 2,
             "logger_class": _Logger,
             "control_socket_disable": True,

@@ -1,8 +1,6 @@
 """Chats: one Agent on one Marquee. Status changes are in transitions.py."""
 
-import random
 import secrets
-import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
@@ -16,7 +14,6 @@ from fleet.settings import settings
 from fleet.store import events
 from fleet.store.db import Db, column, insert, many, one
 
-SLOT_TRIES = 10
 _STOPPED = {"status": "stopped", "wanted": "stop", "applied_generation": 1}
 
 
@@ -146,11 +143,12 @@ def on_marquee(db: Db, marquee_id: UUID) -> list[Chat]:
     return many(db, Chat, "SELECT * FROM chats WHERE marquee_id = %s ORDER BY id", [marquee_id])
 
 
-def due(db: Db, chat_id: UUID | None = None, marquee_id: UUID | None = None) -> list[UUID]:
+def due(db: Db, chat_id: UUID | None = None, marquee_id: UUID | None = None) -> list[Chat]:
     """Chats with work to do now. A first deploy waits for its Marquee's first setup."""
-    return column(
+    return many(
         db,
-        """SELECT chats.id FROM chats JOIN marquees ON marquees.id = marquee_id
+        Chat,
+        """SELECT chats.* FROM chats JOIN marquees ON marquees.id = marquee_id
            WHERE generation > greatest(applied_generation, failed_generation)
              AND coalesce(next_try_at <= now(), true)
              AND (ever_ready OR setup = 'failed' OR wanted <> 'run')
@@ -171,8 +169,11 @@ def free_slot(db: Db, marquee_id: UUID, at_least: int = 0) -> int:
 def find_or_create(
     db: Db, actor: Actor, agent_id: UUID, marquee_id: UUID, stopped: bool = False
 ) -> Chat:
-    """No lock: the unique indexes decide a race, and the loser looks again."""
-    for lost in range(SLOT_TRIES):
+    """Return the Agent's chat on that Marquee, in the lowest free slot if it is new.
+
+    The unique indexes decide a race. Each lost race fills a slot, so the loop ends.
+    """
+    while True:
         if chat := find(db, agent_id, marquee_id):
             return chat
         slot = free_slot(db, marquee_id)
@@ -188,15 +189,12 @@ def find_or_create(
             with db.transaction():
                 chat = insert(db, Chat, "chats", values)
         except psycopg.errors.UniqueViolation:
-            # The losers were all woken by the same commit, and would collide again.
-            time.sleep(random.uniform(0, 0.05 * (lost + 1)))
             continue
         db.execute("INSERT INTO issued_chats VALUES (%s, %s)", [chat.id, marquee_id])
         events.record(
             db, actor, "created" if stopped else "start", chat.id, f"New chat {chat.project}."
         )
         return chat
-    raise FleetError("Too many Genies are starting on this Marquee at once. Try again.")
 
 
 def opened_within(db: Db, marquee_id: UUID, seconds: float) -> bool:

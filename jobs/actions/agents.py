@@ -131,11 +131,9 @@ def revoke(actor: Actor, agent_id: UUID) -> None:
         copy_rules.abandon(db, actor, agent_id, "The Agent was revoked.")
         agents.wipe_credentials(db, agent_id, "revoked")
         events.record(db, actor, "revoked", agent_id)
-        affected = chats.of_agent(db, agent_id)
-        for chat in affected:
-            transitions.request_forget(db, chat, actor)
-    for chat in affected:
-        queues.enqueue_chat(chat.id)
+        asked = [transitions.request_forget(db, c, actor) for c in chats.of_agent(db, agent_id)]
+    for chat in filter(None, asked):
+        queues.enqueue_chat(chat)
 
 
 def delete(actor: Actor, agent_id: UUID, confirmation: str, with_backups: bool = False) -> None:
@@ -150,11 +148,9 @@ def delete(actor: Actor, agent_id: UUID, confirmation: str, with_backups: bool =
             request_forgetting(db, actor, its_own)
         agents.wipe_credentials(db, agent_id, "deleting")
         events.record(db, actor, "delete", agent_id)
-        affected = chats.of_agent(db, agent_id)
-        for chat in affected:
-            transitions.request_purge(db, chat, actor)
-    for chat in affected:
-        queues.enqueue_chat(chat.id)
+        asked = [transitions.request_purge(db, c, actor) for c in chats.of_agent(db, agent_id)]
+    for chat in filter(None, asked):
+        queues.enqueue_chat(chat)
 
 
 def finish_deletions() -> None:

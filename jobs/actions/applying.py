@@ -77,6 +77,7 @@ def apply(actor: Actor, document: dict[str, Any], dry_run: bool) -> Applied:
             if len(set(names)) < len(names):
                 raise FleetError(f"Two {section} have the same name but for its case.")
     salt = secrets.token_bytes(16)
+    scanned = _scan_new_hosts(actor, wanted.marquees)
 
     def lines(db: Db) -> list[str]:
         exporter = Exporter(db, actor, salt=salt)
@@ -87,7 +88,7 @@ def apply(actor: Actor, document: dict[str, Any], dry_run: bool) -> Applied:
         before = lines(db)
         for name, entry in wanted.marquees.items():
             with at("marquees", name):
-                _apply_marquee(db, actor, name, entry)
+                _apply_marquee(db, actor, name, entry, scanned.get(name, ""))
         agent_ids = []
         for name, entry in wanted.agents.items():
             with at("agents", name):
@@ -102,7 +103,25 @@ def apply(actor: Actor, document: dict[str, Any], dry_run: bool) -> Applied:
     return Applied(diff, unlisted, list(wanted.marquees), agent_ids)
 
 
-def _apply_marquee(db: Db, actor: Actor, name: str, entry: dict[str, Any]) -> None:
+def _scan_new_hosts(actor: Actor, entries: dict[str, dict[str, Any]]) -> dict[str, str]:
+    """Get the host keys of new Marquees now, so that no lock waits for a host."""
+    with transaction() as db:
+        known = {name.lower() for name in marquees.names(db).values()}
+    scanned = {}
+    for name, entry in entries.items():
+        if name.strip().lower() not in known:
+            with at("marquees", name):
+                actor.require("admin")
+                with transaction() as db:
+                    server = {
+                        k: entry[k] for k in entry.keys() & {"address", "ssh_port", "host_key"}
+                    }
+                    server = _resolved(db, actor, server, {})
+                scanned[name] = marquee_actions.scan_host_key(server)
+    return scanned
+
+
+def _apply_marquee(db: Db, actor: Actor, name: str, entry: dict[str, Any], scanned: str) -> None:
     actor.require("admin")
     known = next((m for m in marquees.every(db) if m.name.lower() == name.strip().lower()), None)
     current: dict[str, Any] = known.config().model_dump() if known else {"registries": ()}
@@ -119,7 +138,7 @@ def _apply_marquee(db: Db, actor: Actor, name: str, entry: dict[str, Any]) -> No
     if known:
         marquee_actions.apply_change(db, actor, known.id, fields)
     else:
-        marquee_actions.create(db, actor, fields)
+        marquee_actions.create(db, actor, fields, scanned)
 
 
 def _apply_agent(db: Db, actor: Actor, name: str, entry: dict[str, Any]) -> Agent:

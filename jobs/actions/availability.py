@@ -15,7 +15,7 @@ from fleet.store import (
 )
 from fleet.store.db import transaction
 from fleet.store.overview import Genie
-from jobs import availability
+from jobs import availability, waiting_rooms
 
 INFRA_STATES = ("present", *GONE)
 PROBE_ROUNDS = 3
@@ -57,7 +57,8 @@ def report_infrastructure(actor: Actor, marquee_id: UUID, state: str) -> Report:
         raise FleetError(f"The state must be one of: {', '.join(INFRA_STATES)}.")
     with transaction() as db:
         live = overview.live(db, marquee_id)
-    witness = _first_healthy(live) if state in GONE else None
+    with waiting_rooms.READS.place(f"report {marquee_id}"):
+        witness = _first_healthy(live) if state in GONE else None
     with transaction() as db:
         if witness:
             detail = f"Reported {state}, but {witness.chat.project} answers. Nothing was changed."

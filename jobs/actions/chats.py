@@ -1,17 +1,18 @@
 """Start, restart, stop and purge."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
 from fleet import gate
-from fleet.errors import FleetError, NotFoundError
+from fleet.errors import BusyError, FleetError, NotFoundError
 from fleet.probes import Health, probe
 from fleet.roles import Actor
 from fleet.store import access, agents, backups, chats, healing, marquees, overview, transitions
 from fleet.store.chats import Chat
 from fleet.store.db import DatabaseDownError, Db, transaction
-from jobs import availability, copy_rules, credentials, queues
+from jobs import availability, copy_rules, credentials, queues, waiting_rooms
 from jobs.actions.backups import request_forgetting
 
 Transition = Callable[[Db, Chat, Actor], Chat | None]
@@ -26,7 +27,7 @@ class Started:
 def start(actor: Actor, agent_id: UUID, marquee_id: UUID | None = None) -> Started:
     with transaction() as db:
         started = apply_start(db, actor, agent_id, marquee_id)
-    queues.enqueue_chat(started.chat.id)
+    queues.enqueue_chat(started.chat)
     return started
 
 
@@ -50,7 +51,7 @@ def restart(actor: Actor, chat_id: UUID) -> Chat:
         agent = _usable_agent(db, actor, chat.agent_id)
         credentials.check_login(db, agent, marquees.get(db, chat.marquee_id))
         chat = _run_again(db, chat, actor, transitions.request_restart)
-    queues.enqueue_chat(chat_id)
+    queues.enqueue_chat(chat)
     return chat
 
 
@@ -99,9 +100,12 @@ def watch(actor: Actor, chat_id: UUID) -> None:
         genie = overview.get(db, chat_id)
         if genie.chat.status == "running" and access.may_use(db, actor, genie.agent):
             healing.mark_opened(db, genie.chat)
-    if genie.chat.status == "error" and probe(genie.endpoint).health == Health.HEALTHY:
-        with transaction() as db:
-            healing.promote(db, genie.chat)
+    if genie.chat.status != "error":
+        return
+    with contextlib.suppress(BusyError), waiting_rooms.READS.place(genie.marquee.id):
+        if probe(genie.endpoint).health == Health.HEALTHY:
+            with transaction() as db:
+                healing.promote(db, genie.chat)
 
 
 BULK = {"stop": stop, "restart": restart}
@@ -142,7 +146,7 @@ def _request(actor: Actor, chat_id: UUID, transition: Transition) -> Chat:
         chat = chats.get(db, chat_id)
         access.check_use(db, actor, agents.get(db, chat.agent_id, "FOR SHARE"))
         chat = transition(db, chat, actor) or chats.get(db, chat_id)
-    queues.enqueue_chat(chat_id)
+    queues.enqueue_chat(chat)
     return chat
 
 

@@ -8,6 +8,7 @@ from fleet.errors import FleetError
 from fleet.roles import Actor
 from fleet.store import events, installation, resealing
 from fleet.store.db import transaction
+from jobs import waiting_rooms
 
 
 def add_key(actor: Actor) -> str:
@@ -36,7 +37,8 @@ def test_notifications(actor: Actor) -> dict[str, str]:
     problems = {}
     for number, channel in enumerate(notifications.channels(), 1):
         try:
-            channel.send(message)
+            with waiting_rooms.READS.place("notifications"):
+                channel.send(message)
             problems[f"{number}: {channel.name}"] = ""
         except FleetError as error:
             problems[f"{number}: {channel.name}"] = str(error)

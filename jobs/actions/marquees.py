@@ -7,7 +7,7 @@ from uuid import UUID
 from fleet import certificates, ssh
 from fleet.agent_config import Registry
 from fleet.errors import FleetError
-from fleet.marquee_config import MarqueeConfig
+from fleet.marquee_config import MarqueeConfig, Port
 from fleet.providers import PROVIDERS, provider_named
 from fleet.roles import Actor
 from fleet.store import (
@@ -25,22 +25,42 @@ from fleet.store import (
 from fleet.store.db import Db, transaction
 from fleet.store.marquees import Marquee
 from fleet.tls_config import TlsConfig
-from fleet.validation import plainly
-from jobs import availability, copy_rules, credentials, queues
+from fleet.validation import Address, Input, plainly
+from jobs import availability, copy_rules, credentials, queues, waiting_rooms
 
 ADDRESSING = {"root_domain", "https_port"}
 EDGE = ADDRESSING | set(TlsConfig.model_fields)
 
 
+class _SshServer(Input):
+    address: Address
+    ssh_port: Port = 22
+
+
+_SSH_SERVER = set(_SshServer.model_fields)
+
+
 def add(actor: Actor, fields: Mapping[str, Any]) -> Marquee:
+    actor.require("admin")
+    scanned = scan_host_key(fields)
     with transaction() as db:
-        marquee = create(db, actor, fields)
+        marquee = create(db, actor, fields, scanned)
     queues.enqueue_setup(marquee.id)
     return marquee
 
 
-def create(db: Db, actor: Actor, fields: Mapping[str, Any]) -> Marquee:
-    """Without a host key, the one that the host shows now is pinned. Without a key, one is made."""
+def scan_host_key(fields: Mapping[str, Any]) -> str:
+    """Ask a new Marquee for its host key, unless one is given. Call it outside any transaction."""
+    if fields.get("host_key") or not fields.get("address"):
+        return ""
+    with plainly():
+        server = _SshServer.model_validate({k: fields[k] for k in fields.keys() & _SSH_SERVER})
+    with waiting_rooms.READS.place(server.address):
+        return ssh.scan_host_key(server.address, server.ssh_port) if server.address else ""
+
+
+def create(db: Db, actor: Actor, fields: Mapping[str, Any], scanned: str) -> Marquee:
+    """Without a host key, the scanned one is pinned. Without an SSH key, one is made."""
     actor.require("admin")
     generating = bool(fields.get("address")) and not fields.get("ssh_key")
     with plainly():
@@ -50,7 +70,8 @@ def create(db: Db, actor: Actor, fields: Mapping[str, Any]) -> Marquee:
     if config.tls == "own":
         config.check_own_certificate(config.root_domain)
     if config.address and not config.host_key:
-        scanned = ssh.scan_host_key(config.address, config.ssh_port)
+        if not scanned:
+            raise FleetError("The Marquee was removed just now. Try again.")
         config = config.model_copy(update={"host_key": scanned})
     certificate = certificates.wildcard(installation.get(db).ca, config.root_domain)
     marquee = marquees.create(db, config, certificate)

@@ -11,7 +11,7 @@ from fleet.roles import Actor, lesser
 from fleet.store import access, agents, chats, events, overview, transitions, users
 from fleet.store.db import Db, transaction
 from fleet.store.overview import Genie
-from jobs import credentials
+from jobs import credentials, waiting_rooms
 
 
 def share(
@@ -58,8 +58,10 @@ def reveal_password(actor: Actor, chat_id: UUID) -> str:
 
 
 def ask(actor: Actor, chat_id: UUID, text: str) -> str:
-    genie = enter(actor, chat_id, "asked")
-    return genie_api.ask(genie.endpoint, genie.chat.password, text)
+    with waiting_rooms.ASKS.place(chat_id):
+        genie = enter(actor, chat_id, "asked")
+        left = waiting_rooms.caller_has_left.get()
+        return genie_api.ask(genie.endpoint, genie.chat.password, text, left)
 
 
 def enter(actor: Actor, chat_id: UUID, purpose: str) -> Genie:

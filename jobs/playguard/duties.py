@@ -16,7 +16,7 @@ def _on_every_marquee(job: str) -> None:
     for host in hosts:
         if host.ever_ready and host.state.operational and not host.silent_since:
             function = f"jobs.playguard.reaper.{job}"
-            queues.enqueue_once(queues.HOSTS, f"{job}:{host.id}", function, str(host.id))
+            queues.enqueue_once(queues.SETUPS, f"{job}:{host.id}", function, str(host.id))
 
 
 DUTIES: dict[str, Callable[[], None]] = {

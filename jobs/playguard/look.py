@@ -113,6 +113,7 @@ def _stamp(genie: Genie, repair: Repair, survey: Survey) -> bool:
             return False
         container = survey.container(genie.target.container)
         log_tail = container.log_tail if container else ""
-        healing.stamp_recovery(db, genie.chat, repair.reason, repair.crashed, log_tail)
-    queues.enqueue_chat(genie.chat.id)
+        stamped = healing.stamp_recovery(db, genie.chat, repair.reason, repair.crashed, log_tail)
+    if stamped:
+        queues.enqueue_chat(stamped)
     return True

@@ -15,6 +15,7 @@ from fleet.store import agents as stored
 from fleet.store import vault as stored_vault
 from fleet.store.db import Db, transaction
 from fleet.validation import Input, plainly
+from jobs import waiting_rooms
 from jobs.actions import agents, logins, sharing, vault
 from jobs.actions.agents import Edit, MountedFile
 from panel.api import views
@@ -154,15 +155,17 @@ def begin_login(actor: Actor, agent: UUID, marquee: str) -> LoginHandle:
 def continue_login(actor: Actor, handle: str, code: str = "") -> logins.Progress:
     """Ask how an OAuth login is going, after sending it a code if one is given."""
     broker = logins.Broker(actor, handle)
-    if code:
-        broker.send_code(code)
-    return broker.poll()
+    with waiting_rooms.READS.place(actor.user_id):
+        if code:
+            broker.send_code(code)
+        return broker.poll()
 
 
 @operation("DELETE /login-attempt", "operator")
 def end_login(actor: Actor, handle: str) -> Done:
     """End an OAuth login's container."""
-    logins.Broker(actor, handle).close()
+    with waiting_rooms.READS.place(actor.user_id):
+        logins.Broker(actor, handle).close()
     return Done()
 
 

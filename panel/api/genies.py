@@ -8,7 +8,7 @@ from pydantic import Field
 from fleet.roles import Actor
 from fleet.store import agents, events, marquees, overview, runs
 from fleet.store.db import transaction
-from jobs import observing
+from jobs import observing, waiting_rooms
 from jobs.actions import chats, sharing
 from panel.api import views
 from panel.api.operation import operation
@@ -120,7 +120,8 @@ def get_usage(actor: Actor, genie: UUID) -> UsageView:
     """Whether a Genie is busy, and its CPU, memory and data."""
     with transaction() as db:
         found = overview.get(db, genie)
-    activity = observing.ask_activity(found) if found.chat.status == "running" else ""
+    with waiting_rooms.READS.place(found.marquee.id):
+        activity = observing.ask_activity(found) if found.chat.status == "running" else ""
     return UsageView.of(observing.usage(genie), activity=activity)
 
 

@@ -109,7 +109,7 @@ def test_each_role_gets_its_own_panel_and_losing_access_ends_an_open_terminal(fl
     expect(mate.get_by_text("can open this Genie")).to_be_visible()
     endpoint = fleet.genie(fleet.until(chat, "running")).endpoint
     old = {"Authorization": f"Bearer {chat.password}"}
-    assert endpoint.request("GET", "/api/agent/status", headers=old).status_code == 401
+    assert endpoint.exchange("GET", "/api/agent/status", old)[0] == 401
 
     own.get_by_role("link", name="Fleet", exact=True).click()
     expect(own.get_by_role("button", name="Stop selected")).to_be_disabled()

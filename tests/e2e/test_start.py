@@ -120,8 +120,8 @@ def test_a_genie_is_unprivileged_limited_and_behind_its_password(fleet):
     assert [endpoint.status_code(path) for path in ("/", "/api/agent/status")] == [401, 401]
     for password, expected in (("wrong", 401), (chat.password, 400)):
         bearer = {"Authorization": f"Bearer {password}"}
-        reply = endpoint.request("POST", "/api/agent/send-message", headers=bearer, json={})
-        assert reply.status_code == expected
+        reply = endpoint.exchange("POST", "/api/agent/send-message", bearer, b"{}")
+        assert reply[0] == expected
 
 
 def test_exec_passes_on_stdin_and_the_exit_code(fleet):

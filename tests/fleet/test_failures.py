@@ -13,6 +13,7 @@ from fleet.failures import Cause, Failure, backoff_seconds, classify
         Failure("Error response from daemon: received unexpected HTTP status: 503", 1),
         Failure("toomanyrequests: You have reached your pull rate limit", 1),
         Failure("write /var/lib/docker/x: no space left on device", 1),
+        Failure("Cannot pause container 0a1b: OCI runtime pause failed: unable to freeze", 1),
         Failure("x", cause=Cause.QUARANTINED),
     ],
     ids=str,
@@ -35,6 +36,7 @@ def test_temporary(failure):
         (Failure("a timeout in the text of a known cause", cause=Cause.BAD_INPUT), "known cause"),
         (Failure("something nobody has seen before", 1), "Mend the cause"),
         (Failure("", 2), "Exit code 2"),
+        (Failure("the real cause\nWARNING: No swap limit\nWARNING: IPv4 is off", 2), "real cause"),
     ],
 )
 def test_terminal_with_what_to_do(failure, advice):

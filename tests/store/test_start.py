@@ -1,11 +1,12 @@
 import pytest
+import redis
 
 from fleet import slots
 from fleet.errors import FleetError
 from fleet.outcome import Outcome
 from fleet.store import chats as stored
-from fleet.store import transitions
-from jobs import queues, schedule
+from fleet.store import healing, transitions
+from jobs import converge, links, queues, schedule
 from jobs.actions import chats
 from tests.support.records import (
     DEPLOYED,
@@ -23,8 +24,8 @@ from tests.support.records import (
 )
 
 
-def queued_chats():
-    return [job.args[0] for job in queues.queue(queues.CHATS).jobs if "converge" in job.func_name]
+def queued_chats(queue="chats"):
+    return [job.args[0] for job in queues.queue(queue).jobs if "converge" in job.func_name]
 
 
 def test_a_start_warns_once_the_marquees_memory_is_overcommitted(marquee):
@@ -58,7 +59,35 @@ def test_owed_work_is_enqueued_again_after_redis_loses_everything(marquee):
     queues.redis().flushall()
     schedule.tick()
 
-    assert sorted(queued_chats()) == sorted(str(chat.id) for chat in (pending, drifted, stopping))
+    assert sorted(queued_chats()) == sorted(str(chat.id) for chat in (pending, drifted))
+    assert queued_chats("teardowns") == [str(stopping.id)]
+
+
+def test_a_stop_leaves_the_queue_of_deploys_and_a_repair_goes_ahead_in_it(marquee):
+    broken = running_chat(marquee, "broken")
+    queues.redis().flushall()
+    first, stopped = pending_chat(marquee, "a"), pending_chat(marquee, "b")
+
+    chats.stop(USER, stopped.id)
+    do(healing.stamp_recovery, broken, "Its container was missing.", False, "")
+    schedule.tick()
+
+    assert queued_chats("teardowns") == [str(stopped.id)]
+    assert queued_chats() == [str(broken.id), str(first.id)]
+    chats.start(USER, stopped.agent_id)
+    assert (queued_chats("teardowns"), queued_chats()[-1]) == ([], str(stopped.id))
+
+
+def test_a_redis_error_inside_a_deploy_is_temporary(marquee, monkeypatch):
+    chat = pending_chat(marquee)
+
+    def fail(marquee_id):
+        raise redis.ConnectionError("Connection closed by server.")
+
+    monkeypatch.setattr(links, "state", fail)
+    converge.converge(str(chat.id))
+
+    assert (fresh(chat).status, fresh(chat).attempts) == ("pending", 1)
 
 
 def test_a_new_chat_takes_the_lowest_free_slot(marquee):
@@ -77,6 +106,22 @@ def test_thirty_agents_at_once_all_get_a_slot(marquee):
     started = at_once(lambda agent: chats.start(USER, agent.id, marquee.id).chat, agents)
 
     assert sorted(chat.slot for chat in started) == list(range(30))
+
+
+def test_a_start_that_loses_the_race_for_a_slot_many_times_still_gets_one(marquee, monkeypatch):
+    rivals, free_slot = [add_agent(str(number)) for number in range(12)], stored.free_slot
+
+    def overtaken(db, marquee_id):
+        slot = free_slot(db, marquee_id)
+        if rivals:
+            with monkeypatch.context() as undisturbed:
+                undisturbed.setattr(stored, "free_slot", free_slot)
+                chats.start(USER, rivals.pop().id, marquee_id)
+        return slot
+
+    monkeypatch.setattr(stored, "free_slot", overtaken)
+
+    assert pending_chat(marquee).slot == 12
 
 
 def test_a_full_marquee_says_so(marquee, monkeypatch):

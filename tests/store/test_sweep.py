@@ -142,7 +142,7 @@ def test_silence_of_playguard_and_of_the_workers_is_noticed():
     assert ["Playguard" in each for each in pulse.warnings(do(duties.every))] == [True, False]
 
     perform("sweep")
-    for name in ("chats", "copies", "sweeps"):
+    for name in set(queues.QUEUES) - {"hosts"}:
         queues.redis().set(f"genie:pulse:{name}", 1)
 
     assert pulse.warnings(do(duties.every)) == [
