@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import psutil
 
+from fleet.policy import Actor
 from fleet.probes import Health, probe
-from fleet.roles import Actor
 from fleet.settings import settings
 from fleet.skills import Skill
 from fleet.store import chats as stored

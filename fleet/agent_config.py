@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
+from fleet import github_app
 from fleet.errors import FleetError
 from fleet.mcp_config import McpName, McpServer
 from fleet.providers import PROVIDERS, provider_named
@@ -39,6 +40,13 @@ ImageName = Annotated[str, matching(r"([a-z0-9][A-Za-z0-9._:/@-]*)?", "Not a val
 ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 Line = Annotated[str, AfterValidator(storable), matching(r"[^\0-\x1f]{0,200}", "Give one line")]
 
+Repository = Annotated[
+    str,
+    matching(
+        r"([1-9][0-9]*:)?(\*|([A-Za-z0-9-]+/)?[A-Za-z0-9._-]+)",
+        "Write OWNER/NAME, or * for all. With several installations, put ID: before it",
+    ),
+]
 # The secrets that can be linked to the vault, and that a revoke wipes.
 TOKENS = ("api_key", "oauth_token", "git_token", "github_token", "gitea_token")
 
@@ -66,6 +74,9 @@ class AgentConfig(Input):
     github_installations: Annotated[
         tuple[Annotated[PositiveInt, Field(lt=2**63)], ...], COMMA_SEPARATED
     ] = ()
+    github_repositories: Annotated[tuple[Repository, ...], COMMA_SEPARATED] = Field(
+        (), max_length=500
+    )
     gitea_token: Token = Field("", repr=False)
     git_name: Line = ""
     git_email: Line = ""
@@ -112,6 +123,29 @@ class AgentConfig(Input):
         has_url = self.auth != "api-key" or self.model_url or settings().model_url
         if provider.routes.get(self.route) == "" and not has_url:
             raise FleetError(f"The route {self.route} needs a model URL.")
+
+    def check_github_grant(self) -> None:
+        """Refuse installations and repositories that do not say which belongs to which."""
+        several = len(self.github_installations) > 1
+        if several and not all(":" in each for each in self.github_repositories):
+            raise FleetError("With several installations, write each repository as ID:OWNER/NAME.")
+        for installation in self.github_installations:
+            if not github_app.repositories_of(installation, self.github_repositories):
+                raise FleetError(
+                    f"Name the repositories of installation {installation} that its tokens are "
+                    "for, in github_repositories. * means all of them."
+                )
+
+    def credentials_lost_in(self, after: "AgentConfig") -> list[str]:
+        """Name the credentials that a change removes. One that it only replaces is not listed."""
+        lost = [name for name in TOKENS if getattr(self, name) and not getattr(after, name)]
+        for name in ("github_installations", "github_repositories"):
+            if set(getattr(self, name)) - set(getattr(after, name)):
+                lost.append(name)
+        for name, server in self.mcp_servers.items():
+            if server.secrets() and name not in after.mcp_servers:
+                lost.append(f"the MCP server {name}")
+        return lost
 
     def secrets(self) -> list[str]:
         tokens = [getattr(self, name) for name in TOKENS]

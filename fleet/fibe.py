@@ -22,6 +22,8 @@ def render(genie: GenieFile, target: Target) -> str:
         "provider": provider.name,
         "password": genie.password,
         "origin": target.url,
+        "endedSessions": [str(each) for each in genie.ended_sessions],
+        "processLimit": genie.processes,
         "credentialEnv": provider.credential_env(access),
         "credentials": _credentials(genie, access),
         "env": genie.env,

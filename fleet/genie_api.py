@@ -43,9 +43,14 @@ class Activity(BaseModel):
         return since is not None and 0 <= since < settings().recently_open_seconds
 
 
-def ticket(password: str, origin: str) -> str:
+def ticket(password: str, origin: str, panel_session: str) -> str:
     """Signs one browser in to the Genie, from a page of that origin, without the password."""
-    claims = {"origin": origin, "expires": time.time() + TICKET_SECONDS, "id": secrets.token_hex(8)}
+    claims = {
+        "origin": origin,
+        "expires": time.time() + TICKET_SECONDS,
+        "id": secrets.token_hex(8),
+        "panel": panel_session,
+    }
     body = base64.b16encode(json.dumps(claims).encode()).decode()
     signature = hmac.new(password.encode(), f"ticket.{body}".encode(), "sha256").hexdigest()
     return f"{body}.{signature}"
@@ -110,6 +115,12 @@ def give_token(endpoint: Endpoint, password: str, name: str, token: str, expires
     call(
         endpoint, password, "PUT", f"/api/agent/tokens/{name}", {"token": token, "expires": expires}
     )
+
+
+def end_sessions(endpoint: Endpoint, password: str, panel_sessions: list[str]) -> bool:
+    """End what these panel sessions opened in the Genie. Return whether it confirmed that."""
+    body = {"panel_sessions": panel_sessions}
+    return call(endpoint, password, "POST", "/api/agent/end-sessions", body) is not None
 
 
 def call(

@@ -65,6 +65,7 @@ class GenieFile(AgentConfig):
     # Set by jobs: which login that file is a state of, and the GitHub App's tokens.
     login_id: str = ""
     minted_tokens: dict[str, tuple[str, float]] = Field({}, repr=False)
+    ended_sessions: tuple[UUID, ...] = ()  # of the panel, whose sign-ins no longer count
     prompt_file: LocalPath | None = None
     skills: tuple[SkillSource, ...] = ()
     files: tuple[FileSource, ...] = ()

@@ -1,6 +1,7 @@
 """Mint a GitHub App's short-lived installation tokens. Its key stays on the control plane."""
 
 import time
+from collections.abc import Sequence
 from datetime import datetime
 
 import jwt
@@ -13,8 +14,20 @@ from fleet.settings import settings
 DEADLINE_SECONDS = 8
 
 
-def mint(installation: int) -> tuple[str, float]:
-    """The token, and when it expires in Unix seconds."""
+def repositories_of(installation: int, granted: Sequence[str]) -> list[str]:
+    """Pick one installation's repository names out of entries like `[ID:][OWNER/]NAME`."""
+    entries = [entry.rpartition(":") for entry in granted]
+    own = [path for prefix, _, path in entries if prefix in ("", str(installation))]
+    return sorted({path.rpartition("/")[2] for path in own})
+
+
+def mint(installation: int, granted: Sequence[str]) -> tuple[str, float]:
+    """Return a token for the granted repositories alone, and when it expires in Unix seconds."""
+    if not (names := repositories_of(installation, granted)):
+        raise FleetError(
+            f"Installation {installation} gets no token until an admin names its repositories."
+        )
+    body = {} if "*" in names else {"repositories": names}
     url = f"{settings().github_api_url.rstrip('/')}/app/installations/{installation}/access_tokens"
     headers = {
         "Authorization": f"Bearer {_as_the_app()}",
@@ -23,7 +36,7 @@ def mint(installation: int) -> tuple[str, float]:
     }
 
     def ask() -> tuple[str, float]:
-        with web.request("POST", url, timeout=(4, 4), headers=headers) as response:
+        with web.request("POST", url, timeout=(4, 4), headers=headers, json=body) as response:
             if response.status_code != 201:
                 raise OSError(f"HTTP {response.status_code}")
             answer = response.json()

@@ -45,6 +45,11 @@ class Settings(BaseSettings):
     # Where the panel listens, and whether a TLS proxy stands in front of it.
     listen: str = "127.0.0.1:8400"
     behind_proxy: bool = False
+    # Whose X-Forwarded-For is believed. A Marquee's Traefik needs no entry.
+    trusted_proxies: Annotated[list[IPv4Network | IPv6Network], NoDecode, COMMA_SEPARATED] = [
+        IPv4Network("127.0.0.0/8"),
+        IPv6Network("::1"),
+    ]
     # Where people find the panel, for the links in notifications.
     public_url: HttpUrlText = ""
     # For geniectl: a panel to work through, in place of the database, and a token for it.

@@ -30,7 +30,8 @@ _config = options.several(
     click.option("--file-url", "urls", multiple=True, metavar="NAME=URL", help="One to download."),
     click.option("--skill", "skills", **_FILES, help="A SKILL.md, or a folder or zip with one."),
     click.option("--mcp-file", type=options.FILE, help="Your own servers, as mcpServers JSON."),
-    click.option("--github-installations", metavar="ID,ID", help="Of the GitHub App."),
+    click.option("--github-installations", metavar="ID,ID", help="Of the GitHub App. For admins."),
+    click.option("--github-repositories", metavar="OWNER/NAME,…", help="What its tokens are for."),
     click.option("--git-name"),
     click.option("--git-email"),
     click.option("--git-url", help="An http(s) repository to clone at the first start."),
@@ -114,10 +115,11 @@ def revoke(name: str, wait: bool) -> None:
 def delete(name: str, wait: bool, **choices: Any) -> None:
     """Delete an Agent and its DATA on every Marquee."""
     agent_id = id_of(name)
-    call("delete_agent", agent=agent_id, **choices)
+    notice = call("delete_agent", agent=agent_id, **choices)["notice"]
     if wait:
         waiting.for_deletion(agent_id)
-    _report({"id": agent_id, "name": name, "status": "deleted" if wait else "deleting"})
+    status = "deleted" if wait else "deleting"
+    _report({"id": agent_id, "name": name, "status": status, "notice": notice})
 
 
 @agent.command()
@@ -141,6 +143,7 @@ def id_of(name: str) -> str:
 
 
 def _report(found: dict[str, Any], wait: bool = False) -> None:
+    output.note(found["notice"])
     if wait:
         waiting.for_agent(found["id"])
         found = call("get_agent", agent=found["id"])

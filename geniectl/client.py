@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from fleet import errors, texts, web
 from fleet.errors import FleetError
-from fleet.roles import Actor
+from fleet.policy import Actor
 from fleet.settings import settings
 from fleet.store.db import DatabaseDownError
 from panel.api import OPERATIONS

@@ -9,6 +9,7 @@ from uuid import UUID
 import click
 
 from fleet.errors import FleetError
+from fleet.policy import Right
 from geniectl import client, options, output, waiting
 from geniectl.client import call
 from jobs import observing
@@ -138,7 +139,7 @@ def ask(name: str, on: str | None, text: str) -> None:
 @click.argument("command", nargs=-1, required=True)
 def exec_(name: str, on: str | None, command: tuple[str, ...]) -> None:
     """Run a command in a Genie, with the CLI's user, directory and environment."""
-    genie = sharing.enter(client.local_actor(), UUID(id_of(name, on)), "exec")
+    genie = sharing.enter(client.local_actor(), Right.OPEN, UUID(id_of(name, on)), "exec")
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
     docker = ["docker", "exec", "-it" if terminal else "-i", genie.target.container]
     with observing.on_host(genie.marquee, [*docker, "genie", "exec", *command], terminal) as argv:

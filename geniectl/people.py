@@ -2,6 +2,7 @@
 
 import click
 
+from fleet.policy import Right
 from geniectl import options, output
 from geniectl.client import call
 
@@ -29,7 +30,8 @@ def add_user(name: str, role: str | None) -> None:
 @options.as_json
 def set_role(name: str, role: str) -> None:
     """Change a user's role. A Genie that they lose access to is restarted."""
-    output.result(call("set_role", user=name, role=role))
+    done = call("set_role", user=name, role=role)
+    output.result(done, done["notice"])
 
 
 @user.command("rm")
@@ -37,7 +39,8 @@ def set_role(name: str, role: str) -> None:
 @options.as_json
 def remove_user(name: str) -> None:
     """Remove a user and their tokens. Their Agents stay, with no owner."""
-    output.result(call("remove_user", user=name))
+    done = call("remove_user", user=name)
+    output.result(done, done["notice"])
 
 
 @user.command("ls")
@@ -75,10 +78,24 @@ def token() -> None:
 @options.name
 @click.option("--role", metavar=ROLE, help="By default, its user's.")
 @click.option("--user", "user_name", metavar="NAME", help="By default, you.")
+@click.option("--days", type=float, help="Until it expires. By default it does not.")
+@click.option("--agent", "agents", multiple=True, metavar="NAME", help="Limit it to these Agents.")
+@click.option(
+    "--allow", multiple=True, metavar="OPERATION,…", help=f"Limit it to these: {', '.join(Right)}."
+)
 @options.as_json
-def add_token(name: str, role: str | None, user_name: str | None) -> None:
+def add_token(
+    name: str,
+    role: str | None,
+    user_name: str | None,
+    days: float | None,
+    agents: tuple[str, ...],
+    allow: tuple[str, ...],
+) -> None:
     """Print a new token. It is not shown again."""
-    made = call("add_token", name=name, role=role, user=user_name)
+    operations = " ".join(allow).replace(",", " ").split() if allow else None
+    limits = {"days": days, "agents": list(agents) or None, "operations": operations}
+    made = call("add_token", name=name, role=role, user=user_name, **limits)
     output.result(made, made["text"])
 
 
@@ -86,14 +103,14 @@ def add_token(name: str, role: str | None, user_name: str | None) -> None:
 @options.as_json
 def list_tokens() -> None:
     """List the tokens."""
-    output.listing(call("list_tokens"), "id", "name", "user", "role", "used_at")
+    output.listing(call("list_tokens"), "id", "name", "user", "role", "used_at", "limits")
 
 
 @token.command()
 @click.argument("token_id", metavar="ID")
 @options.as_json
 def revoke(token_id: str) -> None:
-    """Revoke a token."""
+    """Revoke a token, and every token that it made."""
     output.result(call("revoke_token", token=token_id))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from fleet import funding
-from fleet.roles import Actor
+from fleet.policy import Actor
 from fleet.store import chats, copies, events, healing, marquees, transitions
 from fleet.store.chats import Chat
 from fleet.store.db import Db, transaction

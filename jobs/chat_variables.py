@@ -6,7 +6,7 @@ from typing import Any
 from fleet import genie_file
 from fleet.genie_file import FileSource, GenieFile, SkillSource
 from fleet.settings import settings
-from fleet.store import attachments, chats, users
+from fleet.store import attachments, chats, sessions, users
 from fleet.store.db import Db
 from fleet.store.overview import Genie
 from jobs import credentials
@@ -74,6 +74,7 @@ def _whole(db: Db, genie: Genie, session: Session, minted: credentials.Minted) -
             "login_file": login and session.write("login.json", login.file),
             "login_id": str(login.id) if login else "",
             "minted_tokens": minted,
+            "ended_sessions": sessions.ended_in(db, genie.chat.id),
             "skills": skills,
             "files": files,
             "registries": registries,

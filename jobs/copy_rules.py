@@ -3,7 +3,7 @@
 from uuid import UUID
 
 from fleet.errors import FleetError
-from fleet.roles import Actor
+from fleet.policy import Actor
 from fleet.store import chats, copies, events, transitions
 from fleet.store.chats import Chat
 from fleet.store.copies import Copy
@@ -45,6 +45,13 @@ def make_way(db: Db, actor: Actor, chat: Chat, purging: bool) -> None:
         copies.advance(db, copy, start_target=False)
     elif purging or copy.kind != "backup" or chat.live:
         end(db, actor, copy, "cancelled", "A stop or purge took its place.", resume=is_target)
+
+
+def cancel_backup(db: Db, actor: Actor, chat: Chat, reason: str) -> None:
+    """End a backup of this chat, since nothing else can be done there while it runs."""
+    copy = copies.owed(db, chat.agent_id)
+    if copy and copy.kind == "backup" and copy.source_id == chat.id:
+        end(db, actor, copy, "cancelled", reason)
 
 
 def abandon(db: Db, actor: Actor, agent_id: UUID, reason: str) -> None:

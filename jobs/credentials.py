@@ -8,8 +8,8 @@ from uuid import UUID
 from fleet import genie_api, github_app, login_files, mcp_wiring
 from fleet.errors import FleetError
 from fleet.failures import Cause, StepError
+from fleet.policy import Actor
 from fleet.providers import PROVIDERS
-from fleet.roles import Actor
 from fleet.settings import settings
 from fleet.store import agents, chats, events, logins, transitions, users
 from fleet.store.agents import Agent
@@ -17,6 +17,7 @@ from fleet.store.db import Db, transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
+from jobs import withdrawals
 
 # Each GitHub server's token, and when it expires.
 Minted = dict[str, tuple[str, float]]
@@ -34,10 +35,16 @@ def restate(db: Db, agent_id: UUID) -> Agent:
     return agents.set_status(db, agent, authenticated=usable, expires_at=None)
 
 
-def follow_platform_key(db: Db, actor: Actor, agent: Agent) -> None:
+def follow_platform_key(db: Db, actor: Actor, agent: Agent, removed: bool) -> None:
+    """Give the Agent its owner's key. With `removed`, the one that it had must go at once."""
     if agent.auth == "mana" and agent.status != "revoked":
         restate(db, agent.id)
-    if agent.auth == "mana" or settings().fibe_mcp_url:
+    if agent.auth != "mana" and not settings().fibe_mcp_url:
+        return
+    if removed:
+        reason = "Removed: platform API key."
+        withdrawals.withdraw_credentials(db, actor, agent.id, reason, agent.auth == "mana")
+    else:
         for chat in chats.of_agent(db, agent.id):
             transitions.stamp_drift(db, chat, actor, "Changed: platform API key.")
 
@@ -89,7 +96,7 @@ def mint_github_tokens(agent: Agent) -> Minted:
     minted = {}
     for name, installation in mcp_wiring.github_names(agent.github_installations).items():
         with contextlib.suppress(FleetError):
-            minted[name] = github_app.mint(installation)
+            minted[name] = github_app.mint(installation, agent.github_repositories)
     return minted
 
 
@@ -99,7 +106,7 @@ def renew_github_tokens(genie: Genie, expiries: dict[str, float]) -> list[str]:
     for name, installation in mcp_wiring.github_names(genie.agent.github_installations).items():
         if name in expiries and expiries[name] < time.time() + settings().github_renew_seconds:
             try:
-                token, expires = github_app.mint(installation)
+                token, expires = github_app.mint(installation, genie.agent.github_repositories)
                 genie_api.give_token(genie.endpoint, genie.chat.password, name, token, expires)
             except FleetError as error:
                 problems.append(str(error))

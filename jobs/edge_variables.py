@@ -13,7 +13,15 @@ from jobs.inventory import unsafe
 from jobs.playbooks import Session
 
 
-def of_tls(session: Session, marquee: Marquee) -> dict[str, Any]:
+def of_traefik(session: Session, marquee: Marquee) -> dict[str, Any]:
+    with transaction() as db:
+        secret = installation.get(db).proxy_secret
+    session.redactor.add(secret)
+    secret_file = session.write("proxy-secret", secret)
+    return _of_tls(session, marquee) | {"marquee_panel_secret_file": secret_file}
+
+
+def _of_tls(session: Session, marquee: Marquee) -> dict[str, Any]:
     config = marquee.config()
     if not marquee.orders_certificates:
         chain, key = config.own_certificate, config.own_key

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from fleet.agent_config import TOKENS
-from fleet.roles import Actor
+from fleet.policy import Actor, Right
 from fleet.skills import PackedSkill, Skill
 from fleet.store import access, agents, attachments, chats, marquees, users, vault
 from fleet.store.agents import Agent
@@ -27,8 +27,8 @@ class Exporter:
 
     def document(self, only: Callable[[str, str], bool] = lambda *_: True) -> dict[str, Any]:
         listed = agents.every(self._db)
-        usable = access.usable(self._db, self._actor, listed)
-        hosts = self._marquees if self._actor.role == "admin" else []
+        usable = access.permitted(self._db, self._actor, Right.INSPECT, listed)
+        hosts = self._marquees if self._actor.may(Right.MARQUEES) else []
         return {
             "marquees": {m.name: self._marquee(m) for m in hosts if only("marquees", m.name)},
             "agents": {

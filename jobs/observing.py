@@ -14,9 +14,9 @@ from redis import RedisError
 
 from fleet import genie_api, ssh
 from fleet.errors import FleetError
+from fleet.policy import Actor, Right
 from fleet.probes import concurrently
 from fleet.redaction import Redactor
-from fleet.roles import Actor
 from fleet.store import access, overview
 from fleet.store.db import transaction
 from fleet.store.marquees import Marquee
@@ -70,7 +70,7 @@ def ask_activity(genie: Genie) -> str:
 def log(actor: Actor, chat_id: UUID, lines: int = 200) -> str:
     with transaction() as db:
         genie = overview.get(db, chat_id)
-        access.check_use(db, actor, genie.agent)
+        access.check(db, actor, Right.INSPECT, genie.agent)
         redactor = Redactor(*genie.secrets(db))
     if genie.chat.status == "stopped":
         return ""

@@ -115,6 +115,11 @@ def enqueue_login(attempt_id: UUID, *arguments: object) -> None:
         enqueue_once(CHATS, f"login:{attempt_id}", function, *map(str, (attempt_id, *arguments)))
 
 
+def enqueue_sign_outs() -> None:
+    with _or_at_the_next_tick():
+        enqueue_once(TEARDOWNS, "sign-outs", "jobs.sign_outs.tell_genies", first=True)
+
+
 def enqueue_duty(name: str) -> None:
     with _or_at_the_next_tick():
         enqueue_once(SWEEPS, f"duty:{name}", "jobs.playguard.duties.perform", name)

@@ -6,7 +6,7 @@ import time
 from redis import RedisError
 
 from fleet.settings import settings
-from fleet.store import chats, copies, duties, marquees
+from fleet.store import chats, copies, duties, marquees, sessions
 from fleet.store.db import DATABASE_AWAY, transaction
 from jobs import queues
 from jobs.actions.agents import finish_deletions
@@ -29,6 +29,9 @@ def tick() -> None:
         due_setups, due_chats = marquees.setups_due(db), chats.due(db)
         due_checkups, due_copies = marquees.checkups_due(db), copies.due(db)
         due_duties = [duty.name for duty in duties.every(db) if duty.due]
+        untold = sessions.untold_chats(db)
+    if untold:
+        queues.enqueue_sign_outs()
     for name in due_duties:
         queues.enqueue_duty(name)
     for marquee_id in due_setups:

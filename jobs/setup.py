@@ -23,7 +23,7 @@ def set_up(marquee_id: str) -> None:
             run = runs.begin(db, marquee.id, "provision", marquee.setup_generation)
         with playbooks.session(marquee) as session:
             try:
-                variables = edge_variables.of_tls(session, marquee)
+                variables = edge_variables.of_traefik(session, marquee)
                 variables |= edge_variables.of_images(session, marquee)
             except FleetError as error:
                 lasting = isinstance(error, MissingKeyError)

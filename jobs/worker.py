@@ -10,7 +10,17 @@ from rq.serializers import JSONSerializer
 from fleet.errors import NotFoundError
 
 # Imported before the fork, which saves every job a third of a second.
-from jobs import checkup, converge, copying, login_container, playbooks, pulse, queues, setup  # noqa: F401
+from jobs import (  # noqa: F401
+    checkup,
+    converge,
+    copying,
+    login_container,
+    playbooks,
+    pulse,
+    queues,
+    setup,
+    sign_outs,
+)
 from jobs.playguard import duties, look, reaper  # noqa: F401
 
 

@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 
 from fleet.agent_config import AgentConfig
 from fleet.errors import FleetError, ForbiddenError
+from fleet.policy import Right
 from fleet.providers import PROVIDERS
 from fleet.settings import settings
 from fleet.store import (
@@ -33,7 +34,7 @@ _DEFAULTS = {name: f.default for name, f in AgentConfig.model_fields.items() if 
 
 
 @pages.get("")
-@needs("viewer")
+@needs(Right.SEE)
 def index() -> str:
     page = page_number()
     with transaction() as db:
@@ -43,7 +44,7 @@ def index() -> str:
             agents=found[:PAGE_SIZE],
             page=page,
             more=len(found) > PAGE_SIZE,
-            usable=access.usable(db, actor(), found),
+            usable=access.permitted(db, actor(), Right.START, found),
             names={user.id: user.name for user in users.every(db)},
             providers=PROVIDERS,
             marquees=marquees.every(db),
@@ -51,14 +52,14 @@ def index() -> str:
 
 
 @pages.get("/new")
-@needs("operator")
+@needs(Right.ADD)
 def new() -> str:
     with transaction() as db:
         return render_template("agent_new.html", **_form(db, _DEFAULTS))
 
 
 @pages.post("/new")
-@needs("operator")
+@needs(Right.ADD)
 def add() -> ResponseReturnValue:
     try:
         agent = agents.add(actor(), agent_form.edit())
@@ -70,11 +71,11 @@ def add() -> ResponseReturnValue:
 
 @pages.get("/<uuid:agent_id>", defaults={"tab": "settings"})
 @pages.get("/<uuid:agent_id>/<any(skills, files, backups, access):tab>")
-@needs("viewer")
+@needs(Right.SEE)
 def show(agent_id: UUID, tab: str) -> str:
     with transaction() as db:
         agent = stored.get(db, agent_id)
-        may_use = access.may_use(db, actor(), agent)
+        may_use = access.may(db, actor(), Right.OPEN, agent)
         return render_template(
             f"agent_{tab}.html" if may_use else "agent.html",
             tab=tab,
@@ -90,7 +91,7 @@ def show(agent_id: UUID, tab: str) -> str:
 
 @pages.post("/<uuid:agent_id>", defaults={"tab": "settings"})
 @pages.post("/<uuid:agent_id>/<any(skills, files, backups):tab>")
-@needs("operator")
+@needs(Right.EDIT)
 def change(agent_id: UUID, tab: str) -> ResponseReturnValue:
     try:
         agents.change(actor(), agent_id, agent_form.edit())
@@ -104,14 +105,15 @@ def change(agent_id: UUID, tab: str) -> ResponseReturnValue:
 
 
 @pages.post("/<uuid:agent_id>/access")
-@needs("operator")
+@needs(Right.SHARE)
 def share(agent_id: UUID) -> ResponseReturnValue:
-    sharing.share(actor(), agent_id, request.form.getlist("teammate"), request.form.get("owner"))
-    return done("Saved.", ".show", agent_id=agent_id, tab="access")
+    form = request.form
+    notice = sharing.share(actor(), agent_id, form.getlist("teammate"), form.get("owner"))
+    return done(f"Saved. {notice}".strip(), ".show", agent_id=agent_id, tab="access")
 
 
 @pages.post("/<uuid:agent_id>/revoke")
-@needs("operator")
+@needs(Right.REVOKE)
 def revoke(agent_id: UUID) -> ResponseReturnValue:
     agents.revoke(actor(), agent_id)
     notice = "Revoked. Its Genies are stopping, and their data is kept."
@@ -119,7 +121,7 @@ def revoke(agent_id: UUID) -> ResponseReturnValue:
 
 
 @pages.post("/<uuid:agent_id>/delete")
-@needs("operator")
+@needs(Right.PURGE)
 def delete(agent_id: UUID) -> ResponseReturnValue:
     agents.delete(actor(), agent_id, request.form["confirm"], "backups" in request.form)
     return done("The Agent goes once every Marquee has confirmed its purge.", ".index")
@@ -134,7 +136,7 @@ def _tab(db: Db, agent: stored.Agent, tab: str) -> dict[str, Any]:
     if tab == "files":
         return {"files": attachments.files(db, agent.id)}
     if tab == "backups":
-        left_over = backups.of_deleted_agents(db) if actor().role == "admin" else []
+        left_over = backups.of_deleted_agents(db) if actor().may(Right.GRANT) else []
         return {"jobs": copies.latest(db, agent.id, 1), "left_over": left_over}
     if tab == "access":
         return {"users": users.every(db), "teammates": access.teammates(db, agent.id)}
@@ -151,9 +153,10 @@ def _tab(db: Db, agent: stored.Agent, tab: str) -> dict[str, Any]:
 
 
 def _form(db: Db, values: dict[str, Any]) -> dict[str, Any]:
-    installations = {"github_installations": ", ".join(map(str, values["github_installations"]))}
+    lists = ("github_installations", "github_repositories")
+    joined = {name: ", ".join(map(str, values[name])) for name in lists}
     return {
-        "values": values | installations | request.form.to_dict(),
+        "values": values | joined | request.form.to_dict(),
         "providers": list(PROVIDERS.values()),
         "entries": [each.name for each in vault.every(db) if each.is_open_to(actor())],
         "offers_mana": bool(settings().mana_url),

@@ -1,13 +1,13 @@
 """Put the panel together."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from flask import Flask
-from werkzeug.middleware.proxy_fix import ProxyFix
 
 from fleet import keys
+from fleet.policy import Right
 from fleet.settings import MB, settings
-from fleet.store import installation
+from fleet.store import installation, sessions
 from fleet.store.db import transaction
 from panel import (
     agents,
@@ -24,20 +24,22 @@ from panel import (
     security,
     vault,
 )
+from panel.proxy import BehindProxy
 
 
 def create_app() -> Flask:
     app = Flask(__name__)
     with transaction() as db:
-        app.secret_key = keys.decrypt(installation.get(db).sealed_session_key)
+        this = installation.get(db)
+    app.secret_key = keys.decrypt(this.sealed_session_key)
     app.config.update(
-        PERMANENT_SESSION_LIFETIME=timedelta(hours=12),
+        PERMANENT_SESSION_LIFETIME=sessions.IDLE_LIMIT,
         MAX_FORM_PARTS=4 * (settings().max_skills + settings().max_files),
         MAX_CONTENT_LENGTH=settings().max_total_file_bytes + 10 * MB,
         MAX_FORM_MEMORY_SIZE=8 * settings().max_text_bytes,
     )
     if settings().behind_proxy:
-        app.wsgi_app = ProxyFix(app.wsgi_app, x_host=1)  # type: ignore[method-assign]
+        app.wsgi_app = BehindProxy(app.wsgi_app, this.proxy_secret)  # type: ignore[method-assign]
     login.install(app)
     security.install(app)
     replies.install(app)
@@ -57,6 +59,7 @@ def create_app() -> Flask:
     app.add_template_filter(_utc, "utc")
     app.add_template_filter(_ago, "ago")
     app.add_template_global(login.actor, "me")
+    app.add_template_global(Right, "Right")
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     return app
 

@@ -5,6 +5,7 @@ from uuid import UUID
 from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 
+from fleet.policy import Right
 from fleet.settings import settings
 from fleet.store import agents, copies, installation
 from fleet.store import backups as stored
@@ -18,7 +19,7 @@ pages = Blueprint("backups", __name__)
 
 @pages.get("/installations/<uuid:_id>")
 @pages.get("/backups")
-@needs("viewer")
+@needs(Right.SEE)
 def index(_id: UUID | None = None) -> str:
     page = page_number()
     with transaction() as db:
@@ -44,27 +45,27 @@ def back_up_control_plane() -> ResponseReturnValue:
 
 
 @pages.post("/backups/remove")
-@needs("operator")
+@needs(Right.PURGE)
 def remove() -> ResponseReturnValue:
     backups.forget(actor(), request.form.getlist("snapshot"), request.form["confirm"])
     return done("They are being removed.", ".index")
 
 
 @pages.post("/genies/<uuid:chat_id>/backup")
-@needs("operator")
+@needs(Right.BACKUP)
 def back_up(chat_id: UUID) -> ResponseReturnValue:
     backups.back_up(actor(), chat_id)
     return done("", "genies.show", chat_id=chat_id)
 
 
 @pages.post("/genies/<uuid:chat_id>/move")
-@needs("operator")
+@needs(Right.RESTORE)
 def move(chat_id: UUID) -> ResponseReturnValue:
     return done("", "genies.show", chat_id=backups.move(actor(), chat_id, _marquee()).target_id)
 
 
 @pages.post("/agents/<uuid:agent_id>/restore")
-@needs("operator")
+@needs(Right.RESTORE)
 def restore(agent_id: UUID) -> ResponseReturnValue:
     copy = backups.restore(actor(), agent_id, _marquee(), request.form.get("snapshot", ""))
     return done("", "genies.show", chat_id=copy.target_id)

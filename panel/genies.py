@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 
 from fleet.errors import FleetError, ForbiddenError
 from fleet.outcome import DEPLOY_STEPS
+from fleet.policy import Right
 from fleet.settings import settings
 from fleet.store import access, backups, copies, events, marquees, overview, runs
 from fleet.store.db import transaction
@@ -22,7 +23,7 @@ _ACTIONS = {"stop": chats.stop, "restart": chats.restart, "apply": chats.apply_n
 
 
 @pages.post("/start")
-@needs("operator")
+@needs(Right.START)
 def start() -> ResponseReturnValue:
     agent_id = request.form.get("agent", type=UUID) or abort(400, "Choose an Agent.")
     started = chats.start(actor(), agent_id, request.form.get("marquee", type=UUID))
@@ -30,7 +31,7 @@ def start() -> ResponseReturnValue:
 
 
 @pages.get("/genies/<uuid:chat_id>")
-@needs("viewer")
+@needs(Right.SEE)
 def show(chat_id: UUID) -> ResponseReturnValue:
     context = _context(chat_id)
     g.genie_origin = context["genie"].target.url
@@ -38,7 +39,7 @@ def show(chat_id: UUID) -> ResponseReturnValue:
 
 
 @pages.get("/genies/<uuid:chat_id>/state")
-@needs("viewer")
+@needs(Right.SEE)
 def state(chat_id: UUID) -> ResponseReturnValue:
     chats.watch(actor(), chat_id)
     context = _context(chat_id)
@@ -50,7 +51,7 @@ def state(chat_id: UUID) -> ResponseReturnValue:
 
 
 @pages.get("/genies/<uuid:chat_id>/usage")
-@needs("viewer")
+@needs(Right.SEE)
 def usage(chat_id: UUID) -> ResponseReturnValue:
     with transaction() as db:
         genie = overview.get(db, chat_id)
@@ -61,7 +62,7 @@ def usage(chat_id: UUID) -> ResponseReturnValue:
 
 
 @pages.get("/genies/<uuid:chat_id>/log")
-@needs("operator")
+@needs(Right.INSPECT)
 def log(chat_id: UUID) -> ResponseReturnValue:
     try:
         return {"text": observing.log(actor(), chat_id)}
@@ -72,20 +73,20 @@ def log(chat_id: UUID) -> ResponseReturnValue:
 
 
 @pages.post("/genies/<uuid:chat_id>/ticket")
-@needs("operator")
+@needs(Right.OPEN)
 def ticket(chat_id: UUID) -> ResponseReturnValue:
     return {"ticket": sharing.ticket(actor(), chat_id, own_origin())}
 
 
 @pages.post("/genies/<uuid:chat_id>/<any(stop, restart, apply):action>")
-@needs("operator")
+@needs(Right.START)
 def act(chat_id: UUID, action: str) -> ResponseReturnValue:
     _ACTIONS[action](actor(), chat_id)
     return done("", ".show", chat_id=chat_id)
 
 
 @pages.post("/genies/<uuid:chat_id>/purge")
-@needs("operator")
+@needs(Right.PURGE)
 def purge(chat_id: UUID) -> ResponseReturnValue:
     chats.purge(actor(), chat_id, request.form["confirm"], "backups" in request.form)
     return done("", ".show", chat_id=chat_id)
@@ -104,7 +105,7 @@ def _context(chat_id: UUID) -> dict[str, Any]:
                 if chat_id in (copy.source_id, copy.target_id)
             ],
             "marquees": marquees.every(db),
-            "may_use": access.may_use(db, actor(), genie.agent),
+            "may_use": access.may(db, actor(), Right.OPEN, genie.agent),
         }
     has_own_model = genie.agent.model_url or genie.agent.auth == "mana"
     return found | {

@@ -2,6 +2,7 @@
 
 from flask import Blueprint, abort, render_template, request
 
+from fleet.policy import Right
 from fleet.store import access, events, runs
 from fleet.store.db import transaction
 from panel.login import actor, needs
@@ -11,7 +12,7 @@ pages = Blueprint("history", __name__)
 
 
 @pages.get("/runs")
-@needs("viewer")
+@needs(Right.MONITOR)
 def list_runs() -> str:
     with transaction() as db:
         found = runs.page(db, request.args.get("result", ""), _before(), PAGE_SIZE)
@@ -20,7 +21,7 @@ def list_runs() -> str:
 
 
 @pages.get("/runs/<int(max=9223372036854775807):run_id>")
-@needs("viewer")
+@needs(Right.MONITOR)
 def run(run_id: int) -> str:
     with transaction() as db:
         found = runs.get(db, run_id) or abort(404, "That run is no longer kept.")

@@ -1,7 +1,9 @@
-"""Every page needs a login and a role. One that names no role takes an admin."""
+"""Every page needs a login and a right. One that names no right takes an admin."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar
+from uuid import UUID
 
 from flask import (
     Blueprint,
@@ -18,8 +20,8 @@ from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
 
 from fleet.errors import ThrottledError
-from fleet.roles import Actor, Role
-from fleet.store import throttle, users
+from fleet.policy import Actor, Right
+from fleet.store import sessions, throttle, users
 from fleet.store.db import transaction
 from jobs.actions import users as user_actions
 
@@ -30,20 +32,20 @@ pages = Blueprint("login", __name__)
 
 
 class _Visitor(UserMixin):
-    def __init__(self, user: users.User) -> None:
-        self.id = str(user.login_id)
-        self.actor = user.actor
+    def __init__(self, user: users.User, session_id: UUID) -> None:
+        self.id = str(session_id)
+        self.actor = dataclasses.replace(user.actor, session_id=session_id)
 
 
 def install(app: Flask) -> None:
     LoginManager(app).user_loader(_load)
-    app.before_request(_require_role)
+    app.before_request(_require_right)
     app.register_blueprint(pages)
 
 
-def needs(role: Role) -> Callable[[F], F]:
+def needs(right: Right) -> Callable[[F], F]:
     def mark(view: F) -> F:
-        vars(view)["role"] = role
+        vars(view)["right"] = right
         return view
 
     return mark
@@ -57,7 +59,7 @@ def actor() -> Actor:
 def begin_session(user: users.User) -> None:
     session.clear()
     session.permanent = True
-    login_user(_Visitor(user))
+    login_user(_Visitor(user, user_actions.begin_session(user)))
 
 
 @pages.get("/login")
@@ -82,19 +84,20 @@ def submit() -> ResponseReturnValue:
 
 
 @pages.post("/logout")
-@needs("viewer")
+@needs(Right.ACCOUNT)
 def logout() -> ResponseReturnValue:
+    user_actions.log_out(actor())
     logout_user()
     return redirect(url_for("login.form"), 303)
 
 
-def _load(login_id: str) -> _Visitor | None:
+def _load(session_id: str) -> _Visitor | None:
     with transaction() as db:
-        user = users.by_login_id(db, login_id)
-    return _Visitor(user) if user else None
+        user = sessions.use(db, UUID(session_id))
+    return _Visitor(user, UUID(session_id)) if user else None
 
 
-def _require_role() -> ResponseReturnValue | None:
+def _require_right() -> ResponseReturnValue | None:
     if request.blueprint == "machines" or request.endpoint is None:
         return None  # those take a token, and an unknown address only gets its 404
     if request.endpoint in OPEN_ENDPOINTS:
@@ -102,5 +105,6 @@ def _require_role() -> ResponseReturnValue | None:
         return None
     if not current_user.is_authenticated:
         return redirect(url_for("login.form"), 303)
-    actor().require(getattr(current_app.view_functions[request.endpoint], "role", "admin"))
+    view = current_app.view_functions[request.endpoint]
+    actor().require(getattr(view, "right", Right.INSTALLATION))
     return None

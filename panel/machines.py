@@ -8,7 +8,7 @@ from flask import Blueprint, Response, abort, jsonify, request
 from flask.typing import ResponseReturnValue
 from redis import RedisError
 
-from fleet.roles import Actor
+from fleet.policy import Actor, Right, Scope
 from fleet.settings import MB, settings
 from fleet.store import marquees, tokens
 from fleet.store.db import transaction
@@ -41,7 +41,7 @@ def ready() -> ResponseReturnValue:
 
 @pages.get("/metrics")
 def prometheus() -> ResponseReturnValue:
-    _bearer()
+    _bearer().require(Right.MONITOR)
     return Response(metrics.render(), content_type=metrics.CONTENT_TYPE)
 
 
@@ -54,7 +54,7 @@ def contract() -> ResponseReturnValue:
 def _serve(operation: Operation, **in_path: str) -> ResponseReturnValue:
     reporting = operation.name == "report_infrastructure"
     actor = _bearer(in_path["marquee"] if reporting else "")
-    actor.require(operation.role)  # before a large body is read
+    actor.require_any(*operation.rights)  # before a large body is read
     arguments: Any = request.args.to_dict()
     if operation.has_body:
         # Base64 makes files a third larger.
@@ -83,7 +83,7 @@ def _bearer(or_reporter_of: str = "") -> Actor:
         actor = tokens.bearer(db, secret)
         marquee = marquees.by_report_token(db, secret) if or_reporter_of else None
     if marquee and marquee.name.lower() == or_reporter_of.lower():
-        return Actor("infrastructure", "admin")
+        return Actor("infrastructure", "admin", scope=Scope(rights=frozenset([Right.MARQUEES])))
     return actor or abort(401, "Send an API token as a bearer token.")
 
 

@@ -11,6 +11,7 @@ from fleet import ssh
 from fleet.agent_config import Registry
 from fleet.errors import FleetError
 from fleet.marquee_config import MarqueeConfig
+from fleet.policy import Right
 from fleet.providers import PROVIDERS
 from fleet.store import chats, events, images, overview, runs
 from fleet.store import marquees as stored
@@ -26,7 +27,7 @@ _SECRETS = ("ssh_key", *TLS_SECRETS)
 
 
 @pages.get("")
-@needs("viewer")
+@needs(Right.MONITOR)
 def index() -> str:
     with transaction() as db:
         running = {host: count for host, status, count in chats.counts(db) if status == "running"}
@@ -49,7 +50,7 @@ def add() -> ResponseReturnValue:
 
 
 @pages.get("/<uuid:marquee_id>")
-@needs("viewer")
+@needs(Right.MONITOR)
 def show(marquee_id: UUID) -> str:
     with transaction() as db:
         marquee = stored.get(db, marquee_id)

@@ -11,6 +11,7 @@ from flask.typing import ResponseReturnValue
 from flask_sock import Sock
 
 from fleet.errors import FleetError
+from fleet.policy import Right
 from jobs import waiting_rooms
 from jobs.actions import logins
 from panel.login import actor, needs
@@ -20,14 +21,14 @@ pages = Blueprint("oauth", __name__, url_prefix="/agents/<uuid:agent_id>")
 
 
 @pages.post("/login-file")
-@needs("operator")
+@needs(Right.EDIT)
 def paste(agent_id: UUID) -> ResponseReturnValue:
     marquee_id = request.form.get("marquee", type=UUID) or abort(400, "Choose a Marquee.")
     logins.store(actor(), agent_id, marquee_id, request.form["file"].lstrip("\ufeff"))
     return done("Logged in.", "agents.show", agent_id=agent_id)
 
 
-@needs("operator")
+@needs(Right.EDIT)
 def broker(socket: Any, agent_id: UUID, marquee_id: UUID) -> None:
     """It sends the progress, and takes a code as text. Closing the socket cancels the login."""
     with contextlib.ExitStack() as stack:

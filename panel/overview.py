@@ -6,6 +6,7 @@ from uuid import UUID
 from flask import Blueprint, Response, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from fleet.policy import Right
 from fleet.store import (
     access,
     agents,
@@ -28,7 +29,7 @@ MOST_INCIDENTS = 8
 
 
 @pages.get("/")
-@needs("viewer")
+@needs(Right.SEE)
 def index() -> ResponseReturnValue:
     asked, page = request.args, page_number()
     filters = asked.get("q", ""), asked.get("status", ""), asked.get("marquee", type=UUID)
@@ -39,7 +40,7 @@ def index() -> ResponseReturnValue:
             totals[status] += count
         hosts, rounds = marquees.names(db), duties.every(db)
         found = {
-            "usable": access.usable(db, actor(), [genie.agent for genie in genies]),
+            "usable": access.permitted(db, actor(), Right.START, [genie.agent for genie in genies]),
             "incidents": incidents.open_ones(db, MOST_INCIDENTS),
             "incident_count": sum(incidents.open_counts(db).values()),
             "stuck": incidents.stuck_deliveries(db),
@@ -61,7 +62,7 @@ def index() -> ResponseReturnValue:
 
 
 @pages.post("/bulk")
-@needs("operator")
+@needs(Right.STOP)
 def bulk() -> ResponseReturnValue:
     chosen, action = request.form.getlist("genie", type=UUID), request.form["action"]
     act = chat_actions.BULK.get(action) or abort(400, "Choose stop or restart.")
@@ -74,13 +75,13 @@ def bulk() -> ResponseReturnValue:
 
 
 @pages.get("/trust")
-@needs("viewer")
+@needs(Right.SEE)
 def trust() -> ResponseReturnValue:
     return render_template("trust.html")
 
 
 @pages.get("/genie-fleet-ca.crt")
-@needs("viewer")
+@needs(Right.SEE)
 def ca() -> ResponseReturnValue:
     with transaction() as db:
         certificate = installation.get(db).ca_certificate
@@ -90,7 +91,7 @@ def ca() -> ResponseReturnValue:
 
 def _first_steps(db: Db) -> dict[str, object]:
     hosts, some = marquees.every(db), agents.search(db, "", 0, PAGE_SIZE)
-    usable = access.usable(db, actor(), some)
+    usable = access.permitted(db, actor(), Right.START, some)
     return {
         "marquees": hosts,
         "ready": any(host.ever_ready for host in hosts),

@@ -3,6 +3,7 @@
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
+from fleet.policy import Right
 from fleet.store import vault as stored
 from fleet.store.db import transaction
 from jobs.actions import vault
@@ -13,7 +14,7 @@ pages = Blueprint("vault", __name__, url_prefix="/vault")
 
 
 @pages.get("")
-@needs("operator")
+@needs(Right.VAULT)
 def index() -> str:
     with transaction() as db:
         entries = [each for each in stored.every(db) if each.is_open_to(actor())]
@@ -21,7 +22,7 @@ def index() -> str:
 
 
 @pages.post("")
-@needs("operator")
+@needs(Right.VAULT)
 def put() -> ResponseReturnValue:
     form = request.form
     shared = {"true": True, "false": False}.get(form.get("shared", ""))
@@ -30,7 +31,7 @@ def put() -> ResponseReturnValue:
 
 
 @pages.post("/remove")
-@needs("operator")
+@needs(Right.VAULT)
 def remove() -> ResponseReturnValue:
     vault.remove(actor(), request.form["name"])
     return done("Removed.", ".index")

@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import re
 import signal
 import time
 from asyncio.subprocess import PIPE
+from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import TypeVar
 
 from runtime.config import WORKSPACE, Config
 from runtime.tmux import Tmux
@@ -15,6 +18,9 @@ from runtime.tmux import Tmux
 EARLY_EXIT_SECONDS = 15
 MOST_EARLY_EXITS = 5
 BUSY_AFTER_OUTPUT_SECONDS = 5
+
+
+T = TypeVar("T")
 
 
 class CliError(Exception):
@@ -34,10 +40,9 @@ class Cli:
             # With no conversation yet, resuming fails; a new one is then the right thing.
             fresh = early_exits % 2
             started = time.monotonic()
-            await self._tmux.launch(
-                self._config.new_command if fresh else self._config.resume_command
-            )
-            failed = await self._wait_for_exit()
+            command = self._config.new_command if fresh else self._config.resume_command
+            await _once_it_can_fork(functools.partial(self._tmux.launch, command))
+            failed = await _once_it_can_fork(self._wait_for_exit)
             early = failed and time.monotonic() - started < EARLY_EXIT_SECONDS
             early_exits = early_exits + 1 if early else 0
             if early_exits >= MOST_EARLY_EXITS:
@@ -90,3 +95,12 @@ class Cli:
         while pid and Path(f"/proc/{pid}").exists():
             await asyncio.sleep(0.2)
         return await self._tmux.variable("pane_dead_status") != "0"
+
+
+async def _once_it_can_fork(step: Callable[[], Awaitable[T]]) -> T:
+    """Wait out the container's process limit, which is no reason for the server to end."""
+    while True:
+        try:
+            return await step()
+        except BlockingIOError:
+            await asyncio.sleep(1)

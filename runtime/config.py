@@ -25,6 +25,8 @@ class Config:
     name: str
     password: str
     origin: str
+    ended_sessions: list[str]
+    process_limit: int
     cli_env: dict[str, str]
     tool_env: dict[str, str]  # also for MCP servers, so without the provider's key
     new_command: list[str]
@@ -63,6 +65,8 @@ def load(path: Path = STAGED / "fibe.yml") -> Config:
         name=required(document, "name", str),
         password=required(document, "password", str),
         origin=required(document, "origin", str),
+        ended_sessions=document.get("endedSessions", []),
+        process_limit=document.get("processLimit", 0),
         cli_env={**required(launch, "env", dict), **required(document, "credentialEnv", dict)},
         tool_env={"GIT_CONFIG_SYSTEM": str(GIT_CONFIG), **required(document, "env", dict)},
         new_command=required(launch, "new", list),

@@ -9,18 +9,14 @@ from runtime.config import HOME, RECORDS, Config
 RECORD = RECORDS / "credentials.json"
 
 
-def forget() -> None:
-    """By the record of the last start, since the Agent's provider may have changed since."""
-    if before := cli_settings.read(RECORD):
-        cli_settings.forget(HOME, before["secretPaths"], before["secretSettings"])
-        RECORD.unlink()
-
-
 def prepare(config: Config) -> None:
     wanted = config.credentials
-    if (cli_settings.read(RECORD) or {}).get("id") == wanted["id"]:
+    before = cli_settings.read(RECORD) or {}
+    if before.get("id") == wanted["id"]:
         return
-    forget()
+    # The record names an earlier provider's files. The Genie can delete it, so it is not enough.
+    for known in (before, wanted):
+        cli_settings.forget(HOME, known.get("secretPaths", ()), known.get("secretSettings", {}))
     if wanted["login"]:
         cli_settings.write(HOME / wanted["loginPath"], json.loads(wanted["login"]))
     cli_settings.write(

@@ -7,9 +7,9 @@ import sys
 import time
 from pathlib import Path
 
-from runtime import config, credentials
+from runtime import config
 
-USAGE = "usage: genie serve | exec COMMAND... | mcp NAME | forget | login JSON | docker-proxy"
+USAGE = "usage: genie serve | exec COMMAND... | mcp NAME | login JSON | docker-proxy"
 
 
 def main(arguments: list[str]) -> None:
@@ -19,8 +19,6 @@ def main(arguments: list[str]) -> None:
                 _exec(command, config.load().cli_environment(), config.WORKSPACE)
             case ["mcp", name]:
                 _mcp(config.load(), name)
-            case ["forget"]:
-                credentials.forget()
             case _:
                 _with_asyncio(arguments)
     except config.ConfigError as error:

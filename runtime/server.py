@@ -12,7 +12,6 @@ from runtime.mcp_relay import Relay
 
 # The prefix makes browsers refuse this cookie from a sibling subdomain.
 COOKIE = "__Host-genie"
-SESSION_ENDED = 4401
 
 
 class Server:
@@ -21,7 +20,7 @@ class Server:
         self._cli = cli
         self._relay = relay
         self._notices = notices
-        self._auth = Auth(config.password)
+        self._auth = Auth(config.password, config.ended_sessions)
         self._open_sessions = 0
         self._last_open: float | None = None
 
@@ -36,6 +35,7 @@ class Server:
                 web.get("/api/agent/status", self.status),
                 web.post("/api/agent/send-message", self.send_message),
                 web.get("/api/agent/login", self.login),
+                web.post("/api/agent/end-sessions", self.end_sessions),
                 web.put("/api/agent/tokens/{name}", self.renew_token),
             ]
         )
@@ -52,9 +52,9 @@ class Server:
     async def sign_in(self, request: web.Request) -> web.Response:
         form = await request.post()
         origin = request.headers.get("Origin", "")
-        if self._auth.redeem_ticket(str(form.get("ticket", "")), origin):
+        if session := self._auth.redeem_ticket(str(form.get("ticket", "")), origin):
             if form.get("framed"):
-                return pages.chat(self._config.name, self._auth.new_session(), framed_by=origin)
+                return pages.chat(self._config.name, session, framed_by=origin)
         elif "ticket" in form:
             return pages.sign_in(self._config.name, "That sign-in has expired.")
         elif origin != self._config.origin or not self._auth.is_password(str(form.get("password"))):
@@ -62,7 +62,7 @@ class Server:
         response = web.Response(status=303, headers={"Location": "/"})
         response.set_cookie(
             COOKIE,
-            self._auth.new_session(),
+            session or self._auth.new_session(),
             max_age=SESSION_SECONDS,
             secure=True,
             httponly=True,
@@ -78,11 +78,11 @@ class Server:
         session = request.headers.get("Sec-WebSocket-Protocol", "").rpartition(",")[2].strip()
         if not self._auth.is_session(session):
             # After the upgrade, because a page cannot read why an upgrade was refused.
-            await socket.close(code=SESSION_ENDED)
+            await socket.close(code=terminal.SESSION_ENDED)
             return socket
         self._open_sessions += 1
         try:
-            await terminal.attach(socket)
+            await terminal.attach(socket, lambda: self._auth.is_session(session))
         finally:
             self._open_sessions -= 1
             self._last_open = time.monotonic()
@@ -91,12 +91,17 @@ class Server:
     async def status(self, request: web.Request) -> web.Response:
         self._require_password(request)
         since_open = None if self._last_open is None else time.monotonic() - self._last_open
+        try:
+            busy, notices = await self._cli.busy(), self._notices
+        except BlockingIOError:  # no process could be started to ask tmux
+            limit = f"It is at its limit of {self._config.process_limit} processes and threads."
+            busy, notices = True, [f"{limit} End some, or raise `processes`.", *self._notices]
         return web.json_response(
             {
-                "state": "busy" if await self._cli.busy() else "idle",
+                "state": "busy" if busy else "idle",
                 "open_sessions": self._open_sessions,
                 "seconds_since_open": 0 if self._open_sessions else since_open,
-                "notices": self._notices,
+                "notices": notices,
                 "token_expiries": self._relay.expiries(),
             }
         )
@@ -104,6 +109,11 @@ class Server:
     async def login(self, request: web.Request) -> web.Response:
         self._require_password(request)
         return web.json_response(credentials.held(self._config))
+
+    async def end_sessions(self, request: web.Request) -> web.Response:
+        self._require_password(request)
+        self._auth.end((await request.json())["panel_sessions"])
+        return web.json_response({})
 
     async def renew_token(self, request: web.Request) -> web.Response:
         self._require_password(request)

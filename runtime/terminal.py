@@ -4,13 +4,16 @@ import asyncio
 import contextlib
 import os
 import termios
+from collections.abc import Callable
 
 from aiohttp import WSMsgType, web
 
 from runtime.tmux import TMUX
 
+SESSION_ENDED = 4401
 
-async def attach(socket: web.WebSocketResponse) -> None:
+
+async def attach(socket: web.WebSocketResponse, is_signed_in: Callable[[], bool]) -> None:
     """Binary frames are keys and screen output; a text frame is the window's size."""
     loop = asyncio.get_running_loop()
     ours, theirs = os.openpty()
@@ -34,9 +37,18 @@ async def attach(socket: web.WebSocketResponse) -> None:
                 await socket.send_bytes(chunk)
         await socket.close()
 
+    async def end_with_the_session() -> None:
+        while is_signed_in():
+            await asyncio.sleep(0.5)
+        showing.cancel()
+        await socket.close(code=SESSION_ENDED)
+
     showing = asyncio.create_task(show())
+    ending = asyncio.create_task(end_with_the_session())
     try:
         async for message in socket:
+            if not is_signed_in():
+                continue
             if message.type is WSMsgType.BINARY:
                 keys.write(message.data)
             elif message.type is WSMsgType.TEXT and not output.is_closing():
@@ -44,7 +56,10 @@ async def attach(socket: web.WebSocketResponse) -> None:
                 termios.tcsetwinsize(ours, (size["rows"], size["cols"]))
     finally:
         showing.cancel()
+        if is_signed_in():  # or else it is closing the socket
+            ending.cancel()
         output.close()
         keys.close()
         with contextlib.suppress(ProcessLookupError):
             client.terminate()
+        await asyncio.wait([ending])

@@ -1,9 +1,12 @@
-"""Who may use an Agent and open its Genies: its owner, its teammates and the admins."""
+"""Ask the policy about stored Agents, and keep track of who could know a Genie's password."""
 
+import dataclasses
+from typing import Any
 from uuid import UUID
 
-from fleet.errors import FleetError, ForbiddenError
-from fleet.roles import Actor
+from fleet.errors import FleetError
+from fleet.policy import Actor, Right, lesser
+from fleet.store import users
 from fleet.store.agents import Agent
 from fleet.store.agents import get as get_agent
 from fleet.store.db import Db, column, many
@@ -21,64 +24,106 @@ def set_teammates(db: Db, agent_id: UUID, user_ids: set[UUID]) -> None:
     db.execute("INSERT INTO teammates SELECT %s, unnest(%s::uuid[])", [agent_id, list(user_ids)])
 
 
-def usable(db: Db, actor: Actor, agents: list[Agent]) -> set[UUID]:
-    """The ids of those that this actor may use."""
-    query = "SELECT agent_id FROM teammates WHERE user_id = %s"
-    shared = set(column(db, query, [actor.user_id])) if actor.role == "operator" else set()
-    return {agent.id for agent in agents if actor.owns(agent.owner_id) or agent.id in shared}
+def permitted(db: Db, actor: Actor, right: Right, agents: list[Agent]) -> set[UUID]:
+    """Return the ids of the Agents for which the actor has the right."""
+    shared = _shared_with(db, actor)
+    return {agent.id for agent in agents if actor.may(right, agent, agent.id in shared)}
 
 
-def may_use(db: Db, actor: Actor, agent: Agent) -> bool:
-    return bool(usable(db, actor, [agent]))
+def may(db: Db, actor: Actor, right: Right, agent: Agent) -> bool:
+    return bool(permitted(db, actor, right, [agent]))
 
 
-def check_use(db: Db, actor: Actor, agent: Agent) -> None:
-    actor.require("operator")
-    if not may_use(db, actor, agent):
-        raise ForbiddenError(
-            f"Only the owner of {agent.name}, its teammates and admins can do that."
-        )
+def check(db: Db, actor: Actor, right: Right, agent: Agent) -> None:
+    actor.require(right, agent, agent.id in _shared_with(db, actor))
 
 
-def lock_for_change(db: Db, actor: Actor, agent_id: UUID) -> Agent:
+def lock_for_change(db: Db, actor: Actor, right: Right, agent_id: UUID) -> Agent:
     """Starts and purges take this lock too, so none slips past the caller's checks."""
     agent = get_agent(db, agent_id, "FOR UPDATE")
-    check_use(db, actor, agent)
+    check(db, actor, right, agent)
     if agent.status == "deleting":
         raise FleetError(f"{agent.name} is being deleted.")
     return agent
 
 
-def check_ownership(actor: Actor, agent: Agent) -> None:
-    actor.require("operator")
-    if not actor.owns(agent.owner_id):
-        raise ForbiddenError(f"Only the owner of {agent.name} and admins can do that.")
+def may_read_log(db: Db, actor: Actor, subject_id: UUID) -> bool:
+    """A run's log can hold a container's last lines."""
+    query = "SELECT * FROM agents WHERE id = (SELECT agent_id FROM chats WHERE id = %s)"
+    agents = many(db, Agent, query, [subject_id])
+    return may(db, actor, Right.INSPECT, agents[0]) if agents else actor.may(Right.MARQUEES)
+
+
+def _shared_with(db: Db, actor: Actor) -> set[UUID]:
+    return set(column(db, "SELECT agent_id FROM teammates WHERE user_id = %s", [actor.user_id]))
+
+
+def hold(db: Db, exclusively: bool) -> None:
+    """A visit or an edit never overlaps a loss of access, so nobody who was in is missed."""
+    lock = "pg_advisory_xact_lock" if exclusively else "pg_advisory_xact_lock_shared"
+    db.execute(f"SELECT {lock}(hashtext('genie-fleet access'))")
+
+
+def admit(db: Db, actor: Actor) -> Actor:
+    """Hold off losses of access, and return the actor with the role that they have now."""
+    hold(db, exclusively=False)
+    if actor.user_id is None:
+        return actor
+    return dataclasses.replace(actor, role=lesser(actor.role, users.get(db, actor.user_id).role))
 
 
 def note_visit(db: Db, chat_id: UUID, user_id: UUID) -> None:
     db.execute("INSERT INTO visitors VALUES (%s, %s) ON CONFLICT DO NOTHING", [chat_id, user_id])
 
 
-def take_trespassed(db: Db) -> list[UUID]:
-    """The chats that someone has been in who may no longer. Their visitors are forgotten."""
-    return column(
-        db,
-        """WITH gone AS (DELETE FROM visitors WHERE chat_id IN (
-               SELECT chat_id FROM visitors JOIN users ON users.id = user_id
-               JOIN chats ON chats.id = chat_id JOIN agents ON agents.id = chats.agent_id
-               WHERE role = 'viewer' OR (role = 'operator' AND owner_id IS DISTINCT FROM user_id
-                   AND (agents.id, user_id) NOT IN (SELECT * FROM teammates))
-           ) RETURNING chat_id) SELECT DISTINCT chat_id FROM gone""",
+def note_edit(db: Db, agent_id: UUID, user_id: UUID) -> None:
+    db.execute("INSERT INTO editors VALUES (%s, %s) ON CONFLICT DO NOTHING", [agent_id, user_id])
+
+
+def note_password_read(db: Db, chat_id: UUID, token_id: UUID) -> None:
+    query = "INSERT INTO password_readers VALUES (%s, %s) ON CONFLICT DO NOTHING"
+    db.execute(query, [chat_id, token_id])
+
+
+def take_exposed_by_users(db: Db) -> set[UUID]:
+    """Return the chats whose password someone without access may know. Forget those editors."""
+    visits = "SELECT user_id, agent_id, chat_id AS key FROM visitors JOIN chats ON id = chat_id"
+    exposed = {chat_id for _, _, chat_id in _without_access(db, visits)}
+    for user_id, agent_id, _ in _without_access(db, "SELECT *, '' AS key FROM editors"):
+        db.execute("DELETE FROM editors WHERE (agent_id, user_id) = (%s, %s)", [agent_id, user_id])
+        exposed.update(column(db, "SELECT id FROM chats WHERE agent_id = %s", [agent_id]))
+    return exposed
+
+
+def exposed_by_tokens(db: Db) -> set[UUID]:
+    """Return the chats whose password was read by a token that is now revoked or expired."""
+    query = """SELECT chat_id FROM password_readers WHERE token_id NOT IN
+               (SELECT id FROM api_tokens WHERE coalesce(expires_at > now(), true))"""
+    return set(column(db, query))
+
+
+def forget_visits(db: Db, chat_id: UUID) -> None:
+    for table in ("visitors", "password_readers"):
+        db.execute(f"DELETE FROM {table} WHERE chat_id = %s", [chat_id])
+
+
+def lapsed_links(db: Db) -> list[tuple[UUID, str]]:
+    """List the Agent and field of each link that an entry's owner made before losing access."""
+    links = """SELECT owner_id AS user_id, agent_id, field AS key
+               FROM vault_links JOIN vault ON id = entry_id WHERE by_owner"""
+    return [(agent_id, field) for _, agent_id, field in _without_access(db, links)]
+
+
+def _without_access(db: Db, ties: str) -> list[tuple[UUID, UUID, Any]]:
+    """Filter a query of user_id, agent_id and key down to users who may not open that Agent."""
+    rows = db.execute(
+        f"""SELECT user_id, agent_id, key, role, owner_id,
+                   (agent_id, user_id) IN (SELECT * FROM teammates)
+            FROM ({ties}) AS ties JOIN users ON users.id = user_id
+            JOIN agents ON agents.id = agent_id ORDER BY agent_id"""
     )
-
-
-def hold(db: Db, exclusively: bool) -> None:
-    """A visit and a loss of access never overlap, so no visitor is missed."""
-    lock = "pg_advisory_xact_lock" if exclusively else "pg_advisory_xact_lock_shared"
-    db.execute(f"SELECT {lock}(hashtext('genie-fleet access'))")
-
-
-def may_read_log(db: Db, actor: Actor, subject_id: UUID) -> bool:
-    """A run's log can hold a container's last lines."""
-    query = "SELECT * FROM agents WHERE id = (SELECT agent_id FROM chats WHERE id = %s)"
-    return actor.role == "admin" or bool(usable(db, actor, many(db, Agent, query, [subject_id])))
+    return [
+        (user_id, agent_id, key)
+        for user_id, agent_id, key, role, owner_id, is_teammate in rows
+        if Actor("", role, user_id).standing(owner_id, is_teammate) < Right.OPEN.standing
+    ]

@@ -37,6 +37,7 @@ class Agent:
     auth: str
     route: str
     github_installations: list[int]
+    github_repositories: list[str]
     git_name: str
     git_email: str
     git_url: str
@@ -56,6 +57,7 @@ class Agent:
     def config(self) -> AgentConfig:
         values = {name: getattr(self, name) for name in _PLAIN} | _opened(self.sealed_tokens)
         values["github_installations"] = tuple(self.github_installations)
+        values["github_repositories"] = tuple(self.github_repositories)
         servers = _opened(self.sealed_mcp_servers)
         return AgentConfig.model_construct(
             **values,

@@ -9,7 +9,7 @@ import psycopg
 
 from fleet import keys, slots
 from fleet.errors import FleetError, NotFoundError
-from fleet.roles import Actor
+from fleet.policy import Actor
 from fleet.settings import settings
 from fleet.store import events
 from fleet.store.db import Db, column, insert, many, one

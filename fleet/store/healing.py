@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from fleet.failures import backoff_seconds
-from fleet.roles import Actor
+from fleet.policy import Actor
 from fleet.settings import settings
 from fleet.store.chats import Chat
 from fleet.store.db import Db

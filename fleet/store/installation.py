@@ -1,5 +1,6 @@
 """The one row that says which control plane this is."""
 
+import hmac
 import secrets
 from dataclasses import dataclass
 from uuid import UUID, uuid4
@@ -20,6 +21,12 @@ class Installation:
     @property
     def backup_password(self) -> str:
         return keys.decrypt(self.sealed_backup_password)
+
+    @property
+    def proxy_secret(self) -> str:
+        """What a Marquee's Traefik shows the panel, to be believed about a client's address."""
+        key = keys.decrypt(self.sealed_session_key).encode()
+        return hmac.new(key, b"proxy", "sha256").hexdigest()
 
     @property
     def ca(self) -> certificates.Pair:

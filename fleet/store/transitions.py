@@ -10,7 +10,7 @@ from fleet import slots
 from fleet.failures import backoff_seconds
 from fleet.health_wait import STILL_ISSUING
 from fleet.outcome import Outcome
-from fleet.roles import Actor
+from fleet.policy import Actor
 from fleet.settings import settings
 from fleet.store import events
 from fleet.store.chats import Chat
@@ -71,21 +71,25 @@ def request_forget(db: Db, chat: Chat, actor: Actor) -> Chat | None:
     return change(db, chat, actor, "stop", "The Agent was revoked.", sets, "wanted <> 'purge'")
 
 
-def evict(db: Db, chat: Chat, actor: Actor, sealed_password: str) -> Chat | None:
-    """It never waits for a busy Genie. One that is not meant to run has no session to end."""
-    note = "Someone lost access, so it restarts with a new password."
-    change(
-        db,
-        chat,
-        actor,
-        "new-password",
-        "",
-        "sealed_password = %(new)s",
-        "true",
-        new=sealed_password,
+def set_password(db: Db, chat: Chat, actor: Actor, sealed: str) -> Chat | None:
+    return change(
+        db, chat, actor, "new-password", "", "sealed_password = %(new)s", "true", new=sealed
     )
-    sets = f"status = 'pending', evicting = true, {_ANEW}"
-    return change(db, chat, actor, "restart", note, sets, "wanted = 'run' AND status <> 'stopped'")
+
+
+def take_down(db: Db, chat: Chat, actor: Actor, reason: str, forget: bool) -> Chat | None:
+    """Have the container removed before the next deploy, without waiting for a busy Genie.
+
+    A chat that is not meant to run only has work to do if its volume must forget credentials.
+    """
+    forgetting = "forget_credentials = forget_credentials OR %(forget)s"
+    sets = f"status = 'pending', evicting = true, {forgetting}, {_ANEW}"
+    live = "wanted = 'run' AND status <> 'stopped'"
+    if changed := change(db, chat, actor, "restart", reason, sets, live, forget=forget):
+        return changed
+    sets = f"{forgetting}, generation = generation + 1, attempts = 0, next_try_at = NULL"
+    where = "%(forget)s AND wanted <> 'purge' AND purged_generation <> generation"
+    return change(db, chat, actor, "", "", sets, where, forget=forget)
 
 
 def stamp_drift(db: Db, chat: Chat, actor: Actor, reason: str) -> Chat | None:

@@ -9,7 +9,7 @@ from argon2.exceptions import VerificationError
 
 from fleet import keys
 from fleet.errors import NotFoundError
-from fleet.roles import Actor, Role
+from fleet.policy import Actor, Role
 from fleet.store.db import Db, insert, many, one, unique, update
 
 _HASHER = PasswordHasher()
@@ -20,7 +20,6 @@ class User:
     id: UUID
     name: str
     password_hash: str
-    login_id: UUID
     sealed_platform_key: str | None
     role: Role
 
@@ -53,10 +52,6 @@ def named(db: Db, name: str) -> User:
     raise NotFoundError(f"There is no user named {name!r}.")
 
 
-def by_login_id(db: Db, login_id: str) -> User | None:
-    return one(db, User, "SELECT * FROM users WHERE login_id::text = %s", [login_id])
-
-
 def create(db: Db, name: str, role: Role, password: str) -> User:
     values = {"name": name, "role": role, "password_hash": _HASHER.hash(password)}
     with unique({"users_name": f"There is already a user named {name!r}."}):
@@ -64,7 +59,7 @@ def create(db: Db, name: str, role: Role, password: str) -> User:
 
 
 def set_password(db: Db, user_id: UUID, password: str) -> User:
-    values = {"password_hash": _HASHER.hash(password), "login_id": uuid4()}
+    values = {"password_hash": _HASHER.hash(password)}
     return update(db, User, "users", user_id, values)
 
 

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from fleet import keys
 from fleet.errors import ForbiddenError, NotFoundError
-from fleet.roles import Actor
+from fleet.policy import Actor, Right
 from fleet.store.db import Db, many, one
 
 
@@ -20,8 +20,7 @@ class Entry:
     shared: bool
 
     def is_open_to(self, actor: Actor) -> bool:
-        """To link an entry is to read it, from inside the Genie."""
-        return actor.owns(self.owner_id) or (self.shared and actor.is_at_least("operator"))
+        return actor.may_link_secret(self, self.shared)
 
     @property
     def value(self) -> str:
@@ -35,6 +34,7 @@ class Link:
     field: str
     entry_id: UUID
     entry: str
+    by_owner: bool  # the entry's own owner made it
 
 
 def every(db: Db) -> list[Entry]:
@@ -50,6 +50,7 @@ def named(db: Db, name: str) -> Entry:
 
 
 def take(db: Db, actor: Actor, name: str) -> Entry:
+    actor.require(Right.VAULT)
     if not (entry := named(db, name)).is_open_to(actor):
         raise ForbiddenError(f"The vault entry {entry.name} is someone else's, and is not shared.")
     return entry
@@ -69,13 +70,29 @@ def remove(db: Db, entry: Entry) -> None:
 
 
 def links(db: Db) -> list[Link]:
-    query = """SELECT agent_id, agents.name AS agent, field, entry_id, vault.name AS entry
+    query = """SELECT agent_id, agents.name AS agent, field, entry_id, vault.name AS entry, by_owner
                FROM vault_links JOIN agents ON agents.id = agent_id
                JOIN vault ON vault.id = entry_id ORDER BY agent_id"""
     return many(db, Link, query)
 
 
-def link(db: Db, agent_id: UUID, field: str, entry: Entry | None) -> None:
-    db.execute("DELETE FROM vault_links WHERE agent_id = %s AND field = %s", [agent_id, field])
+def link(db: Db, actor: Actor, agent_id: UUID, field: str, entry: Entry | None) -> None:
+    """Link the field to the entry, or with None to nothing. A link that exists stays as it is."""
+    query = """DELETE FROM vault_links
+               WHERE agent_id = %s AND field = %s AND entry_id IS DISTINCT FROM %s"""
+    db.execute(query, [agent_id, field, entry and entry.id])
     if entry:
-        db.execute("INSERT INTO vault_links VALUES (%s, %s, %s)", [agent_id, field, entry.id])
+        query = "INSERT INTO vault_links VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING"
+        db.execute(query, [agent_id, field, entry.id, entry.owner_id == actor.user_id])
+
+
+def linked_fields(db: Db, agent_id: UUID) -> dict[str, UUID]:
+    query = "SELECT field, entry_id FROM vault_links WHERE agent_id = %s"
+    return dict(db.execute(query, [agent_id]).fetchall())
+
+
+def leave_shared_links(db: Db, owner_id: UUID) -> None:
+    """Keep the links of a departing user's shared entries, which they can no longer rotate."""
+    query = """UPDATE vault_links SET by_owner = false FROM vault
+               WHERE id = entry_id AND shared AND owner_id = %s"""
+    db.execute(query, [owner_id])

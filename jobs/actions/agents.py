@@ -7,12 +7,13 @@ from uuid import UUID
 
 from pydantic import model_validator
 
+from fleet import policy
 from fleet.agent_config import TOKENS, AgentConfig, FileName, check_limits
 from fleet.errors import FleetError, NotFoundError
 from fleet.genie_file import refuse_twins
 from fleet.mcp_config import McpServer
+from fleet.policy import Actor, Right
 from fleet.providers import provider_named
-from fleet.roles import Actor
 from fleet.skills import Skill
 from fleet.store import (
     access,
@@ -30,7 +31,7 @@ from fleet.store import (
 from fleet.store.agents import Agent
 from fleet.store.db import Db, transaction
 from fleet.validation import HttpUrlText, Input, plainly
-from jobs import copy_rules, credentials, queues
+from jobs import copy_rules, credentials, queues, withdrawals
 from jobs.actions.backups import request_forgetting
 from jobs.actions.chats import check_purge
 
@@ -70,15 +71,19 @@ def add(actor: Actor, edit: Edit) -> Agent:
 
 
 def create(db: Db, actor: Actor, edit: Edit) -> Agent:
-    actor.require("operator")
+    actor = access.admit(db, actor)
+    actor.require(Right.ADD)
     entries = _entries(db, actor, edit)
     config = _validated({"env": {}, "mcp_servers": {}}, edit, entries)
     owner = users.first_admin(db)
     agent = agents.create(db, config, actor.user_id or (owner.id if owner else None))
+    _check_fields(db, actor, agent, AgentConfig(name=config.name, provider=config.provider), config)
     for name, entry in entries.items():
-        vault.link(db, agent.id, name, entry)
+        vault.link(db, actor, agent.id, name, entry)
     _attach(db, agent, edit)
     events.record(db, actor, "created", agent.id)
+    if actor.user_id:
+        access.note_edit(db, agent.id, actor.user_id)
     return credentials.restate(db, agent.id)
 
 
@@ -90,44 +95,94 @@ def change(actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
 def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
     if "api_key" in edit.fields and not str(edit.fields["api_key"]).strip():
         raise FleetError("The API key is empty. To remove the key, revoke the Agent.")
+    actor = access.admit(db, actor)
     # Before the Agent, in the order in which a rotation locks them.
     entries = _entries(db, actor, edit)
-    agent = access.lock_for_change(db, actor, agent_id)
+    agent = access.lock_for_change(db, actor, Right.EDIT, agent_id)
     before = agent.config()
     current = before.model_dump()
     provider = provider_named(str(edit.fields.get("provider", agent.provider)))
+    ends_logins = provider.name != agent.provider and bool(logins.of_agent(db, agent_id))
     if provider.name != agent.provider:
         current["route"] = ""
-        logins.remove_all(db, agent_id)
     route = provider.route_or_default(str(edit.fields.get("route", current["route"])))
     if provider.name != agent.provider or route != provider.route_or_default(agent.route):
         # One company's key is never sent to another.
         entries = {"api_key": None, "oauth_token": None} | entries
     after = _validated(current, edit, entries)
+    _check_fields(db, actor, agent, before, after)
+    # What is in no vault entry cannot be brought back, so to drop it is to revoke it.
+    pasted = set(TOKENS) - vault.linked_fields(db, agent_id).keys()
+    if ends_logins or pasted.intersection(before.credentials_lost_in(after)):
+        access.check(db, actor, Right.REVOKE, agent)
+    if ends_logins:
+        logins.remove_all(db, agent_id)
+        withdrawals.withdraw_credentials(db, actor, agent_id, "Removed: login.", forget=True)
     for name in TOKENS:
         if name in entries or name in edit.fields:
-            vault.link(db, agent_id, name, None if name in edit.fields else entries[name])
+            vault.link(db, actor, agent_id, name, None if name in edit.fields else entries[name])
+    # Giving the same key again, or the mode alone, brings an expired or revoked Agent back.
+    given_again = "api_key" in edit.fields or edit.fields.keys() == {"auth"}
+    given_again = given_again or bool(CREDENTIAL_FIELDS.intersection(entries))
+    agent, changed = _save(db, actor, agent, after, given_again, _attach(db, agent, edit))
+    if actor.user_id and changed - UNSEEN_BY_GENIES:
+        access.note_edit(db, agent.id, actor.user_id)
+    return agent
+
+
+def write_token(db: Db, actor: Actor, agent_id: UUID, name: str, value: str) -> None:
+    """Follow a vault entry's new value, or with an empty one the end of its link."""
+    agent = agents.get(db, agent_id, "FOR UPDATE")
+    if name not in vault.linked_fields(db, agent_id):
+        return  # it was unlinked while this waited for the Agent
+    with plainly(agent.name):
+        after = AgentConfig.model_validate(agent.config().model_dump() | {name: value})
+    if not value:
+        vault.link(db, actor, agent_id, name, None)
+    _save(db, actor, agent, after, name in CREDENTIAL_FIELDS, [])
+
+
+def _check_fields(
+    db: Db, actor: Actor, agent: Agent, before: AgentConfig, after: AgentConfig
+) -> None:
+    needed = policy.rights_to_change(dict(before), dict(after))
+    for right in needed:
+        access.check(db, actor, right, agent)
+    if Right.GRANT in needed:
+        after.check_github_grant()
+
+
+def _save(
+    db: Db, actor: Actor, agent: Agent, after: AgentConfig, restate: bool, attached: list[str]
+) -> tuple[Agent, set[str]]:
+    """Store the config and pass it on to the Genies. Also return what changed."""
+    before = agent.config()
     changed = [name for name, value in after if value != getattr(before, name)]
     if changed:
         agent = agents.save(db, agent, after)
-    # Giving the same key again, or the mode alone, brings an expired or revoked Agent back.
-    given_again = "api_key" in edit.fields or edit.fields.keys() == {"auth"}
-    if given_again or CREDENTIAL_FIELDS.intersection([*changed, *entries]):
+    if restate or CREDENTIAL_FIELDS.intersection(changed):
         status = agent.current_status
-        agent = credentials.restate(db, agent_id)
-        changed += ["status"] * (agent.current_status != status and not changed)
-    changed += _attach(db, agent, edit)
+        agent = credentials.restate(db, agent.id)
+        if agent.current_status != status and not changed:
+            changed.append("status")
+    changed += attached
+    reason = f"Changed: {', '.join(changed)}."
     if changed:
-        reason = f"Changed: {', '.join(changed)}."
         events.record(db, actor, "edited", agent.id, reason)
-        for chat in chats.of_agent(db, agent.id) if set(changed) - UNSEEN_BY_GENIES else []:
+    if lost := before.credentials_lost_in(after):
+        forget = bool(CREDENTIAL_FIELDS.intersection(lost))
+        withdrawals.withdraw_credentials(
+            db, actor, agent.id, f"Removed: {', '.join(lost)}.", forget
+        )
+    elif set(changed) - UNSEEN_BY_GENIES:
+        for chat in chats.of_agent(db, agent.id):
             transitions.stamp_drift(db, chat, actor, reason)
-    return agent
+    return agent, set(changed)
 
 
 def revoke(actor: Actor, agent_id: UUID) -> None:
     with transaction() as db:
-        access.lock_for_change(db, actor, agent_id)
+        access.lock_for_change(db, actor, Right.REVOKE, agent_id)
         copy_rules.abandon(db, actor, agent_id, "The Agent was revoked.")
         agents.wipe_credentials(db, agent_id, "revoked")
         events.record(db, actor, "revoked", agent_id)

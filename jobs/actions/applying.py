@@ -11,7 +11,7 @@ from pydantic import Base64Bytes, BeforeValidator, ConfigDict
 from fleet import fleet_file
 from fleet.agent_config import TOKENS
 from fleet.errors import FleetError, NotFoundError, at
-from fleet.roles import Actor
+from fleet.policy import Actor, Right
 from fleet.skills import PackedFile, PackedSkill, SkillName
 from fleet.store import access, agents, attachments, chats, marquees, vault
 from fleet.store.agents import Agent
@@ -68,7 +68,7 @@ class Applied:
 
 
 def apply(actor: Actor, document: dict[str, Any], dry_run: bool) -> Applied:
-    actor.require("operator")
+    actor.require_any(Right.EDIT, Right.ADD, Right.MARQUEES)
     with plainly():
         wanted = _Document.model_validate(document)
     listed = {section: [name.strip().lower() for name in entries] for section, entries in wanted}
@@ -94,9 +94,11 @@ def apply(actor: Actor, document: dict[str, Any], dry_run: bool) -> Applied:
             with at("agents", name):
                 agent_ids.append(_apply_agent(db, actor, name, entry).id)
         diff = "\n".join(difflib.unified_diff(before, lines(db), "stored", "wanted", lineterm=""))
+        hosts = marquees.every(db) if actor.may(Right.MONITOR) else []
+        seen = [each for each in agents.every(db) if actor.may(Right.SEE, each)]
         unlisted = [
-            *(m.name for m in marquees.every(db) if m.name.lower() not in listed["marquees"]),
-            *(a.name for a in agents.every(db) if a.name.lower() not in listed["agents"]),
+            *(m.name for m in hosts if m.name.lower() not in listed["marquees"]),
+            *(a.name for a in seen if a.name.lower() not in listed["agents"]),
         ]
         if dry_run:
             db.rollback()
@@ -111,7 +113,7 @@ def _scan_new_hosts(actor: Actor, entries: dict[str, dict[str, Any]]) -> dict[st
     for name, entry in entries.items():
         if name.strip().lower() not in known:
             with at("marquees", name):
-                actor.require("admin")
+                actor.require(Right.MARQUEES)
                 with transaction() as db:
                     server = {
                         k: entry[k] for k in entry.keys() & {"address", "ssh_port", "host_key"}
@@ -122,7 +124,7 @@ def _scan_new_hosts(actor: Actor, entries: dict[str, dict[str, Any]]) -> dict[st
 
 
 def _apply_marquee(db: Db, actor: Actor, name: str, entry: dict[str, Any], scanned: str) -> None:
-    actor.require("admin")
+    actor.require(Right.MARQUEES)
     known = next((m for m in marquees.every(db) if m.name.lower() == name.strip().lower()), None)
     current: dict[str, Any] = known.config().model_dump() if known else {"registries": ()}
     current["registries"] = {each["host"]: each for each in current["registries"]}
@@ -151,7 +153,7 @@ def _apply_agent(db: Db, actor: Actor, name: str, entry: dict[str, Any]) -> Agen
     except NotFoundError:
         known = None
     if known:
-        access.check_use(db, actor, known)
+        access.check(db, actor, Right.INSPECT, known)
     current = known.config().model_dump() if known else {}
     links = _links(db, actor, known, given, current)
     fields = _resolved(db, actor, given, current) | {"name": name}
@@ -225,6 +227,7 @@ def _run_on(db: Db, actor: Actor, agent: Agent, marquee_ids: set[UUID]) -> None:
     running = [chat for chat in chats.of_agent(db, agent.id) if chat.wanted == "run"]
     for chat in running:
         if chat.marquee_id not in marquee_ids:
+            access.check(db, actor, Right.STOP, agent)
             apply_stop(db, chat, actor)
     for marquee_id in marquee_ids - {chat.marquee_id for chat in running}:
         apply_start(db, actor, agent.id, marquee_id)

@@ -6,8 +6,8 @@ from uuid import UUID
 
 from fleet.errors import FleetError
 from fleet.gate import GONE
+from fleet.policy import Actor, Right
 from fleet.probes import Health, concurrently, probe
-from fleet.roles import Actor
 from fleet.store import (
     events,
     marquees,
@@ -28,7 +28,7 @@ class Report:
 
 
 def set_funded(actor: Actor, marquee_id: UUID, funded: bool) -> None:
-    actor.require("admin")
+    actor.require(Right.MARQUEES)
     with transaction() as db:
         if marquees.get(db, marquee_id).funding_url:
             raise FleetError(
@@ -38,13 +38,13 @@ def set_funded(actor: Actor, marquee_id: UUID, funded: bool) -> None:
 
 
 def set_enabled(actor: Actor, marquee_id: UUID, enabled: bool) -> None:
-    actor.require("admin")
+    actor.require(Right.MARQUEES)
     with transaction() as db:
         availability.change(db, actor, marquee_id, status="active" if enabled else "disabled")
 
 
 def new_report_token(actor: Actor, marquee_id: UUID) -> str:
-    actor.require("admin")
+    actor.require(Right.MARQUEES)
     with transaction() as db:
         events.record(db, actor, "token-replaced", marquee_id)
         return marquees.new_report_token(db, marquee_id)
@@ -52,7 +52,7 @@ def new_report_token(actor: Actor, marquee_id: UUID) -> str:
 
 def report_infrastructure(actor: Actor, marquee_id: UUID, state: str) -> Report:
     """A host-gone signal counts only if none of the Marquee's chats answers."""
-    actor.require("admin")
+    actor.require(Right.MARQUEES)
     if (state := state.strip().lower()) not in INFRA_STATES:
         raise FleetError(f"The state must be one of: {', '.join(INFRA_STATES)}.")
     with transaction() as db:

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from fleet import gate
 from fleet.errors import FleetError, NotFoundError
-from fleet.roles import Actor
+from fleet.policy import Actor, Right
 from fleet.store import access, agents, backups, chats, copies, events, installation, marquees
 from fleet.store.agents import Agent
 from fleet.store.chats import Chat
@@ -17,7 +17,7 @@ from jobs import credentials, queues
 
 def back_up(actor: Actor, chat_id: UUID) -> Copy:
     with transaction() as db:
-        _, source = _source(db, actor, chat_id)
+        _, source = _source(db, actor, Right.BACKUP, chat_id)
         copy = _request(
             db, actor, "backup", source, source_id=chat_id, source_was_running=source.live
         )
@@ -27,7 +27,7 @@ def back_up(actor: Actor, chat_id: UUID) -> Copy:
 def restore(actor: Actor, agent_id: UUID, marquee_id: UUID, snapshot: str = "") -> Copy:
     """With no snapshot, the newest in the Agent's repository. An admin can name any Agent's."""
     with transaction() as db:
-        agent, chosen = access.lock_for_change(db, actor, agent_id), {}
+        agent, chosen = access.lock_for_change(db, actor, Right.RESTORE, agent_id), {}
         if snapshot.strip():
             chosen = _chosen(db, actor, agent, snapshot.strip())
         target = _target(db, actor, agent, marquee_id)
@@ -37,7 +37,7 @@ def restore(actor: Actor, agent_id: UUID, marquee_id: UUID, snapshot: str = "") 
 
 def move(actor: Actor, chat_id: UUID, marquee_id: UUID) -> Copy:
     with transaction() as db:
-        agent, source = _source(db, actor, chat_id)
+        agent, source = _source(db, actor, Right.RESTORE, chat_id)
         if source.marquee_id == marquee_id:
             raise FleetError("The Genie is on that Marquee already.")
         # Now, and not when it has been stopped and cannot start on either side.
@@ -51,7 +51,7 @@ def move(actor: Actor, chat_id: UUID, marquee_id: UUID) -> Copy:
 
 def forget(actor: Actor, snapshots: Sequence[str], confirmation: str) -> Copy:
     """Of one Agent, which may have been deleted."""
-    actor.require("operator")
+    actor.require(Right.PURGE)
     with transaction() as db:
         found = [backups.find(db, each) for each in snapshots]
         if (
@@ -60,10 +60,9 @@ def forget(actor: Actor, snapshots: Sequence[str], confirmation: str) -> Copy:
         ):
             raise FleetError("Name backups of one Agent.")
         agent = next(iter(agents.with_ids(db, [found[0].agent_id])), None)
-        if agent:
-            access.check_ownership(actor, agent)
-        else:
-            actor.require("admin")
+        actor.require(Right.PURGE, agent)
+        if agent is None:
+            actor.require(Right.INSTALLATION)
         if confirmation.strip() != (name := agent.name if agent else found[0].agent):
             raise FleetError(f"Nothing was removed. To confirm, type the Agent's name: {name}")
         copy = request_forgetting(db, actor, found)
@@ -78,7 +77,7 @@ def request_forgetting(db: Db, actor: Actor, found: Sequence[backups.Backup]) ->
 
 
 def back_up_control_plane(actor: Actor) -> Copy:
-    actor.require("admin")
+    actor.require(Right.INSTALLATION)
     with transaction() as db:
         this = installation.get(db).id
         events.record(db, actor, "backup", this)
@@ -86,8 +85,8 @@ def back_up_control_plane(actor: Actor) -> Copy:
     return _enqueued(copy)
 
 
-def _source(db: Db, actor: Actor, chat_id: UUID) -> tuple[Agent, Chat]:
-    agent = access.lock_for_change(db, actor, chats.get(db, chat_id).agent_id)
+def _source(db: Db, actor: Actor, right: Right, chat_id: UUID) -> tuple[Agent, Chat]:
+    agent = access.lock_for_change(db, actor, right, chats.get(db, chat_id).agent_id)
     source = chats.get(db, chat_id)
     if source.wanted == "purge" or source.incomplete:
         raise FleetError("That Genie is being purged, or its data is an unfinished restore.")
@@ -114,7 +113,7 @@ def _chosen(db: Db, actor: Actor, agent: Agent, prefix: str) -> dict[str, Any]:
     except NotFoundError:
         return {"snapshots": [prefix]}  # the repository may be newer than the database
     if backup.agent_id != agent.id:
-        actor.require("admin")
+        actor.require(Right.GRANT)
     return {"snapshots": [backup.id], "repository_id": backup.agent_id}
 
 

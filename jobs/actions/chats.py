@@ -7,8 +7,8 @@ from uuid import UUID
 
 from fleet import gate
 from fleet.errors import BusyError, FleetError, NotFoundError
+from fleet.policy import Actor, Right
 from fleet.probes import Health, probe
-from fleet.roles import Actor
 from fleet.store import access, agents, backups, chats, healing, marquees, overview, transitions
 from fleet.store.chats import Chat
 from fleet.store.db import DatabaseDownError, Db, transaction
@@ -56,7 +56,7 @@ def restart(actor: Actor, chat_id: UUID) -> Chat:
 
 
 def stop(actor: Actor, chat_id: UUID) -> Chat:
-    return _request(actor, chat_id, apply_stop)
+    return _request(actor, Right.STOP, chat_id, apply_stop)
 
 
 def apply_stop(db: Db, chat: Chat, actor: Actor) -> Chat | None:
@@ -65,7 +65,7 @@ def apply_stop(db: Db, chat: Chat, actor: Actor) -> Chat | None:
 
 
 def apply_now(actor: Actor, chat_id: UUID) -> Chat:
-    return _request(actor, chat_id, transitions.apply_now)
+    return _request(actor, Right.START, chat_id, transitions.apply_now)
 
 
 def purge(actor: Actor, chat_id: UUID, confirmation: str, with_backups: bool = False) -> Chat:
@@ -80,13 +80,13 @@ def purge(actor: Actor, chat_id: UUID, confirmation: str, with_backups: bool = F
             request_forgetting(db, actor, its_own)
         return transitions.request_purge(db, chat, actor)
 
-    return _request(actor, chat_id, apply_purge)
+    return _request(actor, Right.PURGE, chat_id, apply_purge)
 
 
 def check_purge(
     actor: Actor, agent: agents.Agent, confirmation: str, hosts: list[marquees.Marquee]
 ) -> None:
-    access.check_ownership(actor, agent)
+    actor.require(Right.PURGE, agent)
     if confirmation.strip() != agent.name:
         raise FleetError(f"Nothing was deleted. To confirm, type the Agent's name: {agent.name}")
     for marquee in hosts:
@@ -98,7 +98,7 @@ def watch(actor: Actor, chat_id: UUID) -> None:
     """A browser shows this Genie. One healthy probe is enough to promote it from `error`."""
     with transaction() as db:
         genie = overview.get(db, chat_id)
-        if genie.chat.status == "running" and access.may_use(db, actor, genie.agent):
+        if genie.chat.status == "running" and access.may(db, actor, Right.OPEN, genie.agent):
             healing.mark_opened(db, genie.chat)
     if genie.chat.status != "error":
         return
@@ -115,7 +115,7 @@ def in_bulk(
     actor: Actor, action: Callable[[Actor, UUID], Chat], ids: Sequence[UUID]
 ) -> dict[UUID, str]:
     """Returns why each one that was refused was. The others are done regardless."""
-    actor.require("operator")
+    actor.require_any(Right.STOP, Right.START)
     refused = {}
     for chat_id in ids:
         try:
@@ -141,10 +141,10 @@ def locate(db: Db, agent_name: str, marquee_name: str | None) -> Chat:
     return found[0]
 
 
-def _request(actor: Actor, chat_id: UUID, transition: Transition) -> Chat:
+def _request(actor: Actor, right: Right, chat_id: UUID, transition: Transition) -> Chat:
     with transaction() as db:
         chat = chats.get(db, chat_id)
-        access.check_use(db, actor, agents.get(db, chat.agent_id, "FOR SHARE"))
+        access.check(db, actor, right, agents.get(db, chat.agent_id, "FOR SHARE"))
         chat = transition(db, chat, actor) or chats.get(db, chat_id)
     queues.enqueue_chat(chat)
     return chat
@@ -153,7 +153,7 @@ def _request(actor: Actor, chat_id: UUID, transition: Transition) -> Chat:
 def _usable_agent(db: Db, actor: Actor, agent_id: UUID) -> agents.Agent:
     # Shared with other starts, but not with a revoke or an edit, which must see this chat.
     agent = agents.get(db, agent_id, "FOR SHARE")
-    access.check_use(db, actor, agent)
+    access.check(db, actor, Right.START, agent)
     gate.check_agent(agent.name, agent.current_status)
     return agent
 

@@ -5,21 +5,21 @@ from datetime import UTC, datetime
 
 from fleet import keys, notifications
 from fleet.errors import FleetError
-from fleet.roles import Actor
+from fleet.policy import Actor, Right
 from fleet.store import events, installation, resealing
 from fleet.store.db import transaction
 from jobs import waiting_rooms
 
 
 def add_key(actor: Actor) -> str:
-    actor.require("admin")
+    actor.require(Right.INSTALLATION)
     keys.add_first()
     _record(actor, "key-added", keys.ids()[0])
     return keys.ids()[0]
 
 
 def rotate_keys(actor: Actor) -> int:
-    actor.require("admin")
+    actor.require(Right.INSTALLATION)
     moved = resealing.reseal()
     _record(actor, "keys-rotated", f"Secrets moved: {moved}.")
     return moved
@@ -27,7 +27,7 @@ def rotate_keys(actor: Actor) -> int:
 
 def test_notifications(actor: Actor) -> dict[str, str]:
     """Returns each channel's problem, or an empty text."""
-    actor.require("admin")
+    actor.require(Right.INSTALLATION)
     if not notifications.channels():
         raise FleetError("No channel is set. Set GENIE_WEBHOOK_URL or GENIE_NOTIFY_URLS.")
     message = notifications.Message(

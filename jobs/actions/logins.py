@@ -8,8 +8,8 @@ from uuid import UUID, uuid4
 
 from fleet import gate, genie_api, keys, login_files
 from fleet.errors import FleetError
+from fleet.policy import Actor, Right
 from fleet.providers import PROVIDERS
-from fleet.roles import Actor
 from fleet.settings import settings
 from fleet.store import (
     access,
@@ -41,8 +41,9 @@ class Progress:
 
 def store(actor: Actor, agent_id: UUID, marquee_id: UUID, file: str) -> None:
     with transaction() as db:
+        actor = access.admit(db, actor)
         agent, marquee = agents.get(db, agent_id, "FOR UPDATE"), marquees.get(db, marquee_id)
-        access.check_use(db, actor, agent)
+        access.check(db, actor, Right.EDIT, agent)
         expires_at = login_files.expiry(PROVIDERS[agent.provider], file)
         # Left in place, a long-lived token would outrank this login.
         apply_edit(db, actor, agent_id, Edit({"auth": "oauth"}, links={"oauth_token": None}))
@@ -58,7 +59,7 @@ def begin(actor: Actor, agent_id: UUID, marquee_id: UUID) -> str:
     """Returns a sealed handle, with which any panel process can go on with the attempt."""
     with transaction() as db:
         agent = agents.get(db, agent_id)
-        access.check_use(db, actor, agent)
+        access.check(db, actor, Right.EDIT, agent)
         login_files.login_of(PROVIDERS[agent.provider])
         gate.check_marquee(marquees.get(db, marquee_id).state)
     attempt_id, password = uuid4(), secrets.token_urlsafe(32)
@@ -81,7 +82,7 @@ class Broker:
                 raise FleetError("That is not the handle of a login.")
         self._actor, self._deadline, self._last = actor, float(deadline), Progress("starting")
         with transaction() as db:
-            access.check_use(db, actor, agents.get(db, self._agent_id))
+            access.check(db, actor, Right.EDIT, agents.get(db, self._agent_id))
             name, ca = login_container.name_of(attempt_id), installation.get(db).ca_certificate
             self._endpoint = marquees.get(db, self._marquee_id).endpoint(name, ca)
 

@@ -8,8 +8,8 @@ from fleet import certificates, ssh
 from fleet.agent_config import Registry
 from fleet.errors import FleetError
 from fleet.marquee_config import MarqueeConfig, Port
+from fleet.policy import Actor, Right
 from fleet.providers import PROVIDERS, provider_named
-from fleet.roles import Actor
 from fleet.store import (
     agents,
     chats,
@@ -26,7 +26,7 @@ from fleet.store.db import Db, transaction
 from fleet.store.marquees import Marquee
 from fleet.tls_config import TlsConfig
 from fleet.validation import Address, Input, plainly
-from jobs import availability, copy_rules, credentials, queues, waiting_rooms
+from jobs import availability, copy_rules, credentials, queues, waiting_rooms, withdrawals
 
 ADDRESSING = {"root_domain", "https_port"}
 EDGE = ADDRESSING | set(TlsConfig.model_fields)
@@ -41,7 +41,7 @@ _SSH_SERVER = set(_SshServer.model_fields)
 
 
 def add(actor: Actor, fields: Mapping[str, Any]) -> Marquee:
-    actor.require("admin")
+    actor.require(Right.MARQUEES)
     scanned = scan_host_key(fields)
     with transaction() as db:
         marquee = create(db, actor, fields, scanned)
@@ -61,7 +61,7 @@ def scan_host_key(fields: Mapping[str, Any]) -> str:
 
 def create(db: Db, actor: Actor, fields: Mapping[str, Any], scanned: str) -> Marquee:
     """Without a host key, the scanned one is pinned. Without an SSH key, one is made."""
-    actor.require("admin")
+    actor.require(Right.MARQUEES)
     generating = bool(fields.get("address")) and not fields.get("ssh_key")
     with plainly():
         config = MarqueeConfig.model_validate(
@@ -97,7 +97,7 @@ def apply_change(
     fields: Mapping[str, Any],
     registry: Registry | None = None,
 ) -> Marquee:
-    actor.require("admin")
+    actor.require(Right.MARQUEES)
     marquee = marquees.get(db, marquee_id, for_update=True)
     before = marquee.config()
     registries = {each.host: each for each in (*before.registries, registry) if each}
@@ -132,8 +132,10 @@ def _follow_up(
 ) -> None:
     availability.retry_chats(db, actor, marquee.id, "The Marquee was edited.")
     for chat in chats.on_marquee(db, marquee.id) if "root_docker" in changed else []:
-        if transitions.stamp_drift(db, chat, actor, "Changed: Docker access."):
-            transitions.apply_now(db, chat, actor)  # root is not left to a busy Genie
+        if not after.root_docker:
+            withdrawals.take_down(db, actor, chat, "Removed: the full Docker socket.")
+        elif transitions.stamp_drift(db, chat, actor, "Changed: Docker access."):
+            transitions.apply_now(db, chat, actor)
     if "host_key" in changed:
         marquees.set_state(db, marquee.id, offered_host_key="", look_problem="")
     if "acme_dns_url" in changed:
@@ -153,7 +155,7 @@ def _follow_up(
 
 def trust_host_key(actor: Actor, marquee_id: UUID, fingerprint: str) -> None:
     """By its fingerprint, so that what is trusted is the key that the operator has checked."""
-    actor.require("admin")
+    actor.require(Right.MARQUEES)
     with transaction() as db:
         offered = marquees.get(db, marquee_id, for_update=True).offered_host_key
         if not offered:
@@ -165,7 +167,7 @@ def trust_host_key(actor: Actor, marquee_id: UUID, fingerprint: str) -> None:
 
 
 def request_checkup(actor: Actor, marquee_id: UUID) -> None:
-    actor.require("admin")
+    actor.require(Right.MARQUEES)
     with transaction() as db:
         marquees.set_state(db, marquee_id, checkup_wanted=True)
     queues.enqueue_checkup(marquee_id)
@@ -173,7 +175,7 @@ def request_checkup(actor: Actor, marquee_id: UUID) -> None:
 
 def remove(actor: Actor, marquee_id: UUID, confirmation: str) -> list[str]:
     """Nothing on the host is touched. Returns what was left undone or running there."""
-    actor.require("admin")
+    actor.require(Right.MARQUEES)
     with transaction() as db:
         marquee = marquees.get(db, marquee_id, for_update=True)
         if confirmation.strip() != marquee.name:
@@ -199,7 +201,7 @@ def remove(actor: Actor, marquee_id: UUID, confirmation: str) -> list[str]:
 
 def set_up_again(actor: Actor, marquee_id: UUID, providers: Sequence[str] = ()) -> None:
     """From now on it also keeps these providers' images. An update that failed is tried again."""
-    actor.require("admin")
+    actor.require(Right.MARQUEES)
     added = {provider_named(name).name for name in providers}
     with transaction() as db:
         kept = marquees.get(db, marquee_id, for_update=True).providers

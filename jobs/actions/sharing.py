@@ -1,85 +1,97 @@
 """Open a Genie, and say who else may."""
 
-import dataclasses
-import secrets
 from collections.abc import Sequence
 from uuid import UUID
 
-from fleet import genie_api, keys
+from fleet import genie_api
 from fleet.errors import FleetError
-from fleet.roles import Actor, lesser
-from fleet.store import access, agents, chats, events, overview, transitions, users
+from fleet.policy import Actor, Right
+from fleet.store import access, agents, events, overview, sessions, tokens, users
 from fleet.store.db import Db, transaction
 from fleet.store.overview import Genie
-from jobs import credentials, waiting_rooms
+from jobs import credentials, waiting_rooms, withdrawals
+from jobs.actions.agents import write_token
 
 
 def share(
     actor: Actor, agent_id: UUID, teammates: Sequence[str] | None, owner: str | None = None
-) -> None:
+) -> str:
     with transaction() as db:
-        apply_sharing(db, actor, agent_id, teammates, owner)
+        return apply_sharing(db, actor, agent_id, teammates, owner)
 
 
 def apply_sharing(
     db: Db, actor: Actor, agent_id: UUID, teammates: Sequence[str] | None, owner: str | None
-) -> None:
-    """None leaves that part as it is."""
+) -> str:
+    """Set the teammates and the owner, and return a notice. None leaves that part as it is."""
     access.hold(db, exclusively=True)
     agent = agents.get(db, agent_id, "FOR UPDATE")
     before = {user.id for user in access.teammates(db, agent_id)}
     if teammates is not None:
         team = [users.named(db, name) for name in teammates]
         if {user.id for user in team} != before:
-            access.check_ownership(actor, agent)
+            access.check(db, actor, Right.SHARE, agent)
             access.set_teammates(db, agent_id, {user.id for user in team})
             names = ", ".join(user.name for user in team) or "none"
             events.record(db, actor, "shared", agent_id, f"Teammates: {names}.")
     if owner and (heir := users.named(db, owner)).id != agent.owner_id:
-        actor.require("admin")  # the Agent gets its new owner's platform key
-        credentials.follow_platform_key(db, actor, agents.set_owner(db, agent_id, heir.id))
+        access.check(db, actor, Right.GRANT, agent)  # the Agent gets its new owner's platform key
+        had_key = bool(users.platform_key(db, agent.owner_id))
+        credentials.follow_platform_key(db, actor, agents.set_owner(db, agent_id, heir.id), had_key)
         events.record(db, actor, "shared", agent_id, f"Owner: {heir.name}.")
-    evict_trespassers(db, actor)
+    return follow_lost_access(db, actor)
 
 
-def evict_trespassers(db: Db, actor: Actor) -> None:
-    """Whoever has been in a Genie could read its password, so ending a session is not enough."""
-    for chat_id in access.take_trespassed(db):
-        sealed = keys.encrypt(secrets.token_urlsafe(24))
-        transitions.evict(db, chats.get(db, chat_id), actor, sealed)
+def follow_lost_access(db: Db, actor: Actor) -> str:
+    """Undo what people without access still hold. Return a notice if that cost an Agent a key."""
+    # Whoever has opened or edited a Genie could read its password, so a sign-out is not enough.
+    exposed = access.take_exposed_by_users(db) | access.exposed_by_tokens(db)
+    withdrawals.replace_passwords(db, actor, exposed)
+    return drop_lapsed_links(db, actor)
+
+
+def drop_lapsed_links(db: Db, actor: Actor) -> str:
+    """Unlink the vault entries of people who have lost access, and return a notice if any were."""
+    dropped = []
+    for agent_id, field in access.lapsed_links(db):
+        write_token(db, actor, agent_id, field, "")
+        dropped.append(f"{field} of {agents.get(db, agent_id).name}")
+    return f"Unlinked, as their owner has no access now: {', '.join(dropped)}." if dropped else ""
 
 
 def ticket(actor: Actor, chat_id: UUID, origin: str) -> str:
-    return genie_api.ticket(_visit(actor, chat_id, "opened").chat.password, origin)
+    password = _visit(actor, Right.OPEN, chat_id, "opened").chat.password
+    return genie_api.ticket(password, origin, str(actor.session_id or ""))
 
 
 def reveal_password(actor: Actor, chat_id: UUID) -> str:
-    return _visit(actor, chat_id, "password-shown").chat.password
+    return _visit(actor, Right.OPEN, chat_id, "password-shown").chat.password
 
 
 def ask(actor: Actor, chat_id: UUID, text: str) -> str:
     with waiting_rooms.ASKS.place(chat_id):
-        genie = enter(actor, chat_id, "asked")
+        genie = enter(actor, Right.ASK, chat_id, "asked")
         left = waiting_rooms.caller_has_left.get()
         return genie_api.ask(genie.endpoint, genie.chat.password, text, left)
 
 
-def enter(actor: Actor, chat_id: UUID, purpose: str) -> Genie:
-    genie = _visit(actor, chat_id, purpose)
+def enter(actor: Actor, right: Right, chat_id: UUID, purpose: str) -> Genie:
+    genie = _visit(actor, right, chat_id, purpose)
     if genie.chat.status == "stopped":
         raise FleetError(f"{genie.agent.name} is stopped on {genie.marquee.name}. Start it first.")
     return genie
 
 
-def _visit(actor: Actor, chat_id: UUID, purpose: str) -> Genie:
+def _visit(actor: Actor, right: Right, chat_id: UUID, purpose: str) -> Genie:
     with transaction() as db:
-        access.hold(db, exclusively=False)
+        actor = access.admit(db, actor)
         genie = overview.get(db, chat_id)
+        access.check(db, actor, right, genie.agent)
         if actor.user_id:
             access.note_visit(db, chat_id, actor.user_id)
-            # The role may have been lowered since this request began.
-            role = lesser(actor.role, users.get(db, actor.user_id).role)
-            actor = dataclasses.replace(actor, role=role)
-        access.check_use(db, actor, genie.agent)
+        if actor.session_id:
+            sessions.note_opened(db, chat_id, actor.session_id)
+        if actor.token_id and right == Right.OPEN:
+            access.note_password_read(db, chat_id, tokens.lock(db, actor.token_id).id)
         events.record(db, actor, purpose, chat_id)
     return genie

@@ -1,4 +1,4 @@
-"""The first run, users, passwords, API tokens and platform keys."""
+"""The first run, users, passwords, sessions and platform keys."""
 
 import secrets
 from typing import Annotated
@@ -6,23 +6,25 @@ from uuid import UUID
 
 from fleet import keys
 from fleet.agent_config import ANY_CASE
-from fleet.errors import FleetError, ForbiddenError, NotFoundError
-from fleet.roles import Actor, Role, lesser
+from fleet.errors import FleetError, ForbiddenError
+from fleet.policy import Actor, Right, Role
 from fleet.store import (
     access,
     agents,
     events,
     installation,
+    sessions,
     throttle,
     tokens,
     users,
+    vault,
 )
 from fleet.store.db import Db, transaction
 from fleet.store.migrate import migrate
 from fleet.store.users import User
 from fleet.validation import Input, Name, Token, plainly
-from jobs import credentials
-from jobs.actions.sharing import evict_trespassers
+from jobs import credentials, queues
+from jobs.actions.sharing import follow_lost_access
 
 FIRST_USER = "admin"
 SHORTEST_PASSWORD = 12
@@ -67,7 +69,7 @@ def log_in(name: str, password: str, address: str) -> User | None:
 
 
 def add(actor: Actor, name: str, role: str, password: str) -> User:
-    actor.require("admin")
+    actor.require(Right.USERS)
     with plainly(), transaction() as db:
         given = _Named.model_validate({"name": name, "role": role})
         user = users.create(db, given.name, given.role, _long_enough(password))
@@ -75,64 +77,57 @@ def add(actor: Actor, name: str, role: str, password: str) -> User:
         return user
 
 
-def set_role(actor: Actor, user_id: UUID, role: str) -> None:
-    actor.require("admin")
-    with plainly(), transaction() as db:
-        _assign(db, actor, user_id, _Named.model_validate({"name": "-", "role": role}).role)
-
-
-def remove(actor: Actor, user_id: UUID) -> None:
-    """Their Agents stay, with no owner."""
-    actor.require("admin")
+def begin_session(user: User) -> UUID:
     with transaction() as db:
-        _assign(db, actor, user_id, "viewer")
+        return sessions.begin(db, user.id)
+
+
+def log_out(actor: Actor) -> None:
+    """End the actor's session, and what it opened in any Genie."""
+    assert actor.session_id and actor.user_id
+    with transaction() as db:
+        sessions.end(db, actor.session_id)
+        events.record(db, actor, "signed-out", actor.user_id)
+    queues.enqueue_sign_outs()
+
+
+def set_role(actor: Actor, user_id: UUID, role: str) -> str:
+    """Change a user's role, and return a notice."""
+    actor.require(Right.USERS)
+    with plainly(), transaction() as db:
+        return _assign(db, actor, user_id, _Named.model_validate({"name": "-", "role": role}).role)
+
+
+def remove(actor: Actor, user_id: UUID) -> str:
+    """Remove a user, and return a notice. Their Agents stay, with no owner."""
+    actor.require(Right.USERS)
+    with transaction() as db:
+        access.hold(db, exclusively=True)
+        vault.leave_shared_links(db, user_id)
+        notice = _assign(db, actor, user_id, "viewer")
         _change_platform_key(db, actor, users.get(db, user_id), "")
         events.record(db, actor, "user-removed", user_id)
         users.remove(db, user_id)
+    return notice
 
 
 def set_password(actor: Actor, user_id: UUID, password: str, current: str = "") -> User:
-    """It ends that user's sessions in the panel."""
+    """Set a password. That ends the user's sessions, in the panel and in every Genie."""
+    actor.require(Right.ACCOUNT if actor.user_id == user_id else Right.USERS)
     with transaction() as db:
         user = users.get(db, user_id)
-    if actor.user_id != user_id:
-        actor.require("admin")
-    elif not log_in(user.name, current, "a session"):
+    if actor.user_id == user_id and not log_in(user.name, current, "a session"):
         raise ForbiddenError("The current password is wrong.")
     with transaction() as db:
         events.record(db, actor, "password-set", user.id)
         throttle.forgive(db, user.name)
+        sessions.end_all(db, user_id)
         return users.set_password(db, user_id, _long_enough(password))
-
-
-def add_token(actor: Actor, user_id: UUID, name: str, role: str = "") -> str:
-    """Returns the token, which is not shown again."""
-    if actor.user_id != user_id:
-        actor.require("admin")
-    with plainly(), transaction() as db:
-        most = lesser(actor.role, users.get(db, user_id).role)
-        given = _Named.model_validate({"name": name, "role": role or most})
-        if lesser(given.role, most) != given.role:
-            raise ForbiddenError(f"The token's role can be {most} at most.")
-        token, secret = tokens.create(db, user_id, given.name, given.role)
-        events.record(db, actor, "token-added", user_id, f"{token.name}, as {token.role}.")
-        return secret
-
-
-def revoke_token(actor: Actor, token_id: UUID) -> None:
-    with transaction() as db:
-        token = next((each for each in tokens.visible_to(db, actor) if each.id == token_id), None)
-        if token is None:
-            raise NotFoundError("You have no such token.")
-        # Or a read-only token could revoke its user's others.
-        actor.require(lesser(token.role, users.get(db, token.user_id).role))
-        tokens.remove(db, token)
-        events.record(db, actor, "token-revoked", token.user_id, token.name)
 
 
 def set_platform_key(actor: Actor, user_id: UUID, key: str) -> None:
     """It keys fibe-mana and the `fibe` MCP server for every Agent that this user owns."""
-    actor.require("operator" if actor.user_id == user_id else "admin")
+    actor.require(Right.VAULT if actor.user_id == user_id else Right.USERS)
     with plainly(), transaction() as db:
         _change_platform_key(db, actor, users.get(db, user_id), _PlatformKey(key=key).key)
 
@@ -142,18 +137,25 @@ def _change_platform_key(db: Db, actor: Actor, user: User, key: str) -> None:
         users.set_platform_key(db, user.id, key)
         events.record(db, actor, "platform-key-set", user.id)
         for agent in agents.owned_by(db, user.id):
-            credentials.follow_platform_key(db, actor, agent)
+            credentials.follow_platform_key(db, actor, agent, removed=not key)
 
 
-def _assign(db: Db, actor: Actor, user_id: UUID, role: Role) -> None:
+def _assign(db: Db, actor: Actor, user_id: UUID, role: Role) -> str:
     access.hold(db, exclusively=True)
-    if users.get(db, user_id).role == role:
-        return
-    users.set_role(db, user_id, role)
-    if not any(each.role == "admin" for each in users.every(db)):
-        raise FleetError("That is the last admin. Make another one first.")
-    events.record(db, actor, "role-set", user_id, f"Now {role}.")
-    evict_trespassers(db, actor)
+    if users.get(db, user_id).role != role:
+        users.set_role(db, user_id, role)
+        if users.first_admin(db) is None:
+            raise FleetError("That is the last admin. Make another one first.")
+        events.record(db, actor, "role-set", user_id, f"Now {role}.")
+    revoked = []
+    if not users.get(db, user_id).actor.may(Right.USERS):
+        # They know these tokens, and could no longer make them.
+        revoked = tokens.remove_made_for_others(db, user_id)
+    for token in revoked:
+        events.record(db, actor, "token-revoked", token.user_id, token.name)
+    names = ", ".join(token.name for token in revoked)
+    notice = f"The tokens that they made for others are revoked: {names}." if names else ""
+    return f"{notice} {follow_lost_access(db, actor)}".strip()
 
 
 def _long_enough(password: str) -> str:

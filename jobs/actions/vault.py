@@ -5,11 +5,11 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from fleet.errors import FleetError, ForbiddenError
-from fleet.roles import Actor
-from fleet.store import events, vault
+from fleet.policy import Actor, Right
+from fleet.store import access, events, vault
 from fleet.store.db import transaction
 from fleet.validation import Input, Name, plainly, storable
-from jobs.actions.agents import Edit, apply_edit
+from jobs.actions import agents, sharing
 
 
 class _Entry(Input):
@@ -19,25 +19,33 @@ class _Entry(Input):
 
 def put(actor: Actor, name: str, value: str, shared: bool | None = None) -> list[vault.Link]:
     """A new value redeploys every running Genie that is linked to the entry."""
-    actor.require("operator")
+    actor.require(Right.VAULT)
     with plainly():
         given = _Entry(name=name, value=value.lstrip("\ufeff").replace("\r\n", "\n").strip())
     if not given.value:
         raise FleetError("The value is empty.")
     with transaction() as db:
+        access.hold(db, exclusively=True)
+        before = next((e for e in vault.every(db) if e.name.lower() == given.name.lower()), None)
         entry = vault.put(db, given.name, given.value, actor.user_id, shared)
         _check_ownership(actor, entry)
+        sharing.drop_lapsed_links(db, actor)
         events.record(db, actor, "secret-set", entry.id, "Shared." if entry.shared else "")
         linked = [link for link in vault.links(db) if link.entry_id == entry.id]
+        borrowers = sorted({link.agent for link in linked if not link.by_owner})
+        if borrowers and before and before.shared and not entry.shared:
+            raise FleetError(
+                f"{entry.name} stays shared, and keeps its value, while others have it linked to: "
+                f"{', '.join(borrowers)}. Unlink it there first, or save under a new name."
+            )
         # The entry's owner rotates it also in Agents that they could not edit.
-        rotator = Actor(actor.name, "admin", actor.user_id)
         for link in linked:
-            apply_edit(db, rotator, link.agent_id, Edit(links={link.field: entry.name}))
+            agents.write_token(db, actor, link.agent_id, link.field, entry.value)
     return linked
 
 
 def remove(actor: Actor, name: str) -> None:
-    actor.require("operator")
+    actor.require(Right.VAULT)
     with transaction() as db:
         entry = vault.named(db, name)
         _check_ownership(actor, entry)
@@ -48,5 +56,5 @@ def remove(actor: Actor, name: str) -> None:
 
 
 def _check_ownership(actor: Actor, entry: vault.Entry) -> None:
-    if not actor.owns(entry.owner_id):
+    if not actor.may_change_secret(entry):
         raise ForbiddenError(f"The vault entry {entry.name} is someone else's.")

@@ -118,7 +118,9 @@ def _judge(marquee: Marquee, reason: str, overdue: bool) -> None:
 
 
 def _order_again(session: playbooks.Session, marquee: Marquee) -> None:
-    outcome = session.play("order", edge_variables.of_tls(session, marquee), seconds=ORDER_SECONDS)
+    outcome = session.play(
+        "order", edge_variables.of_traefik(session, marquee), seconds=ORDER_SECONDS
+    )
     with transaction() as db:
         runs.record(db, marquee.id, "order", outcome, session.log)
         if outcome.result == "ok" and not outcome.notices:

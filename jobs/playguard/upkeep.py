@@ -7,11 +7,11 @@ from fleet import certificates, genie_api
 from fleet.errors import FleetError
 from fleet.probes import Endpoint, concurrently
 from fleet.redaction import Redactor
-from fleet.store import agents, events, healing, installation, marquees, overview
+from fleet.store import access, agents, events, healing, installation, marquees, overview
 from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.overview import Genie
-from jobs import availability, credentials
+from jobs import availability, credentials, withdrawals
 from jobs.playguard import alerts, backup_schedule, certificate_watch, rollout, rounds
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ def upkeep() -> None:
     with transaction() as db:
         for agent in agents.expire(db):
             events.record(db, PLAYGUARD, "expired", agent.id)
+        withdrawals.replace_passwords(db, PLAYGUARD, access.exposed_by_tokens(db))
         hosts = marquees.every(db)
         for marquee in hosts:
             if marquee.certificate_expires_at < renew_before and marquee.tls == "private-ca":

@@ -8,7 +8,7 @@ from pydantic import Base64Bytes
 
 from fleet.agent_config import TOKENS, AgentConfig
 from fleet.mcp_config import McpServer
-from fleet.roles import Actor
+from fleet.policy import Actor, Right
 from fleet.skills import PackedSkill
 from fleet.store import access, attachments, marquees, overview, users
 from fleet.store import agents as stored
@@ -63,6 +63,7 @@ class AgentDetail(AgentView):
     teammates: list[str]
     genies: list[GenieView]
     config: dict[str, Any] | None  # only for those who may use it, and without its secrets
+    notice: str = ""
 
 
 class EntryView(View):
@@ -80,56 +81,57 @@ class LoginHandle(View):
     handle: str
 
 
-@operation("GET /agents", "viewer")
+@operation("GET /agents", Right.SEE)
 def list_agents(actor: Actor) -> list[AgentView]:
     """List the Agents."""
     with transaction() as db:
-        return [AgentView.of(each, status=each.current_status) for each in stored.every(db)]
+        seen = [each for each in stored.every(db) if actor.may(Right.SEE, each)]
+    return [AgentView.of(each, status=each.current_status) for each in seen]
 
 
-@operation("GET /agent-named", "viewer")
+@operation("GET /agent-named", Right.SEE)
 def find_agent(actor: Actor, name: str) -> AgentDetail:
     """Find an Agent by its name."""
     with transaction() as db:
         return _detail(db, actor, stored.named(db, name))
 
 
-@operation("GET /agents/{agent}", "viewer")
+@operation("GET /agents/{agent}", Right.SEE)
 def get_agent(actor: Actor, agent: UUID) -> AgentDetail:
     """Show an Agent."""
     with transaction() as db:
         return _detail(db, actor, stored.get(db, agent))
 
 
-@operation("POST /agents", "operator")
+@operation("POST /agents", Right.ADD)
 def add_agent(actor: Actor, change: Change) -> AgentDetail:
     """Create an Agent."""
     return get_agent(actor, agents.add(actor, change.edit()).id)
 
 
-@operation("PATCH /agents/{agent}", "operator")
+@operation("PATCH /agents/{agent}", Right.EDIT)
 def change_agent(actor: Actor, agent: UUID, change: Change) -> AgentDetail:
     """Change an Agent. Its running Genies are redeployed once they are idle."""
     return get_agent(actor, agents.change(actor, agent, change.edit()).id)
 
 
-@operation("PUT /agents/{agent}/access", "operator")
+@operation("PUT /agents/{agent}/access", Right.SHARE, Right.GRANT)
 def share_agent(
     actor: Actor, agent: UUID, teammates: list[str] | None = None, owner: str | None = None
 ) -> AgentDetail:
     """Name its teammates, or its owner. A Genie that someone loses access to is restarted."""
-    sharing.share(actor, agent, teammates, owner)
-    return get_agent(actor, agent)
+    notice = sharing.share(actor, agent, teammates, owner)
+    return get_agent(actor, agent).model_copy(update={"notice": notice})
 
 
-@operation("POST /agents/{agent}/revoke", "operator")
+@operation("POST /agents/{agent}/revoke", Right.REVOKE)
 def revoke_agent(actor: Actor, agent: UUID) -> AgentDetail:
     """Wipe an Agent's credentials and stop its Genies. Their data is kept."""
     agents.revoke(actor, agent)
     return get_agent(actor, agent)
 
 
-@operation("DELETE /agents/{agent}", "operator")
+@operation("DELETE /agents/{agent}", Right.PURGE)
 def delete_agent(
     actor: Actor, agent: UUID, confirm: str = "", remove_backups: bool = False
 ) -> Done:
@@ -138,20 +140,20 @@ def delete_agent(
     return Done(notice="It goes once every Marquee has confirmed its purge.")
 
 
-@operation("PUT /agents/{agent}/logins/{marquee}", "operator")
+@operation("PUT /agents/{agent}/logins/{marquee}", Right.EDIT)
 def store_login(actor: Actor, agent: UUID, marquee: str, file: str) -> Done:
     """Give an Agent a CLI's credential file, for one Marquee."""
     logins.store(actor, agent, _marquee_id(marquee), file)
     return Done()
 
 
-@operation("POST /agents/{agent}/logins/{marquee}", "operator")
+@operation("POST /agents/{agent}/logins/{marquee}", Right.EDIT)
 def begin_login(actor: Actor, agent: UUID, marquee: str) -> LoginHandle:
     """Start the provider's own OAuth login."""
     return LoginHandle(handle=logins.begin(actor, agent, _marquee_id(marquee)))
 
 
-@operation("POST /login-attempt", "operator")
+@operation("POST /login-attempt", Right.EDIT)
 def continue_login(actor: Actor, handle: str, code: str = "") -> logins.Progress:
     """Ask how an OAuth login is going, after sending it a code if one is given."""
     broker = logins.Broker(actor, handle)
@@ -161,7 +163,7 @@ def continue_login(actor: Actor, handle: str, code: str = "") -> logins.Progress
         return broker.poll()
 
 
-@operation("DELETE /login-attempt", "operator")
+@operation("DELETE /login-attempt", Right.EDIT)
 def end_login(actor: Actor, handle: str) -> Done:
     """End an OAuth login's container."""
     with waiting_rooms.READS.place(actor.user_id):
@@ -169,7 +171,7 @@ def end_login(actor: Actor, handle: str) -> Done:
     return Done()
 
 
-@operation("GET /vault", "operator")
+@operation("GET /vault", Right.VAULT)
 def list_secrets(actor: Actor) -> list[EntryView]:
     """List the vault entries that you may link. No value can be read back."""
     with transaction() as db:
@@ -181,13 +183,13 @@ def list_secrets(actor: Actor) -> list[EntryView]:
     ]
 
 
-@operation("PUT /vault", "operator")
+@operation("PUT /vault", Right.VAULT)
 def put_secret(actor: Actor, name: str, value: str, shared: bool | None = None) -> Rotated:
     """Store or rotate a secret. Every operator may link, and so read, one that is shared."""
     return Rotated(agent_ids=[link.agent_id for link in vault.put(actor, name, value, shared)])
 
 
-@operation("DELETE /vault", "operator")
+@operation("DELETE /vault", Right.VAULT)
 def remove_secret(actor: Actor, name: str) -> Done:
     """Remove an entry that no Agent is linked to."""
     vault.remove(actor, name)
@@ -200,8 +202,9 @@ def _marquee_id(name: str) -> UUID:
 
 
 def _detail(db: Db, actor: Actor, agent: stored.Agent) -> AgentDetail:
+    actor.require(Right.SEE, agent)
     config = None
-    if access.may_use(db, actor, agent):
+    if access.may(db, actor, Right.INSPECT, agent):
         whole = agent.config()
         config = whole.model_dump(mode="json", exclude=set(TOKENS)) | {
             "env": sorted(whole.env),
@@ -217,4 +220,5 @@ def _detail(db: Db, actor: Actor, agent: stored.Agent) -> AgentDetail:
         teammates=[user.name for user in access.teammates(db, agent.id)],
         genies=[views.of_genie(genie) for genie in overview.of_agent(db, agent.id)],
         config=config,
+        notice="",
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from fleet.errors import NotFoundError
-from fleet.roles import Actor
+from fleet.policy import Actor, Right
 from fleet.store import events, incidents, runs
 from fleet.store import installation as stored_installation
 from fleet.store.db import transaction
@@ -19,14 +19,14 @@ Count = Annotated[int, Field(gt=0, le=1000)]
 Id = Annotated[int, Field(gt=0, lt=2**63)]
 
 
-@operation("GET /incidents", "viewer")
+@operation("GET /incidents", Right.MONITOR)
 def list_incidents(actor: Actor) -> list[incidents.Incident]:
     """What needs attention now."""
     with transaction() as db:
         return incidents.open_ones(db)
 
 
-@operation("GET /runs", "viewer")
+@operation("GET /runs", Right.MONITOR)
 def list_runs(
     actor: Actor, result: str = "", before: Id | None = None, count: Count = 50
 ) -> list[runs.Run]:
@@ -35,7 +35,7 @@ def list_runs(
         return views.of_runs(db, actor, runs.page(db, result, before, count))
 
 
-@operation("GET /runs/{run}", "viewer")
+@operation("GET /runs/{run}", Right.MONITOR)
 def get_run(actor: Actor, run: Id) -> runs.Run:
     """Show a run. Its log is empty unless you may use its Genie."""
     with transaction() as db:
@@ -44,7 +44,7 @@ def get_run(actor: Actor, run: Id) -> runs.Run:
         return views.of_runs(db, actor, [found])[0]
 
 
-@operation("GET /audit", "admin")
+@operation("GET /audit", Right.INSTALLATION)
 def list_events(
     actor: Actor, search: str = "", before: Id | None = None, count: Count = 50
 ) -> list[events.Event]:
@@ -53,26 +53,26 @@ def list_events(
         return events.page(db, search, before, count)
 
 
-@operation("POST /apply", "operator")
+@operation("POST /apply", Right.EDIT, Right.ADD, Right.MARQUEES)
 def apply_fleet(actor: Actor, document: dict[str, Any], dry_run: bool = False) -> applying.Applied:
     """Bring Marquees and Agents to what a fleet file says, all or nothing. It never purges."""
     return applying.apply(actor, document, dry_run)
 
 
-@operation("GET /export", "operator")
+@operation("GET /export", Right.INSPECT)
 def export_fleet(actor: Actor, content: bool = False) -> dict[str, Any]:
     """What you may change, as a fleet file. With `content`, skills and files too."""
     with transaction() as db:
         return exporting.Exporter(db, actor, content).document()
 
 
-@operation("POST /notifications/test", "admin")
+@operation("POST /notifications/test", Right.INSTALLATION)
 def test_notifications(actor: Actor) -> dict[str, str]:
     """Send a test message on every channel. An empty text means that it went out."""
     return installation.test_notifications(actor)
 
 
-@operation("GET /ca", "viewer")
+@operation("GET /ca", Right.SEE)
 def get_ca(actor: Actor) -> Text:
     """The certificate of this installation's private CA."""
     with transaction() as db:

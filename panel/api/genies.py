@@ -5,9 +5,9 @@ from uuid import UUID
 
 from pydantic import Field
 
-from fleet.roles import Actor
+from fleet.policy import Actor, Right
 from fleet.store import agents, events, marquees, overview, runs
-from fleet.store.db import transaction
+from fleet.store.db import Db, transaction
 from jobs import observing, waiting_rooms
 from jobs.actions import chats, sharing
 from panel.api import views
@@ -30,30 +30,35 @@ class UsageView(View):
     data_mb: int | None
 
 
-@operation("GET /genies", "viewer")
+@operation("GET /genies", Right.SEE)
 def list_genies(actor: Actor) -> list[GenieView]:
     """List the Genies."""
     with transaction() as db:
-        return [views.of_genie(genie) for genie in overview.every(db)]
+        return [
+            views.of_genie(genie)
+            for genie in overview.every(db)
+            if actor.may(Right.SEE, genie.agent)
+        ]
 
 
-@operation("GET /genie-named", "viewer")
+@operation("GET /genie-named", Right.SEE)
 def find_genie(actor: Actor, agent: str, marquee: str = "") -> GenieView:
     """Find a Genie by its Agent's name and, if there is a choice, its Marquee's."""
     with transaction() as db:
+        actor.require(Right.SEE, agents.named(db, agent))
         return views.of_genie(overview.get(db, chats.locate(db, agent, marquee).id))
 
 
-@operation("GET /genies/{genie}", "viewer")
+@operation("GET /genies/{genie}", Right.SEE)
 def get_genie(actor: Actor, genie: UUID) -> GenieView:
     """Show a Genie. A job is over when `has_work` is false."""
     with transaction() as db:
         under_way = [run for run in runs.latest(db, genie, 1) if run.result == "running"]
         progress = [line for run in under_way for line in run.lines]
-        return views.of_genie(overview.get(db, genie), progress)
+        return views.of_genie(_seen(db, actor, genie), progress)
 
 
-@operation("POST /genies", "operator")
+@operation("POST /genies", Right.START)
 def start_genie(actor: Actor, agent: str, marquee: str = "") -> GenieView:
     """Start an Agent on a Marquee, both by name. It changes nothing if that Genie runs."""
     with transaction() as db:
@@ -62,25 +67,25 @@ def start_genie(actor: Actor, agent: str, marquee: str = "") -> GenieView:
     return get_genie(actor, started.chat.id).model_copy(update={"notice": started.notice})
 
 
-@operation("POST /genies/{genie}/stop", "operator")
+@operation("POST /genies/{genie}/stop", Right.STOP)
 def stop_genie(actor: Actor, genie: UUID) -> GenieView:
     """Remove a Genie's container. Its data is kept."""
     return get_genie(actor, chats.stop(actor, genie).id)
 
 
-@operation("POST /genies/{genie}/restart", "operator")
+@operation("POST /genies/{genie}/restart", Right.START)
 def restart_genie(actor: Actor, genie: UUID) -> GenieView:
     """Deploy a Genie again, on its data."""
     return get_genie(actor, chats.restart(actor, genie).id)
 
 
-@operation("POST /genies/{genie}/apply-now", "operator")
+@operation("POST /genies/{genie}/apply-now", Right.START)
 def apply_now(actor: Actor, genie: UUID) -> GenieView:
     """Apply a saved change without waiting for the Genie to be idle."""
     return get_genie(actor, chats.apply_now(actor, genie).id)
 
 
-@operation("POST /genies/{genie}/purge", "operator")
+@operation("POST /genies/{genie}/purge", Right.PURGE)
 def purge_genie(
     actor: Actor, genie: UUID, confirm: str = "", remove_backups: bool = False
 ) -> GenieView:
@@ -91,49 +96,57 @@ def purge_genie(
     return get_genie(actor, genie).model_copy(update=asked)
 
 
-@operation("POST /genies-in-bulk", "operator")
+@operation("POST /genies-in-bulk", Right.STOP, Right.START)
 def act_in_bulk(actor: Actor, action: Literal["stop", "restart"], genies: list[UUID]) -> Refusals:
     """Stop or restart several Genies. Those that are refused do not hold up the others."""
     return Refusals(refused=chats.in_bulk(actor, chats.BULK[action], genies))
 
 
-@operation("POST /genies/{genie}/ask", "operator")
+@operation("POST /genies/{genie}/ask", Right.ASK)
 def ask_genie(actor: Actor, genie: UUID, text: str) -> Text:
     """Run one headless turn."""
     return Text(text=sharing.ask(actor, genie, text))
 
 
-@operation("POST /genies/{genie}/password", "operator")
+@operation("POST /genies/{genie}/password", Right.OPEN)
 def reveal_password(actor: Actor, genie: UUID) -> Text:
     """Show the password of a Genie's own address and API. This is audited."""
     return Text(text=sharing.reveal_password(actor, genie))
 
 
-@operation("GET /genies/{genie}/log", "operator")
+@operation("GET /genies/{genie}/log", Right.INSPECT)
 def get_log(actor: Actor, genie: UUID, lines: Annotated[int, Field(gt=0, le=5000)] = 200) -> Text:
     """The container's last lines, with known secrets redacted."""
     return Text(text=observing.log(actor, genie, lines))
 
 
-@operation("GET /genies/{genie}/usage", "viewer")
+@operation("GET /genies/{genie}/usage", Right.SEE)
 def get_usage(actor: Actor, genie: UUID) -> UsageView:
     """Whether a Genie is busy, and its CPU, memory and data."""
     with transaction() as db:
-        found = overview.get(db, genie)
+        found = _seen(db, actor, genie)
     with waiting_rooms.READS.place(found.marquee.id):
         activity = observing.ask_activity(found) if found.chat.status == "running" else ""
     return UsageView.of(observing.usage(genie), activity=activity)
 
 
-@operation("GET /genies/{genie}/runs", "viewer")
+@operation("GET /genies/{genie}/runs", Right.SEE)
 def list_genie_runs(actor: Actor, genie: UUID) -> list[runs.Run]:
     """A Genie's playbook runs, newest first."""
     with transaction() as db:
+        _seen(db, actor, genie)
         return views.of_runs(db, actor, runs.latest(db, genie, runs.KEPT_PER_SUBJECT))
 
 
-@operation("GET /genies/{genie}/events", "viewer")
+@operation("GET /genies/{genie}/events", Right.SEE)
 def list_genie_events(actor: Actor, genie: UUID) -> list[events.Event]:
     """A Genie's history, newest first."""
     with transaction() as db:
+        _seen(db, actor, genie)
         return events.latest(db, genie, 200)
+
+
+def _seen(db: Db, actor: Actor, chat_id: UUID) -> overview.Genie:
+    genie = overview.get(db, chat_id)
+    actor.require(Right.SEE, genie.agent)
+    return genie

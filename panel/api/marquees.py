@@ -5,8 +5,8 @@ from uuid import UUID
 
 from fleet.agent_config import Registry
 from fleet.marquee_config import MarqueeConfig
+from fleet.policy import Actor, Right
 from fleet.providers import PROVIDERS
-from fleet.roles import Actor
 from fleet.store import marquees as stored
 from fleet.store.db import transaction
 from jobs.actions import availability, marquees
@@ -18,27 +18,27 @@ from panel.api.views import Done, MarqueeView
 Config = Annotated[dict[str, Any], some_fields_of(MarqueeConfig)]
 
 
-@operation("GET /marquees", "viewer")
+@operation("GET /marquees", Right.MONITOR)
 def list_marquees(actor: Actor) -> list[MarqueeView]:
     """List the Marquees."""
     with transaction() as db:
         return [views.of_marquee(db, each) for each in stored.every(db)]
 
 
-@operation("GET /marquees/{marquee}", "viewer")
+@operation("GET /marquees/{marquee}", Right.MONITOR, Right.MARQUEES)
 def get_marquee(actor: Actor, marquee: str) -> MarqueeView:
     """Show a Marquee."""
     with transaction() as db:
         return views.of_marquee(db, stored.named(db, marquee))
 
 
-@operation("POST /marquees", "admin")
+@operation("POST /marquees", Right.MARQUEES)
 def add_marquee(actor: Actor, config: Config) -> MarqueeView:
     """Add a Marquee and set it up. With an address and no `ssh_key`, a key is made."""
     return get_marquee(actor, marquees.add(actor, config).name)
 
 
-@operation("PATCH /marquees/{marquee}", "admin")
+@operation("PATCH /marquees/{marquee}", Right.MARQUEES)
 def change_marquee(
     actor: Actor,
     marquee: str,
@@ -56,47 +56,47 @@ def change_marquee(
     return get_marquee(actor, changed.name)
 
 
-@operation("DELETE /marquees/{marquee}", "admin")
+@operation("DELETE /marquees/{marquee}", Right.MARQUEES)
 def remove_marquee(actor: Actor, marquee: str, confirm: str = "") -> Done:
     """Forget a Marquee and its chats. Nothing on the host is stopped or deleted."""
     return Done(notice=" ".join(marquees.remove(actor, _id(marquee), confirm)))
 
 
-@operation("POST /marquees/{marquee}/setup", "admin")
+@operation("POST /marquees/{marquee}/setup", Right.MARQUEES)
 def set_up_marquee(actor: Actor, marquee: str) -> MarqueeView:
     """Set a Marquee up again."""
     marquees.set_up_again(actor, _id(marquee))
     return get_marquee(actor, marquee)
 
 
-@operation("POST /marquees/{marquee}/images", "admin")
+@operation("POST /marquees/{marquee}/images", Right.MARQUEES)
 def get_images(actor: Actor, marquee: str, providers: tuple[str, ...] = ()) -> MarqueeView:
     """Get or update runtime images: by default, every provider's."""
     marquees.set_up_again(actor, _id(marquee), providers or list(PROVIDERS))
     return get_marquee(actor, marquee)
 
 
-@operation("POST /marquees/{marquee}/checkup", "admin")
+@operation("POST /marquees/{marquee}/checkup", Right.MARQUEES)
 def check_marquee(actor: Actor, marquee: str) -> MarqueeView:
     """Test the connection. The findings are in `checkup` once `checkup_wanted` is false."""
     marquees.request_checkup(actor, _id(marquee))
     return get_marquee(actor, marquee)
 
 
-@operation("POST /marquees/{marquee}/trust", "admin")
+@operation("POST /marquees/{marquee}/trust", Right.MARQUEES)
 def trust_host_key(actor: Actor, marquee: str, fingerprint: str) -> MarqueeView:
     """Trust the changed host key that has this fingerprint."""
     marquees.trust_host_key(actor, _id(marquee), fingerprint)
     return get_marquee(actor, marquee)
 
 
-@operation("POST /marquees/{marquee}/token", "admin")
+@operation("POST /marquees/{marquee}/token", Right.MARQUEES)
 def new_report_token(actor: Actor, marquee: str) -> Text:
     """Make the token that can report this Marquee's infrastructure. The old one stops working."""
     return Text(text=availability.new_report_token(actor, _id(marquee)))
 
 
-@operation("PUT /marquees/{marquee}/infrastructure", "admin")
+@operation("PUT /marquees/{marquee}/infrastructure", Right.MARQUEES)
 def report_infrastructure(actor: Actor, marquee: str, state: str) -> availability.Report:
     """Report `present`, `empty` or `gone`. The Marquee's own report token will do for this."""
     return availability.report_infrastructure(actor, _id(marquee), state)

@@ -52,7 +52,9 @@ def _describe(operation: Operation, arguments: dict[str, Any], result: Any) -> d
     described: dict[str, Any] = {
         "operationId": operation.name,
         "summary": operation.function.__doc__,
-        "description": f"Takes the role {operation.role}.",
+        "description": f"Takes the role {operation.rights[0].standing.role}. "
+        f"A limited token needs: "
+        f"{' or '.join(operation.rights)}.",
         "tags": [operation.function.__module__.rpartition(".")[2]],
         "parameters": [
             {

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, WithJsonSchema, create_model
 
-from fleet.roles import Actor, Role
+from fleet.policy import Actor, Right
 from fleet.validation import Input, plainly
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -19,7 +19,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Operation:
     method: str
     path: str
-    role: Role
+    rights: tuple[Right, ...]  # any one of them will do; the action then checks the particulars
     function: Callable[..., Any]
 
     @property
@@ -49,7 +49,7 @@ class Operation:
 
     def call(self, actor: Actor, arguments: Mapping[str, Any]) -> Any:
         """From JSON values to JSON values."""
-        actor.require(self.role)
+        actor.require_any(*self.rights)
         with plainly():
             given = self.arguments.model_validate(arguments)
         return self.result.dump_python(self.function(actor, **dict(given)), mode="json")
@@ -58,10 +58,10 @@ class Operation:
 OPERATIONS: dict[str, Operation] = {}
 
 
-def operation(route: str, role: Role) -> Callable[[F], F]:
+def operation(route: str, *rights: Right) -> Callable[[F], F]:
     def register(function: F) -> F:
         method, path = route.split()
-        OPERATIONS[function.__name__] = Operation(method, path, role, function)
+        OPERATIONS[function.__name__] = Operation(method, path, rights, function)
         return function
 
     return register

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from fleet import ssh
 from fleet.checkup import Finding
-from fleet.roles import Actor
+from fleet.policy import Actor
 from fleet.store import access, images, marquees, runs
 from fleet.store.db import Db
 from fleet.store.images import Image

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from jobs.actions import users
+from jobs.actions import tokens, users
 from panel.app import create_app
 from tests.support.records import PASSWORD, USER, add_user, admin_id
 
@@ -49,7 +49,7 @@ def admin(app):
 
 @pytest.fixture
 def api(app):
-    return Api(app, users.add_token(USER, admin_id(), "test"))
+    return Api(app, tokens.add(USER, admin_id(), "test"))
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def person(app):
         user, browser = add_user(name, role), Browser(app)
         assert browser.log_in(name=name).location == "/"
         browser.user, browser.actor = user, user.actor
-        browser.api = Api(app, users.add_token(user.actor, user.id, "test"))
+        browser.api = Api(app, tokens.add(user.actor, user.id, "test"))
         return browser
 
     return make

@@ -1,12 +1,15 @@
 import pytest
 
+from fleet.store import installation
 from jobs.actions import availability, users
+from panel.app import create_app
 from tests.support.records import (
     PASSWORD,
     USER,
     add_agent,
     add_marquee,
     admin_id,
+    do,
     fresh,
     fresh_marquee,
     running_chat,
@@ -86,3 +89,53 @@ def test_a_websocket_needs_the_panels_own_origin(admin, origin):
     reply = admin.get(path, headers={"Upgrade": "websocket", "Connection": "upgrade", **origin})
 
     assert reply.status_code == 403
+
+
+def test_a_logout_ends_every_copy_of_the_cookie_and_no_other_session(app, admin, stranger):
+    thief = app.test_client()
+    thief.set_cookie("panel", admin.client.get_cookie("panel").value)
+    stranger.log_in()
+    assert thief.get("/").status_code == 200
+
+    admin.post("/logout")
+
+    assert (thief.get("/").location, stranger.get("/").status_code) == ("/login", 200)
+
+
+def test_a_session_ends_after_twelve_idle_hours(admin):
+    sql("UPDATE sessions SET used_at = now() - interval '11 hours'")
+    assert admin.get("/").status_code == 200
+    sql("UPDATE sessions SET used_at = used_at - interval '11 hours'")
+    assert admin.get("/").status_code == 200
+    sql("UPDATE sessions SET used_at = used_at - interval '13 hours'")
+    assert admin.get("/").location == "/login"
+
+
+@pytest.mark.parametrize(
+    ("peer", "secret", "believed"),
+    [
+        ("10.213.0.2", "", False),
+        ("10.213.0.2", "a guess", False),
+        ("10.213.0.2", "the real one", True),
+        ("127.0.0.1", "", True),
+    ],
+)
+def test_only_the_real_proxy_names_the_clients_address(store, configure, peer, secret, believed):
+    configure(behind_proxy=True)
+    app = create_app()
+    app.config["WTF_CSRF_ENABLED"] = False
+    secret = do(installation.get).proxy_secret if secret == "the real one" else secret
+
+    statuses = [
+        app.test_client()
+        .post(
+            "/login",
+            data={"name": "admin", "password": "a guess"},
+            headers={"X-Forwarded-For": f"192.0.2.{number}", "X-Genie-Proxy": secret},
+            environ_base={"REMOTE_ADDR": peer},
+        )
+        .status_code
+        for number in range(6)
+    ]
+
+    assert statuses == [401] * 5 + [401 if believed else 429]

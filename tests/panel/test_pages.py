@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 from fleet.outcome import Outcome
 from fleet.skills import Skill
 from fleet.store import agents, attachments, runs, transitions
-from jobs.actions import users
+from jobs.actions import tokens
 from jobs.actions.agents import MountedFile
 from jobs.playguard import alerts
 from tests.support.records import (
@@ -42,7 +42,7 @@ def test_markup_shows_as_text_and_no_secret_shows_at_all(admin):
         files=[MountedFile(name=MARKUP.replace("/", ""), content=b"")],
     )
     do(transitions.mark_failed, fresh(chat), failure)
-    users.add_token(USER, add_user(MARKUP, "operator").id, MARKUP)
+    tokens.add(USER, add_user(MARKUP, "operator").id, MARKUP)
     alerts.review()
 
     for path in (

@@ -1,10 +1,14 @@
 import re
+from urllib.parse import urlencode
 
 import pytest
 
+from fleet.agent_config import TOKENS, AgentConfig
 from fleet.outcome import Outcome
+from fleet.policy import Right
 from fleet.store import agents, runs, transitions
 from jobs.actions import sharing, users, vault
+from panel.api import OPERATIONS
 from tests.support.records import (
     USER,
     add_agent,
@@ -44,6 +48,47 @@ ROUTES = {
         trust_host_key new_report_token report_infrastructure add_user set_role remove_user
         list_events test_notifications backups.back_up_control_plane back_up_control_plane""",
 }
+# What a token that is limited to one operation gets past, beside what "see" lists.
+SCOPES = {
+    "see": """get_me get_ca list_agents find_agent get_agent list_genies find_genie get_genie
+        get_usage list_genie_runs list_genie_events list_backups get_copy contract""",
+    "monitor": "prometheus list_marquees get_marquee list_incidents list_runs get_run",
+    "account": "set_password list_tokens add_token revoke_token",
+    "add": "add_agent apply_fleet",
+    "vault": "list_secrets put_secret remove_secret set_platform_key",
+    "inspect": "get_log export_fleet",
+    "start": "start_genie restart_genie apply_now act_in_bulk",
+    "stop": "stop_genie act_in_bulk",
+    "ask": "ask_genie",
+    "open": "reveal_password",
+    "edit": "change_agent store_login begin_login continue_login end_login apply_fleet",
+    "backup": "back_up_genie",
+    "restore": "restore_genie move_genie",
+    "retain": "",
+    "share": "share_agent list_users",
+    "revoke": "revoke_agent",
+    "purge": "purge_genie delete_agent remove_backups",
+    "grant": "share_agent",
+    "marquees": """get_marquee add_marquee change_marquee remove_marquee set_up_marquee get_images
+        check_marquee trust_host_key new_report_token report_infrastructure apply_fleet""",
+    "users": """list_users add_user set_role remove_user set_password set_platform_key list_tokens
+        add_token revoke_token""",
+    "installation": "list_events test_notifications back_up_control_plane",
+}
+# Each field of an Agent, a change of it, and the lowest standing that may make that change.
+FIELDS = {
+    "teammate": {
+        **{"name": "critic", "auth": "oauth", "api_key": "sk-other", "oauth_token": "t"},
+        **{"prompt": "x", "env": {"A": "1"}, "model": "m", "model_url": "https://m.test"},
+        **{"route": "", "approval": "unattended", "image": "i", "cpus": 1, "memory_mb": 999},
+        **{"processes": 99, "mcp_servers": {"s": {"command": "c"}}, "github_token": "t"},
+        **{"gitea_token": "t", "git_name": "n", "git_email": "e", "git_user": "u"},
+        **{"git_url": "https://g.test/r", "git_host": "https://h.test", "git_token": "t"},
+    },
+    # Another provider drops the key, which is to revoke it.
+    "owner": {"backup_hours": 0.001, "backups_kept": 1, "provider": "gemini"},
+    "admin": {"github_installations": "22", "github_repositories": "acme/app, acme/secrets"},
+}
 NOBODYS = "00000000-0000-4000-8000-000000000000"
 
 
@@ -60,6 +105,7 @@ def every_route(app, browser, headers):
             send = browser.post if method == "POST" else getattr(browser.client, method.lower())
             with send(path, headers=headers | more) as reply:
                 says = "role" if "That takes the role" in reply.text else reply.location
+                says = "scope" if "This token is limited" in reply.text else says
                 name = rule.endpoint.removeprefix("machines.")
                 answers.setdefault(name, set()).add(says or reply.status_code)
     return answers
@@ -85,6 +131,86 @@ def test_every_route_refuses_too_low_a_role_and_no_other(app, person, role, abov
     assert refused == {name for higher in above for name in ROUTES[higher].split()}
     assert all(answers[name] == {"role"} for name in refused)
     assert not [name for name, seen in answers.items() if 500 in seen]
+
+
+@pytest.mark.parametrize("right", Right)
+def test_a_token_that_is_limited_to_one_operation_gets_past_no_other(app, stranger, api, right):
+    token = api("POST /api/tokens", name="ci", operations=[right]).json["text"]
+
+    answers = every_route(app, stranger, {"Authorization": f"Bearer {token}"})
+
+    passed = {
+        name for name in (*OPERATIONS, "prometheus", "contract") if answers[name] != {"scope"}
+    }
+    assert passed == set(f"{SCOPES['see']} {SCOPES[right]}".split())
+
+
+def test_a_token_that_is_limited_to_one_agent_learns_and_does_nothing_about_another(api):
+    marquee = add_marquee()
+    own, other = (running_chat(marquee, name) for name in ("own", "canary"))
+    copy = api(f"POST /api/genies/{other.id}/backup").json["id"]
+    token = api("POST /api/tokens", name="ci", agents=["Own"]).json["text"]
+    api.headers = {"Authorization": f"Bearer {token}"}
+    before = fresh(other), sql("SELECT count(*) FROM events")
+    arguments = {
+        **{"genie": other.id, "genies": [other.id], "copy_id": copy, "run": 1, "token": NOBODYS},
+        **dict.fromkeys(("name", "confirm"), "canary"),
+        **dict.fromkeys(("marquee", "to"), "mq1"),
+        **{"change": {}, "document": {"agents": {"canary": {}}}, "action": "stop", "text": "Hi"},
+        **{"file": "{}", "teammates": ["admin"]},
+    }
+
+    for name, operation in OPERATIONS.items():
+        fields = operation.arguments.model_fields
+        given = {key: value for key, value in arguments.items() if key in fields}
+        if "agent" in fields:
+            given["agent"] = other.agent_id if "agent" in operation.path_names else "canary"
+        in_path = {key: given.pop(key) for key in operation.path_names}
+        route = f"{operation.method} /api{operation.path.format(**in_path)}"
+        reply = api(route, **given) if operation.has_body else api(f"{route}?{urlencode(given)}")
+        assert "canary" not in reply.text.partition('"where"')[0], name
+        if name not in ("continue_login", "end_login", "remove_backups"):  # they name no Agent
+            is_a_list = name in ("list_agents", "list_genies", "export_fleet", "act_in_bulk")
+            harmless = is_a_list or name in ("get_me", "get_ca", "list_users")
+            assert reply.status_code == (200 if harmless else 403), name
+
+    assert (fresh(other), sql("SELECT count(*) FROM events")) == before
+    assert api(f"POST /api/genies/{own.id}/stop").json["wanted"] == "stop"
+    assert api("GET /metrics").status_code == 403
+
+
+@pytest.mark.parametrize("standing", FIELDS)
+def test_every_field_of_an_agent_takes_its_standing_and_no_more(person, standing):
+    assert {name for each in FIELDS.values() for name in each} == set(AgentConfig.model_fields)
+    someone = person("someone", "admin" if standing == "admin" else "operator")
+    granted = {"github_installations": "11", "github_repositories": "acme/app"}
+
+    for lowest, changes in FIELDS.items():
+        for name, value in changes.items():
+            agent = add_agent(f"with {name}", git_host="https://g.test", **granted)
+            sharing.share(USER, agent.id, ["someone"], "someone" if standing == "owner" else None)
+            allowed = list(FIELDS).index(lowest) <= list(FIELDS).index(standing)
+            by_file = {"agents": {agent.name: {name: value}}}
+
+            if name not in TOKENS:  # a fleet file takes those from the vault
+                applied = someone.api("POST /api/apply", document=by_file, dry_run=True)
+                assert applied.status_code == (200 if allowed else 403), (name, applied.text)
+            patched = someone.api(f"PATCH /api/agents/{agent.id}", change={"config": {name: value}})
+            assert patched.status_code == (200 if allowed else 403), (name, patched.text)
+            if not allowed:
+                assert someone.post(f"/agents/{agent.id}", {name: value}).status_code == 403
+                assert do(agents.get, agent.id).config() == agent.config()
+
+
+def test_only_an_admin_adds_an_agent_with_a_github_installation(person, api):
+    operator = person("operator", "operator")
+    config = {"name": "a", "provider": "claude-code", "github_installations": "11"}
+    named = config | {"github_repositories": "acme/app"}
+
+    assert operator.api("POST /api/agents", change={"config": named}).status_code == 403
+    assert "Name the repositories" in api("POST /api/agents", change={"config": config}).text
+    assert sql("SELECT FROM agents") == []
+    assert api("POST /api/agents", change={"config": named}).status_code == 200
 
 
 def test_a_session_is_no_token_and_a_token_is_no_session(admin, api):
@@ -132,7 +258,7 @@ def test_another_operator_sees_a_genie_and_can_do_nothing_with_it(person):
     assert fresh(chat) == before
 
 
-def test_a_teammate_opens_and_stops_but_neither_purges_nor_shares(person):
+def test_a_teammate_opens_and_stops_but_neither_purges_revokes_nor_shares(person):
     owner, mate = person("owner", "operator"), person("mate", "operator")
     chat = running_chat(add_marquee(), by=owner.actor)
     owner.post(f"/agents/{chat.agent_id}/access", {"teammate": "mate"})
@@ -140,6 +266,9 @@ def test_a_teammate_opens_and_stops_but_neither_purges_nor_shares(person):
     assert "ticket" in mate.post(f"/genies/{chat.id}/ticket").json
     assert mate.post(f"/genies/{chat.id}/purge", {"confirm": "reviewer"}).status_code == 403
     assert mate.post(f"/agents/{chat.agent_id}/access").status_code == 403
+    assert mate.post(f"/agents/{chat.agent_id}/revoke").status_code == 403
+    assert mate.api(f"POST /api/agents/{chat.agent_id}/revoke").status_code == 403
+    assert "Revoke its credentials" not in mate.get(f"/agents/{chat.agent_id}").text
     assert owner.post(f"/agents/{chat.agent_id}/access", {"owner": "mate"}).status_code == 403
     mate.post(f"/genies/{chat.id}/stop")
 
@@ -153,8 +282,9 @@ def test_losing_access_replaces_the_password_of_the_genies_that_were_opened(pers
         person("visitor", "admin" if loss == "no admin" else "operator"),
         add_marquee(),
     )
-    by = visitor.actor if loss == "handed over" else USER
-    opened, unopened = (running_chat(marquee, name, by=by) for name in ("opened", "unopened"))
+    opened, unopened = (running_chat(marquee, name) for name in ("opened", "unopened"))
+    for chat in (opened, unopened) if loss == "handed over" else ():
+        sharing.share(USER, chat.agent_id, [], "visitor")
     for chat in (opened, unopened) if loss in ("unshared", "demoted", "removed") else ():
         sharing.share(USER, chat.agent_id, ["visitor"])
     visitor.post(f"/genies/{opened.id}/ticket")

@@ -4,7 +4,7 @@ from click.testing import CliRunner
 from fleet import ssh
 from fleet.store import agents, attachments, chats, marquees
 from geniectl.main import main
-from jobs.actions import vault
+from jobs.actions import applying, vault
 from jobs.actions.agents import MountedFile
 from tests.support.records import API_KEY, USER, add_agent, add_user, do, sql
 
@@ -192,3 +192,20 @@ def test_a_typo_names_its_line_and_key_and_nothing_is_applied(save, right, typo,
 )
 def test_a_character_that_cannot_be_seen_is_named(save, text, cause):
     assert cause in ctl("apply", "-f", save(text), exit_code=1)
+
+
+def test_no_transaction_is_open_while_a_new_hosts_key_is_scanned(monkeypatch):
+    open_ones = []
+
+    def scan(address, port):
+        query = "SELECT query FROM pg_stat_activity WHERE state = 'idle in transaction'"
+        open_ones.extend(sql(query))
+        return ssh.public_half(ssh.new_key()).rpartition(" ")[0]
+
+    monkeypatch.setattr(ssh, "scan_host_key", scan)
+    host = {"root_domain": "far.test", "address": "127.0.0.9", "ssh_user": "deploy"}
+
+    applying.apply(USER, {"marquees": {"far": host}}, dry_run=False)
+
+    assert open_ones == []
+    assert sql("SELECT host_key <> '' FROM marquees WHERE name = 'far'") == [(True,)]

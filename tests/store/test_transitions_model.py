@@ -50,6 +50,12 @@ class Chat(RuleBasedStateMachine):
         assert self.now.status == {"error": "pending"}.get(before.status, before.status)
         assert self.now.has_work or not before.live
 
+    @rule(forget=st.booleans())
+    def a_credential_is_removed(self, forget):
+        before = self.now
+        transitions.take_down(self.db, before, USER, "removed", forget)
+        assert not before.live or (self.now.playbook, self.now.has_work) == ("stop", True)
+
     @rule(age=AGE, result=st.sampled_from(["ok", "ok", "temporary", "terminal"]))
     def a_job_ends(self, age, result):
         read, before = self.read(age), self.now

@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from fleet.outcome import Outcome
-from fleet.roles import Actor
+from fleet.policy import Actor
 from fleet.store import chats, events, marquees, runs, transitions, users
 from fleet.store.db import transaction
 from jobs.actions import agents as agent_actions

@@ -4,6 +4,7 @@ marquee_listen_address: ""
 marquee_firewall: true
 marquee_installation: hand
 marquee_panel_upstream: ""
+marquee_panel_secret_file: ""
 
 marquee_tls: own
 marquee_certificate_file: ""

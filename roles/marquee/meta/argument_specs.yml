@@ -44,6 +44,9 @@ argument_specs:
       marquee_panel_upstream:
         type: str
         description: A URL for Traefik to serve at panel.<root domain>.
+      marquee_panel_secret_file:
+        type: str
+        description: Set by the panel's jobs. Traefik shows this to the panel, to prove that it is the proxy.
       marquee_firewall:
         type: bool
         description: Keep Genies from link-local addresses. This needs sudo.

@@ -1,0 +1,33 @@
+"""Take a credential or a right away from running Genies at once.
+
+A redeploy would not do: it waits for a busy Genie, and if it fails the old container runs on.
+"""
+
+import secrets
+from collections.abc import Iterable
+from uuid import UUID
+
+from fleet import keys
+from fleet.policy import Actor
+from fleet.store import access, chats, transitions
+from fleet.store.chats import Chat
+from fleet.store.db import Db
+from jobs import copy_rules
+
+
+def take_down(db: Db, actor: Actor, chat: Chat, reason: str, forget: bool = False) -> None:
+    """Remove the container now, and deploy afterwards. `forget` also clears the data volume."""
+    if transitions.take_down(db, chat, actor, reason, forget):
+        copy_rules.cancel_backup(db, actor, chat, reason)
+
+
+def withdraw_credentials(db: Db, actor: Actor, agent_id: UUID, reason: str, forget: bool) -> None:
+    for chat in chats.of_agent(db, agent_id):
+        take_down(db, actor, chat, reason, forget)
+
+
+def replace_passwords(db: Db, actor: Actor, chat_ids: Iterable[UUID]) -> None:
+    for chat in chats.with_ids(db, sorted(chat_ids)):
+        access.forget_visits(db, chat.id)
+        transitions.set_password(db, chat, actor, keys.encrypt(secrets.token_urlsafe(24)))
+        take_down(db, actor, chat, "Someone lost access, so it restarts with a new password.")
