@@ -17,16 +17,9 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 
 from fleet import host_guard, restic, strict_yaml
-from fleet.providers import PROVIDERS
 from fleet.settings import MB
 from fleet.validation import plainly
 from jobs.plugin_base import GenieAction, HostCommandError, Result
-
-# Without the runtime's record of them, the next start writes the credentials afresh.
-LEFT_OUT = (
-    "./.genie/credentials.json",
-    *(f"./home/{path}" for provider in PROVIDERS.values() for path in provider.secret_paths),
-)
 
 
 class ActionModule(GenieAction):
@@ -43,14 +36,16 @@ class ActionModule(GenieAction):
         if args["action"] == "feed":
             self._feed(repository, args)
             return {"changed": True, "fed": True}
-        repository.save(args["marquee"], self._output(args))
-        kept = repository.forget((), self.read_genie(args["file"]).backups_kept)
-        listed = [vars(each) | {"taken_at": each.taken_at.isoformat()} for each in kept]
-        return {"changed": True, "facts": {"snapshot": kept[-1].id, "snapshots": listed}}
+        return self._save(repository, args)
+
+    def _save(self, repository: restic.Repository, args: dict[str, Any]) -> Result:
+        filing = restic.Filing(**args["filing"])
+        kept = self.read_genie(args["file"]).backups_kept
+        saved = repository.save(filing, self._output(args), kept, args["known_volumes"])
+        return {"changed": True, "facts": saved.facts(), "notices": saved.notices}
 
     def _output(self, args: dict[str, Any]) -> Iterator[bytes]:
-        excluded = [f"--exclude={path}" for path in LEFT_OUT]
-        with self._script(args["script"], "out", excluded) as script:
+        with self._script(args["script"], "out", args["arguments"]) as script:
             assert script.stdout
             size = 0
             while chunk := script.stdout.read(MB):

@@ -5,7 +5,7 @@ import uuid
 from dataclasses import asdict
 from typing import Any
 
-from fleet import funding, gate
+from fleet import funding, gate, volumes
 from fleet.errors import FleetError
 from fleet.genie_file import GenieFile
 from fleet.providers import PROVIDERS
@@ -42,6 +42,8 @@ class ActionModule(GenieAction):
             marquee = Marquee(**given)
         if args["purpose"] == "deploy":
             _check_deploy(genie, marquee, job)
+            if args["start_empty"] and str(args["confirm"]) != genie.name:
+                raise FleetError(f"To give its data up, set genie_chat_confirm to: {genie.name}")
         elif args["purpose"] == "purge":
             if str(args["confirm"]) != genie.name:
                 raise FleetError(f"To delete its data, set genie_chat_confirm to: {genie.name}")
@@ -61,11 +63,13 @@ class ActionModule(GenieAction):
         seconds = (
             settings().copy_seconds if args["purpose"] == "copy" else settings().deploy_seconds
         )
+        run = uuid.uuid4().hex
         attempt = {
             # The parts of one restore know each other by this.
             "copy": job.get("copy") or earlier.get("copy") or uuid.uuid4().hex,
             "target": asdict(target),
-            "run": uuid.uuid4().hex,
+            "run": run,
+            "volume": self._about_the_volume(args, run),
             "generation": job.get("generation", 0),
             "deadline": time.time() + seconds,
             "image": genie.image_name,
@@ -75,6 +79,19 @@ class ActionModule(GenieAction):
             "min_free_disk_mb": settings().min_free_disk_mb,
         }
         return {"ansible_facts": {"genie_attempt": attempt}}
+
+    def _about_the_volume(self, args: dict[str, Any], run: str) -> dict[str, str]:
+        """Give the variables of fleet/host_volumes.sh."""
+        expected = args["job"].get("volume", "")
+        # A hand run has only the host's name to file an unlabelled volume's snapshots under.
+        fresh = volumes.unlabelled(run if args["job"] else self.variables["inventory_hostname"])
+        return {
+            "expected_volume": expected,
+            "unlabelled_volume": expected if expected.startswith(volumes.UNLABELLED) else fresh,
+            "start_empty": "true" if args.get("start_empty") else "false",
+            "missing_text": volumes.MISSING,
+            "replaced_text": volumes.REPLACED,
+        }
 
 
 def _check_deploy(genie: GenieFile, marquee: Marquee, job: dict[str, Any]) -> None:

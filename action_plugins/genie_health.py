@@ -19,7 +19,12 @@ class ActionModule(GenieAction):
         endpoint = Endpoint(self.target.url, args["address"], ca)
         budget = min(settings().health_budget, self.seconds_left)
         try:
-            notices = health_wait.wait(endpoint, budget, lambda: self._look(args["state"]))
+            notices = health_wait.wait(
+                endpoint,
+                budget,
+                has_crashed=lambda: self._look(args["state"]) == "crashed",
+                answers_inside=lambda: self._look(args["answers"]) == "yes",
+            )
             result: Result = {"notices": notices}
         except StepError as error:
             # Here, before the lines are in any event or on any screen.

@@ -12,8 +12,8 @@
 
 The script gets $project, $container, $network, $volumes, $image, $folder, $run and the owner's
 ids as variables, and `arguments` as "$@". A claim also gets $engine, and a change
-$found_volumes. It may end with `refuse CAUSE MESSAGE`. With `report`,
-its output is JSON for the outcome's facts.
+$found_volumes and $volume_mark. It can use the functions of fleet/host_*.sh, and may end
+with `refuse CAUSE MESSAGE`. With `report`, its output is JSON for the outcome's facts.
 """
 
 import json

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fleet import images, render
+from fleet import images
 from fleet.agent_config import Registry
 from fleet.failures import Cause, StepError
 from fleet.providers import PROVIDERS, provider_named
@@ -18,11 +18,6 @@ from fleet.settings import MB, settings
 from jobs.plugin_base import GenieAction, HostCommandError, Result
 
 LISTING = "docker images --no-trunc --format '{{.Repository}}:{{.Tag}} {{.ID}}'"
-# The credentials come on stdin, and last only as long as the pull.
-PULL = """config=$(mktemp -d); trap 'rm -rf "$config"' EXIT; cat >"$config/config.json"
-engine=$(docker context inspect --format '{{.Endpoints.docker.Host}}')
-docker --config "$config" --host "$engine" pull "$1" && docker tag "$1" "$2" && docker rmi "$1"
-"""
 
 
 class ActionModule(GenieAction):
@@ -57,7 +52,8 @@ class ActionModule(GenieAction):
                 changes.append(self._task.check_mode or self._send(archive))
         for provider in map(provider_named, self.args["providers"]):
             pulling = self.args["repository"]
-            if provider.image in covered or (not pulling and self._is_current(provider)):
+            stays = provider.image in self.before and not self.args["update"]
+            if stays or provider.image in covered or (not pulling and self._is_current(provider)):
                 continue
             try:
                 get = self._pull if pulling else self._build
@@ -91,10 +87,10 @@ class ActionModule(GenieAction):
     def _pull(self, provider: Provider) -> bool:
         file = self.args["registries_file"]
         logins = [Registry(**each) for each in json.loads(Path(file).read_text())] if file else []
-        index = self.shell("docker info --format '{{.IndexServerAddress}}'")
         source = f"{self.args['repository']}:{provider.name}-latest"
-        command = shlex.join(["sh", "-c", PULL, "sh", source, provider.image])
-        self.stream(command, [render.docker_config(logins, index).encode()], f"Pulling {source}")
+        self.pull(source, logins)
+        self.shell(shlex.join(["docker", "tag", source, provider.image]))
+        self.shell(shlex.join(["docker", "rmi", source]))
         return True
 
     def _is_current(self, provider: Provider) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet import host_facts, host_prune, host_survey
+from fleet.host_guard import VOLUME_MARK
 from fleet.redaction import Redactor
 from jobs.plugin_base import GenieAction, Result
 
@@ -17,7 +18,7 @@ PROGRAMS = {
 
 class ActionModule(GenieAction):
     def perform(self, args: dict[str, Any]) -> Result:
-        request = {**args["request"], "dry": self._task.check_mode}
+        request = {**args["request"], "dry": self._task.check_mode, "mark_format": VOLUME_MARK}
         result = self.run_python(Path(PROGRAMS[args["name"]]), request)
         if result.get("failed"):
             return result

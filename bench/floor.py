@@ -23,6 +23,7 @@ from lab.marquee import SSH_USER, Marquee
 from lab.shell import background, run, wait_for
 
 HERE = Path(__file__).parent
+ROUTES = ".genie-fleet/edge/dynamic"
 ANSWER_AT_ONCE = """
 $SIG{TERM} = sub { exit };
 $server = IO::Socket::INET->new(LocalPort => 3000, Listen => 9);
@@ -78,7 +79,7 @@ class Floor:
             staging.gather(file, self.folder / "genie", recovery=False)
             (self.folder / "genie/fibe.yml").write_text(fibe.render(file, self.target))
         subnets = self.host.sh(f"cat /home/{SSH_USER}/.genie-fleet/edge/subnets")
-        host = render.HostFacts(os.cpu_count() or 1, 26, subnets, 0)
+        host = render.HostFacts(os.cpu_count() or 1, subnets, 0)
         compose = yaml.safe_load(render.compose(file, self.target, host))
         service = compose["services"]["genie"]
         del service["healthcheck"]
@@ -91,6 +92,11 @@ class Floor:
             ]
             del service["volumes"], compose["volumes"]
         (self.folder / "compose.yml").write_text(yaml.safe_dump(compose))
+        project, url = self.target.project, f"http://{self.target.container}.:3000"
+        router = {"rule": f"Host(`{self.target.host_name}`)", "service": project, "tls": {}}
+        backend = {"loadBalancer": {"servers": [{"url": url}]}}
+        route = {"http": {"routers": {project: router}, "services": {project: backend}}}
+        (self.folder / "route.yml").write_text(yaml.safe_dump(route))
 
     def by_script(self) -> float:
         variables = {
@@ -133,7 +139,7 @@ class Floor:
             docker rm --force {self.target.container}
             docker network disconnect {self.target.network} genie-traefik || true
             docker network rm --force {self.target.network}
-            rm -rf {home}/{self.remote}
+            rm -rf {home}/{self.remote} {home}/{ROUTES}/floor-{self.target.project}.yml
             runuser -u {SSH_USER} -- mkdir -p {home}/{self.remote}""")
 
 

@@ -4,7 +4,8 @@ set -eu
 ssh="ssh -F none -S $SOCKET"
 rsync --recursive --rsh="$ssh" "$FOLDER/" "host:floor/$PROJECT/a/b/c/"
 $ssh host "docker compose -p $PROJECT -f floor/$PROJECT/a/b/c/compose.yml up -d --force-recreate &&
-    docker network connect ${PROJECT}_default genie-traefik" 2>/dev/null
+    docker network connect ${PROJECT}_default genie-traefik &&
+    mv floor/$PROJECT/a/b/c/route.yml .genie-fleet/edge/dynamic/floor-$PROJECT.yml" 2>/dev/null
 until curl --fail --silent --max-time 0.5 --cacert "$CA" --connect-to "::$ADDRESS:" \
     "$URL/api/health" >/dev/null; do
     sleep 0.05

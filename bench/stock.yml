@@ -25,6 +25,12 @@
       ansible.builtin.command: docker network connect {{ project }}_default genie-traefik
       changed_when: true
 
+    - name: Write the route
+      ansible.builtin.copy:
+        src: "{{ folder }}/route.yml"
+        dest: .genie-fleet/edge/dynamic/floor-{{ project }}.yml
+        mode: "0644"
+
     - name: Wait for health
       ansible.builtin.uri:
         url: https://127.0.0.1:{{ port }}/api/health

@@ -171,3 +171,15 @@ def check_limits(skill_count: int, file_sizes: Sequence[int]) -> None:
     if sum(file_sizes) > limits.max_total_file_bytes:
         total = limits.max_total_file_bytes / MB
         raise FleetError(f"An Agent's mounted files can total at most {total:g} MB.")
+
+
+def env_lines(text: str, origin: str = "Environment") -> dict[str, str]:
+    """Read NAME=value lines. Values are taken as typed; empty lines and # comments are skipped."""
+    env = {}
+    for number, line in enumerate(text.replace("\r\n", "\n").split("\n"), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            name, equals, value = line.partition("=")
+            if not equals:
+                raise FleetError(f"{origin}, line {number}: write NAME=value.")
+            env[name] = value
+    return env

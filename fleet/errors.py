@@ -23,6 +23,10 @@ class ThrottledError(FleetError):
     pass
 
 
+class UnconfirmedError(FleetError):
+    """The same request is accepted with the Agent's name typed out."""
+
+
 class BusyError(FleetError):
     """Too many requests of this kind are waiting. The same request may succeed soon."""
 

@@ -14,6 +14,7 @@ class Cause(StrEnum):
 
     BAD_INPUT = "bad-input"
     CRASHED = "crashed"
+    DATA_MISSING = "data-missing"
     DOWNLOAD = "download"
     FOREIGN_PROJECT = "foreign-project"
     HAS_DATA = "has-data"

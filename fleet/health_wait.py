@@ -11,18 +11,23 @@ STILL_ISSUING = "The certificate is still issuing."
 LOOK_EVERY_SECONDS = 3
 
 
-def wait(endpoint: Endpoint, budget: float, container_state: Callable[[], str]) -> list[str]:
-    """Returns notices. `container_state` gives Docker's health status, or "crashed"."""
+def wait(
+    endpoint: Endpoint,
+    budget: float,
+    has_crashed: Callable[[], bool],
+    answers_inside: Callable[[], bool],
+) -> list[str]:
+    """Poll until it is healthy, and return notices. The two callables look on the host."""
     started = last_look = time.monotonic()
     while (answer := probe(endpoint)).health != Health.HEALTHY:
         waited = time.monotonic() - started
         if waited > budget:
-            if answer.health == Health.TLS_ERROR and container_state() == "healthy":
+            if answer.health == Health.TLS_ERROR and answers_inside():
                 return [STILL_ISSUING]
             message = f"{endpoint.url} was not healthy in {budget:.0f} s ({answer.detail})."
             raise StepError(Cause.UNHEALTHY, message)
         if time.monotonic() - last_look > LOOK_EVERY_SECONDS:
-            if container_state() == "crashed":
+            if has_crashed():
                 raise StepError(Cause.CRASHED, "The container exited soon after it started.")
             last_look = time.monotonic()
         time.sleep(min(2, max(0.025, waited / 10)))

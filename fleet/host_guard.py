@@ -6,6 +6,7 @@ Its state is in ~/.genie-fleet:
     locks/<agent>           held during every change, and inherited by the command
     generations/<chat>      the newest generation seen and the run that brought it; outlives a purge
     incomplete/<agent>      there while the data volume holds a restore that is not verified
+    volumes/<agent>         the mark and identity of the data volume that it had, until a purge
     projects/<project>/     owner.json, and the files of its deploys
 """
 
@@ -26,7 +27,11 @@ from typing import Any
 
 STATE = Path.home() / ".genie-fleet"
 TIMED_OUT = 124
-VOLUME = '{{.Name}} {{.Label "genie-fleet.installation"}}'
+VOLUME_MARK = (
+    '{{or (.Label "genie-fleet.volume") (and (.Label "genie-fleet.installation") "first") '
+    '"by-hand"}}'
+)
+VOLUME = "{{.Name}} " + VOLUME_MARK + ' {{.Label "genie-fleet.installation"}}'
 ENGINE = "{{.NCPU}} {{.ServerVersion}} {{.IndexServerAddress}} {{.DockerRootDir}}"
 STREAM_BEGINS = b"genie-fleet-stream\n"
 LATER_STEPS = ("change", "touch")
@@ -164,9 +169,15 @@ class Guard:
         finally:
             for listing in listings:
                 listing.kill()
-        volumes = dict(line.split(" ", 1) for line in found[3])
+        rows = [line.split(" ", 2) for line in found[3]]
+        volumes = {name: installation for name, _, installation in rows}
+        mark = "".join(
+            mark for name, mark, _ in rows if name == f"genie-{self.owner['agent']}-data"
+        )
         engine = "".join(line for lines in found[4:] for line in lines)
-        self.request["variables"].update(found_volumes=" ".join(volumes), engine=engine)
+        self.request["variables"].update(
+            found_volumes=" ".join(volumes), volume_mark=mark, engine=engine
+        )
         # A volume without our label was made by hand under our name, as when data is restored.
         return found[0] | found[1] | found[2], set(volumes.values()) - {""}
 

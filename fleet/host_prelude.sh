@@ -9,6 +9,7 @@ staged() {
 }
 # Before `compose down`, or the network outlives it, or a stopped Traefik cannot start again.
 detach() {
+  drop_route "$project"
   docker stop "$container" >/dev/null 2>&1 || true  # first, so that open requests end and not hang
   docker network disconnect --force "$network" genie-traefik 2>/dev/null || true
   rm -rf "$state/sockets/$chat"

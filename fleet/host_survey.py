@@ -37,7 +37,7 @@ def docker(*arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.CompletedProcess(command, 127, "", str(error))
 
 
-def survey(suspects: dict[str, str], https_port: int) -> dict[str, Any]:
+def survey(suspects: dict[str, str], https_port: int, mark_format: str) -> dict[str, Any]:
     """`suspects` gives the host name of each chat that is to be looked at closely."""
     listing = docker("ps", "--all", "--quiet", "--filter", f"label={CHAT_LABEL}")
     if listing.returncode:
@@ -54,6 +54,7 @@ def survey(suspects: dict[str, str], https_port: int) -> dict[str, Any]:
     return {
         "containers": containers,
         "projects": projects(),
+        "volumes": data_volumes(mark_format),
         "tls_reason": tls_reason(),
         "free_disk_mb": free_disk_mb(),
     }
@@ -97,8 +98,9 @@ def look_closely(container: dict[str, Any], host_name: str, https_port: int) -> 
     if container["state"] == "running":
         curl = ("curl", "--fail", "--silent", "--noproxy", "*", "--max-time", "2")
         inside = docker("exec", container["name"], *curl, "http://127.0.0.1:3000/api/health")
-        container["answers"] = inside.returncode == 0
-        container["routed"] = container["answers"] and is_routed(host_name, https_port)
+        # At its process limit a container can run no curl, and its server may still answer.
+        container["routed"] = is_routed(host_name, https_port)
+        container["answers"] = container["routed"] or inside.returncode == 0
 
 
 def is_routed(host_name: str, port: int) -> bool:
@@ -114,11 +116,21 @@ def is_routed(host_name: str, port: int) -> bool:
         return False
 
 
-def projects() -> list[dict[str, str]]:
+def data_volumes(mark_format: str) -> dict[str, str] | None:
+    """Give each data volume's mark by its Agent's id, or None if Docker did not say."""
+    listing = docker("volume", "ls", "--format", "{{.Name}} " + mark_format)
+    found = re.findall(r"^genie-(\S+)-data (\S+)$", listing.stdout, re.MULTILINE)
+    return None if listing.returncode else dict(found)
+
+
+def projects() -> list[dict[str, Any]]:
     found = []
     for claim in sorted(PROJECTS.glob("*/owner.json")):
         with contextlib.suppress(OSError, ValueError):
-            found.append({"name": claim.parent.name, **json.loads(claim.read_text())})
+            name = claim.parent.name
+            route = PROJECTS.parent / f"edge/dynamic/route-{name}.yml"
+            lost_route = (claim.parent / "live").exists() and not route.exists()
+            found.append({"name": name, "lost_route": lost_route, **json.loads(claim.read_text())})
     return found
 
 
@@ -135,5 +147,5 @@ def tls_reason() -> str:
 
 
 def main(request: dict[str, Any]) -> None:
-    found = survey(request["suspects"], int(request["https_port"]))
+    found = survey(request["suspects"], int(request["https_port"]), request["mark_format"])
     print("\n" + json.dumps({"rc": 0, "stdout": json.dumps({"survey": found})}))

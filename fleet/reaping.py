@@ -6,19 +6,13 @@ from dataclasses import dataclass
 from fleet import slots
 from fleet.survey import Project
 
-_SLOTS = {slots.project_name(slot): slot for slot in range(len(slots.NAMES))}
-
-
-@dataclass(frozen=True)
-class Orphan:
-    project: Project
-    slot: int
+SLOTS = {slots.project_name(slot): slot for slot in range(len(slots.NAMES))}
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    orphans: list[Orphan]
-    unknown: list[str]  # made by this installation, but later than what its database knows
+    orphans: list[Project]
+    unknown: list[Project]  # made by this installation, but later than what its database knows
 
 
 def sort_out(
@@ -31,13 +25,11 @@ def sort_out(
     rowless = [
         project
         for project in projects
-        if project.installation == installation and project.chat not in with_rows
+        if project.installation == installation
+        and project.chat not in with_rows
+        and project.name in SLOTS
     ]
     return Verdicts(
-        [
-            Orphan(each, _SLOTS[each.name])
-            for each in rowless
-            if each.chat in issued and each.name in _SLOTS
-        ],
-        [each.name for each in rowless if each.chat not in issued],
+        [each for each in rowless if each.chat in issued],
+        [each for each in rowless if each.chat not in issued],
     )

@@ -8,7 +8,7 @@ from fleet.survey import Container, Survey
 from fleet.target import Target
 
 TIMEOUTS_FOR_A_LOOK = 3
-# Traefik needs a moment to learn its routes, and Docker one to tell it of a healthy container.
+# Traefik needs a moment to read its routes, and a container one to start its server.
 SETTLING_SECONDS = 15
 RESTARTS_OF_A_CRASH_LOOP = 3
 
@@ -70,6 +70,8 @@ def smallest_repair(target: Target, probe: Probe, survey: Survey, others_answer:
         return Repair(Remedy.MEND_TRAEFIK, "Traefik was down.")
     if target.network not in traefik.networks:
         return Repair(Remedy.MEND_TRAEFIK, "Traefik was detached from its network.")
+    if any(each.lost_route for each in survey.projects if each.chat == target.chat):
+        return Repair(Remedy.MEND_TRAEFIK, "A route was missing.")
     if container.routed:
         reason = "It answers on its Marquee, but not from the control plane. Check DNS and routes."
         return Repair(Remedy.NOTICE, reason)
@@ -86,12 +88,7 @@ def _unrouted(
     if not container.answers and container.restarts >= RESTARTS_OF_A_CRASH_LOOP:
         return Repair(Remedy.REDEPLOY, "Its container keeps exiting.", crashed=True)
     settling = min(container.seconds_up, traefik.seconds_up) < SETTLING_SECONDS
-    # Traefik routes again after the next passing check, so a Genie that answers only has to wait.
-    if (
-        settling
-        or container.health == "starting"
-        or (container.answers and container.health != "healthy")
-    ):
+    if settling or (container.health == "starting" and not container.answers):
         return Repair(Remedy.NONE)
     if container.answers and not others_answer:
         return Repair(Remedy.RESTART_TRAEFIK, "Traefik routed nothing.")

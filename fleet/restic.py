@@ -3,11 +3,12 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
@@ -15,13 +16,19 @@ from urllib.parse import quote, unquote
 
 from pydantic import Field
 
+from fleet import retention, volumes
 from fleet.errors import FleetError, NotFoundError
 from fleet.failures import Cause, StepError
 from fleet.settings import MB, settings
 from fleet.validation import Input
 
 STREAM = "data"
-NO_REPOSITORY = ("Is there a repository at the following location", "repository does not exist")
+# restic asks "Is there a repository?" after any error, a 403 too. Only these mean that there is
+# none. The exit code is from restic 0.17.
+NO_REPOSITORY_EXIT = 10
+NO_REPOSITORY = re.compile(
+    r"unable to open config file: .*(no such file or directory|does not exist)", re.IGNORECASE
+)
 
 
 class Store(Input):
@@ -46,14 +53,56 @@ class Store(Input):
 
 
 @dataclass(frozen=True)
+class Filing:
+    """What a snapshot is filed under. The Marquee's name is only there to be shown."""
+
+    marquee: str
+    volume: str
+    marquee_id: str = ""
+    by_teammate: bool = False
+
+    def options(self) -> list[str]:
+        tags = [f"volume={self.volume}"]
+        tags += [f"marquee={self.marquee_id}"] if self.marquee_id else []
+        tags += ["by=teammate"] if self.by_teammate else []
+        return [f"--host={quote(self.marquee)}", *(f"--tag={tag}" for tag in tags)]
+
+
+@dataclass(frozen=True)
 class Snapshot:
     id: str
     marquee: str
     taken_at: datetime
     bytes: int
+    volume: str
+    marquee_id: str = ""
+    by_teammate: bool = False
+
+
+@dataclass(frozen=True)
+class Stock:
+    """What a repository holds after a change."""
+
+    snapshots: list[Snapshot]
+    removed: list[str]
+    saved: str = ""
+    notices: list[str] = field(default_factory=list)
+
+    def facts(self) -> dict[str, Any]:
+        listed = [vars(each) | {"taken_at": each.taken_at.isoformat()} for each in self.snapshots]
+        saved = {"snapshot": self.saved} if self.saved else {}
+        return {"snapshots": listed, "removed_snapshots": self.removed, **saved}
 
 
 class WrongPasswordError(FleetError):
+    pass
+
+
+class NoRepositoryError(StepError):
+    pass
+
+
+class LockedError(StepError):
     pass
 
 
@@ -66,21 +115,8 @@ class Repository:
         self._env = passed_on | store.env | {"RESTIC_PASSWORD": store.password}
 
     def snapshots(self) -> list[Snapshot]:
-        """The complete ones, oldest first. restic also keeps a stream that merely broke off."""
-        return sorted(
-            (
-                Snapshot(
-                    each["id"],
-                    unquote(each["hostname"]),
-                    datetime.fromisoformat(each["time"]),
-                    int(tag[6:]),
-                )
-                for each in self._listed() or ()
-                for tag in each.get("tags") or ()
-                if tag.startswith("bytes=")
-            ),
-            key=lambda each: each.taken_at,
-        )
+        """List the complete ones, oldest first."""
+        return _complete(self._listed() or [], {})
 
     def find(self, prefix: str) -> Snapshot:
         """With no prefix, the newest."""
@@ -91,15 +127,37 @@ class Repository:
             )
         return found[-1]
 
-    def save(self, marquee: str, chunks: Iterable[bytes]) -> None:
-        """Complete only if `chunks` ends without raising."""
-        if self._listed() is None:
+    def save(
+        self,
+        filing: Filing,
+        chunks: Iterable[bytes],
+        kept: int,
+        known_volumes: Mapping[str, str] = {},
+    ) -> Stock:
+        """Save a snapshot, which is complete only if `chunks` ends well, and thin its series.
+
+        `known_volumes` files the snapshots of format 1, which have no tag for their volume.
+        """
+        if self._unlock() is None:
             if Path(self._where).is_absolute():
                 with _as_trouble():
                     Path(self._where).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._run("init")
+        untagged = self._write(filing, chunks)
+        listed = self._listed() or []
+        # Tagging has given it another id. The newest may be another's, if clocks differ.
+        [saved] = _complete([s for s in listed if s.get("original", "").startswith(untagged)], {})
+        complete = _complete(listed, known_volumes)
+        surplus = [each.id for each in retention.pushed_out(complete, saved, kept)]
+        try:
+            return replace(self._remove(listed, surplus, "--quiet"), saved=saved.id)
+        except StepError as error:
+            notice = f"It is saved, but older snapshots were not removed. {error}"
+            return Stock(self.snapshots(), surplus, saved.id, [notice])
+
+    def _write(self, filing: Filing, chunks: Iterable[bytes]) -> str:
         size = 0
-        arguments = ("--stdin", f"--stdin-filename={STREAM}", f"--host={quote(marquee)}")
+        arguments = ("--stdin", f"--stdin-filename={STREAM}", *filing.options())
         with tempfile.TemporaryFile() as output:
             with self._started(
                 "backup", "--json", "--quiet", *arguments, stdin=subprocess.PIPE, stdout=output
@@ -111,8 +169,9 @@ class Repository:
                         size += len(chunk)
                     restic.stdin.close()
             output.seek(0)
-            saved = json.loads(output.read().splitlines()[-1])["snapshot_id"]
+            saved: str = json.loads(output.read().splitlines()[-1])["snapshot_id"]
         self._exclusively("tag", f"--add=bytes={size}", saved)
+        return saved
 
     def read(self, snapshot: str) -> Iterator[bytes]:
         with self._started(
@@ -122,18 +181,20 @@ class Repository:
             while chunk := stream.read(MB):
                 yield chunk
 
-    def forget(self, doomed: Sequence[str], kept: int | None = None) -> list[Snapshot]:
-        """Also what broke off, and all but `kept` of each Marquee's. Returns the rest."""
-        complete = self.snapshots()
-        doomed = [*doomed, *(surplus(complete, kept) if kept else ())]
-        staying = [each for each in complete if each.id not in doomed]
-        if going := {each["id"] for each in self._last_listed or ()} - {
-            each.id for each in staying
-        }:
-            self._exclusively(
-                "forget", "--prune", "--max-unused=0" if not kept else "--quiet", *going
-            )
-        return staying
+    def forget(self, doomed: Sequence[str]) -> Stock:
+        listed, folder = self._listed(), Path(self._where).parent
+        if listed is None and folder.is_absolute() and not any(folder.glob("*")):
+            message = f"{folder} is missing or empty, so nothing was removed. Is its disk mounted?"
+            raise StepError(Cause.REPOSITORY, message)
+        return self._remove(listed or [], doomed, "--max-unused=0")
+
+    def _remove(self, listed: list[dict[str, Any]], doomed: Sequence[str], option: str) -> Stock:
+        """Remove these, and the streams that broke off."""
+        staying = [each for each in _complete(listed, {}) if each.id not in doomed]
+        ours = {each["id"] for each in listed if each["paths"] == [f"/{STREAM}"]}
+        if going := ours - {each.id for each in staying}:
+            self._exclusively("forget", "--prune", option, *going)
+        return Stock(staying, list(doomed))
 
     def add_password(self, password: str) -> None:
         with tempfile.NamedTemporaryFile("w") as file:
@@ -142,24 +203,30 @@ class Repository:
             self._run("key", "add", f"--new-password-file={file.name}")
 
     def _listed(self) -> list[dict[str, Any]] | None:
+        said = self._if_it_exists("snapshots", "--json", "--no-lock")
+        return None if said is None else json.loads(said) or []
+
+    def _unlock(self) -> bytes | None:
+        """Remove stale locks: those of a dead process of this machine, or 30 minutes old."""
+        return self._if_it_exists("unlock")
+
+    def _if_it_exists(self, *arguments: str) -> bytes | None:
         try:
-            self._last_listed = json.loads(self._run("snapshots", "--json", "--no-lock")) or []
-        except StepError as error:
-            if not any(words in str(error) for words in NO_REPOSITORY):
-                raise
-            self._last_listed = None
-        listed: list[dict[str, Any]] | None = self._last_listed
-        return listed
+            return self._run(*arguments)
+        except NoRepositoryError:
+            return None
 
     def _exclusively(self, *arguments: str) -> None:
-        try:
-            self._run(*arguments)
-        except StepError as error:
-            if "already locked" not in str(error):
-                raise
-            # Work on one Agent's backups never overlaps, so the lock is of a run that was killed.
-            self._run("unlock", "--remove-all")
-            self._run(*arguments)
+        """Run a command that needs the repository alone. A live lock is waited for, briefly."""
+        deadline = time.monotonic() + settings().repository_lock_seconds
+        while True:
+            try:
+                self._run(*arguments)
+                return
+            except LockedError:
+                if time.monotonic() > deadline:
+                    raise
+            self._unlock()
 
     def _run(self, *arguments: str) -> bytes:
         with self._started(*arguments, stdout=subprocess.PIPE) as restic:
@@ -187,15 +254,23 @@ class Repository:
         if restic.returncode:
             lines = [line for line in said.splitlines() if line.strip() and "\t" not in line]
             summary = " ".join(dict.fromkeys([*lines[:2], *lines[-2:]]))[:700]
-            raise StepError(Cause.REPOSITORY, f"The backup repository failed: {summary}")
+            kind = LockedError if "already locked" in said else StepError
+            if restic.returncode == NO_REPOSITORY_EXIT or NO_REPOSITORY.search(said):
+                kind = NoRepositoryError
+            raise kind(Cause.REPOSITORY, f"The backup repository failed: {summary}")
 
 
-def surplus(snapshots: Sequence[Snapshot], kept: int) -> list[str]:
-    """For each Marquee apart, so that a new and empty Genie cannot push out a lost host's."""
-    by_marquee = defaultdict(list)
-    for each in sorted(snapshots, key=lambda each: each.taken_at):
-        by_marquee[each.marquee].append(each.id)
-    return [each for ids in by_marquee.values() for each in ids[:-kept]]
+def _complete(listed: list[dict[str, Any]], known_volumes: Mapping[str, str]) -> list[Snapshot]:
+    """Pick the complete snapshots, oldest first. restic also keeps a stream that broke off."""
+    found = []
+    for each in listed:
+        tags = dict(tag.partition("=")[::2] for tag in each.get("tags") or ())
+        if "bytes" in tags:
+            name, taken_at = unquote(each["hostname"]), datetime.fromisoformat(each["time"])
+            volume = tags.get("volume") or known_volumes.get(each["id"], volumes.unlabelled(name))
+            filed = volume, tags.get("marquee", ""), tags.get("by") == "teammate"
+            found.append(Snapshot(each["id"], name, taken_at, int(tags["bytes"]), *filed))
+    return sorted(found, key=lambda each: each.taken_at)
 
 
 @contextlib.contextmanager

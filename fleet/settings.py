@@ -69,7 +69,7 @@ class Settings(BaseSettings):
     backup_s3_secret: str = Field("", repr=False)
     backup_s3_region: str = ""
     # How often the control plane's own database is backed up. 0 means only when asked.
-    control_plane_backup_hours: float = Field(0, ge=0)
+    control_plane_backup_hours: float = Field(24, ge=0)
     control_plane_backups_kept: PositiveInt = 14
     # How many chats can be deployed at once.
     workers: PositiveInt = 4
@@ -105,6 +105,8 @@ class Settings(BaseSettings):
     # The limit of each part of a backup or restore, and how long its stream may stand still.
     copy_seconds: PositiveFloat = 12 * 3600
     copy_stall_seconds: PositiveFloat = 60
+    # How long a backup or a removal waits for someone else to finish with the repository.
+    repository_lock_seconds: PositiveFloat = 30
     # How long a started Genie has to answer. Dev mode allows four times as long.
     health_wait_seconds: PositiveFloat = 90
     dev_mode: bool = False

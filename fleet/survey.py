@@ -26,12 +26,14 @@ class Project(BaseModel):
     installation: str
     chat: str
     agent: str
+    lost_route: bool = False  # it is deployed, and its route's file is gone
 
 
 class Survey(BaseModel):
     docker_problem: str = ""
     containers: list[Container] = []
     projects: list[Project] = []
+    volumes: dict[str, str] | None = None  # each data volume's mark, by its Agent's id
     tls_reason: str = ""
     free_disk_mb: int | None = None
 

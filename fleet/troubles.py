@@ -12,6 +12,7 @@ from fleet.store.overview import Genie
 
 TITLES = {
     "terminal-error": "Failed",
+    "data-missing": "Data missing",
     "crash-loop": "Keeps crashing",
     "silent-host": "Not answering",
     "quiesce": "Genies stopped",
@@ -37,9 +38,11 @@ class Trouble:
 
 def of_genie(genie: Genie) -> Iterator[Trouble]:
     chat = genie.chat
+    if chat.data_problem:
+        yield Trouble("data-missing", chat.id, chat.data_problem)
     if not chat.live:
         return
-    if chat.failed_generation == chat.generation:
+    if chat.failed_generation == chat.generation and not chat.data_problem:
         yield Trouble("terminal-error", chat.id, chat.detail or "Its last deploy failed.")
     elif chat.has_work:
         yield Trouble("terminal-error", chat.id, "")

@@ -8,7 +8,7 @@ import click
 
 from fleet import fleet_file, mcp_config, texts
 from fleet import skills as skill_sources
-from fleet.agent_config import TOKENS, check_limits
+from fleet.agent_config import TOKENS, check_limits, env_lines
 from fleet.errors import FleetError
 from fleet.providers import PROVIDERS
 from fleet.settings import settings
@@ -26,6 +26,7 @@ _config = options.several(
     click.option("--link", "links", multiple=True, metavar="TOKEN=ENTRY", help=_LINK_HELP),
     click.option("--prompt-file", type=options.FILE, help="The main prompt."),
     click.option("--env", multiple=True, metavar="K=V", help="An environment variable."),
+    click.option("--env-file", type=options.FILE, help="K=V lines, for values that are secret."),
     click.option("--file", "files", **_FILES, help="A file to mount in the workspace."),
     click.option("--file-url", "urls", multiple=True, metavar="NAME=URL", help="One to download."),
     click.option("--skill", "skills", **_FILES, help="A SKILL.md, or a folder or zip with one."),
@@ -48,7 +49,7 @@ _config = options.several(
     click.option("--memory-mb", metavar="NUMBER"),
     click.option("--processes", metavar="NUMBER"),
     click.option("--backup-hours", metavar="NUMBER", help="Between backups. 0 means no schedule."),
-    click.option("--backups-kept", metavar="NUMBER", help="From each Marquee. By default, 7."),
+    click.option("--backups-kept", metavar="NUMBER", help="Of each volume. By default, 7."),
     options.as_json,
 )
 
@@ -76,10 +77,12 @@ def add(**typed: Any) -> None:
 @click.option("--enable-skill", **_NAMES)
 @click.option("--disable-skill", **_NAMES)
 @click.option("--remove-skill", **_NAMES)
+@options.confirm
 @options.wait
-def set_(current: str, wait: bool, **typed: Any) -> None:
+def set_(current: str, confirm: str, wait: bool, **typed: Any) -> None:
     """Change an Agent. Its running Genies are redeployed once they are idle."""
-    _report(call("change_agent", agent=id_of(current), change=_change(**typed)), wait)
+    change = _change(**typed) | {"confirm": confirm}
+    _report(call("change_agent", agent=id_of(current), change=change), wait)
 
 
 @agent.command()
@@ -155,6 +158,7 @@ def _change(
     api_key_stdin: bool,
     prompt_file: Path | None,
     env: tuple[str, ...],
+    env_file: Path | None,
     files: tuple[Path, ...],
     urls: tuple[str, ...],
     skills: tuple[Path, ...],
@@ -174,6 +178,7 @@ def _change(
         fields["api_key"] = options.secret_from_stdin("API key")
     servers = mcp_config.parse(texts.read_text(mcp_file), str(mcp_file)) if mcp_file else {}
     check_limits(len(skills), [path.stat().st_size for path in files if path.is_file()])
+    from_file = env_lines(texts.read_text(env_file), str(env_file)) if env_file else {}
     mounted = [
         {
             "name": path.name,
@@ -183,7 +188,7 @@ def _change(
     ]
     return {
         "config": options.given(**fields),
-        "env": {**dict.fromkeys(unset_env), **dict(_pairs("--env", env))},
+        "env": {**dict.fromkeys(unset_env), **from_file, **dict(_pairs("--env", env))},
         "skills": [PackedSkill.of(skill_sources.read(p)).model_dump(mode="json") for p in skills],
         "skills_enabled": {
             **dict.fromkeys(enable_skill, True),

@@ -24,10 +24,12 @@ some_genies = options.several(
 
 @click.command()
 @one_genie
+@click.option("--empty", is_flag=True, help="Even if its data volume is gone. Takes --confirm.")
+@options.confirm
 @options.wait
-def start(name: str, on: str | None, wait: bool) -> None:
+def start(name: str, on: str | None, empty: bool, confirm: str, wait: bool) -> None:
     """Start an Agent on a Marquee. Changes nothing if it runs already."""
-    started = call("start_genie", agent=name, marquee=on)
+    started = call("start_genie", agent=name, marquee=on, empty=empty, confirm=confirm)
     output.note(started["notice"])
     _report([started], wait)
 

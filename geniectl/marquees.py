@@ -140,6 +140,43 @@ def remove(name: str, confirm: str) -> None:
 
 @marquee.command()
 @_one
+def leftovers(name: str) -> None:
+    """List its projects from before a removal, or newer than a restored database."""
+    found = call("list_leftovers", marquee=name)
+    output.listing(found, "project", "name", "running", "wanted", "detail")
+
+
+@marquee.command("stop-leftover")
+@_one
+@click.argument("project", type=options.TEXT)
+@options.wait
+def stop_leftover(name: str, project: str, wait: bool) -> None:
+    """Remove a leftover project's container and credentials. Its data is kept."""
+    _end_leftover("stop_leftover", name, project, wait)
+
+
+@marquee.command("purge-leftover")
+@_one
+@click.argument("project", type=options.TEXT)
+@options.confirm
+@options.wait
+def purge_leftover(name: str, project: str, confirm: str, wait: bool) -> None:
+    """Remove a leftover project and DELETE its data."""
+    _end_leftover("purge_leftover", name, project, wait, confirm=confirm)
+
+
+def _end_leftover(operation: str, name: str, project: str, wait: bool, **more: str) -> None:
+    found = [each for each in call("list_leftovers", marquee=name) if each["project"] == project]
+    if not found:
+        raise FleetError(f"{project} is not left over on {name}. See `geniectl marquee leftovers`.")
+    done = call(operation, leftover=found[0]["id"], **more)
+    if wait:
+        waiting.for_leftover(name, found[0]["id"])
+    output.result(done)
+
+
+@marquee.command()
+@_one
 def token(name: str) -> None:
     """Print a new token that can report this Marquee's state. The old one stops working."""
     made = call("new_report_token", marquee=name)

@@ -80,3 +80,13 @@ def for_setup(name: str) -> Json:
         if marquee["setup_attempts"]:
             raise StillOwedError(marquee["setup_detail"])
     return marquee
+
+
+def for_leftover(marquee: str, leftover_id: str) -> None:
+    while found := [x for x in call("list_leftovers", marquee=marquee) if x["id"] == leftover_id]:
+        [leftover] = found
+        if leftover["detail"]:
+            raise (StillOwedError if leftover["wanted"] else FleetError)(leftover["detail"])
+        if not leftover["wanted"]:
+            return
+        time.sleep(POLL_SECONDS)

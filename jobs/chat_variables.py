@@ -19,18 +19,29 @@ def prepare(db: Db, genie: Genie, session: Session, minted: credentials.Minted) 
     if chat.playbook == "deploy":
         variables = _naming(_whole(db, genie, session, minted), genie, session)
         variables["genie_chat_job"]["siblings"] = [str(c.id) for c in chats.of_agent(db, agent.id)]
-        return variables | {"marquee_ca_file": session.write("ca.pem", genie.endpoint.ca)}
+        return variables | {
+            "marquee_ca_file": session.write("ca.pem", genie.endpoint.ca),
+            "genie_chat_start_empty": chat.start_empty,
+            "genie_chat_confirm": unsafe(agent.name if chat.start_empty else ""),
+        }
+    variables = without_secrets(genie, session)
+    if chat.data_problem or chat.incomplete:
+        variables["genie_chat_job"]["volume"] = ""  # its user knows, and purges whatever is there
     # Funding was checked when a purge was accepted, and a stop needs none.
-    return without_secrets(genie, session) | {
+    return variables | {
         "genie_chat_forget_credentials": chat.forget_credentials,
         "genie_chat_confirm": unsafe(agent.name if chat.playbook == "purge" else ""),
         "marquee_funded": True,
     }
 
 
-def without_secrets(genie: Genie, session: Session) -> dict[str, Any]:
+def without_secrets(genie: Genie, session: Session, pulling: bool = False) -> dict[str, Any]:
+    """Name the Genie and no more. A run that may pull its image also gets the registry logins."""
     kept = ("id", "name", "provider", "image", "backups_kept")
     identity = {name: getattr(genie.agent, name) for name in kept}
+    if pulling:
+        identity["registries"] = registries = genie.marquee.config().registries
+        session.redactor.add(*(each.password for each in registries))
     return _naming(GenieFile.model_validate(identity | {"slot": genie.chat.slot}), genie, session)
 
 
@@ -41,6 +52,7 @@ def _naming(file: GenieFile, genie: Genie, session: Session) -> dict[str, Any]:
             "installation": str(genie.installation.id),
             "chat": str(genie.chat.id),
             "generation": genie.chat.generation,
+            "volume": genie.chat.volume,
             "agent_status": genie.agent.current_status,
             "recovery": bool(genie.chat.recovery_action),
         },

@@ -5,10 +5,11 @@ Its repository opens with the encryption key, so that the keys are all that must
 
 import contextlib
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
@@ -16,6 +17,7 @@ from fleet import keys, restic
 from fleet.errors import FleetError
 from fleet.outcome import Outcome
 from fleet.settings import MB, settings
+from fleet.store import backups, installation
 from fleet.store.db import column, database_url, transaction
 
 NAME = "control-plane"
@@ -25,9 +27,13 @@ def save() -> Outcome:
     repository, opened_by = _open()
     if opened_by != keys.listed()[0]:
         repository.add_password(keys.listed()[0])
-    repository.save(NAME, _dump())
-    kept = repository.forget((), settings().control_plane_backups_kept)
-    return Outcome(result="ok", facts={"snapshot": kept[-1].id, "snapshots": list(map(vars, kept))})
+    with transaction() as db:
+        this = installation.get(db).id
+        known = backups.volumes_of(db, this)
+    # Under its id, so that a new and empty installation never pushes out the lost one's backups.
+    filing = restic.Filing(NAME, str(this))
+    saved = repository.save(filing, _dump(), settings().control_plane_backups_kept, known)
+    return Outcome(result="ok", facts=saved.facts(), notices=saved.notices)
 
 
 def snapshots() -> list[restic.Snapshot]:
@@ -41,16 +47,31 @@ def restore(prefix: str) -> restic.Snapshot:
             raise FleetError(
                 "The database is not empty, and is never overwritten. Restore into a new one."
             )
+        server_settings = set(column(db, "SELECT name FROM pg_settings"))
     repository = _open()[0]
     snapshot = repository.find(prefix)
-    options = ("--single-transaction", "--exit-on-error", "--no-owner", "--no-acl")
-    with _postgres("pg_restore", *options, stdin=subprocess.PIPE) as restoring:
-        assert restoring.stdin
-        with contextlib.suppress(BrokenPipeError):  # its exit code says why
-            for chunk in repository.read(snapshot.id):
-                restoring.stdin.write(chunk)
-            restoring.stdin.close()
+    with tempfile.TemporaryFile() as dump:
+        dump.writelines(repository.read(snapshot.id))
+        dump.seek(0)
+        _load(dump, server_settings)
     return snapshot
+
+
+def _load(dump: IO[bytes], server_settings: set[str]) -> None:
+    """Run the dump as a script, since a newer pg_restore sets what an older server rejects."""
+    # The script has its own BEGIN and COMMIT, so one that breaks off leaves nothing.
+    options = ("--single-transaction", "--no-owner", "--no-acl", "--file=-")
+    running = ("--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", f"--output={os.devnull}")
+    with (
+        _postgres("pg_restore", *options, stdin=dump, stdout=subprocess.PIPE) as script,
+        _postgres("psql", *running, *_database(), stdin=subprocess.PIPE) as psql,
+    ):
+        assert script.stdout and psql.stdin
+        with contextlib.suppress(BrokenPipeError), psql.stdin:  # its exit code says why
+            for line in script.stdout:
+                setting = re.fullmatch(rb"SET (\w+) = 0;\n", line)
+                if not setting or setting[1].decode() in server_settings:
+                    psql.stdin.write(line)
 
 
 def _open() -> tuple[restic.Repository, str]:
@@ -65,18 +86,25 @@ def _open() -> tuple[restic.Repository, str]:
 
 
 def _dump() -> Iterator[bytes]:
-    # Not compressed, or nothing would be stored only once.
-    with _postgres("pg_dump", "--format=custom", "--compress=0", stdout=subprocess.PIPE) as dumping:
+    # Not compressed, or nothing would be stored only once. A restore brings no session back.
+    options = ("--format=custom", "--compress=0", "--exclude-table-data=sessions", *_database())
+    with _postgres("pg_dump", *options, stdout=subprocess.PIPE) as dumping:
         assert dumping.stdout
         while chunk := dumping.stdout.read(MB):
             yield chunk
 
 
+def _database() -> list[str]:
+    parts: dict[str, Any] = conninfo_to_dict(database_url())
+    parts.pop("password", None)  # it goes in the environment
+    return ["--no-password", f"--dbname={make_conninfo(**parts)}"]
+
+
 @contextlib.contextmanager
 def _postgres(program: str, *options: str, **pipes: Any) -> Iterator[subprocess.Popen[bytes]]:
     parts: dict[str, Any] = conninfo_to_dict(database_url())
-    password = {"PGPASSWORD": parts.pop("password")} if "password" in parts else {}
-    command = [program, *options, "--no-password", f"--dbname={make_conninfo(**parts)}"]
+    password = {"PGPASSWORD": parts["password"]} if "password" in parts else {}
+    command = [program, *options]
     with tempfile.TemporaryFile() as errors:
         try:
             process = subprocess.Popen(command, env=os.environ | password, stderr=errors, **pipes)

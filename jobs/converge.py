@@ -16,12 +16,13 @@ from fleet.failures import Cause
 from fleet.outcome import Outcome
 from fleet.providers import PROVIDERS
 from fleet.settings import settings
-from fleet.store import agents, chats, overview, runs, transitions
+from fleet.store import agents, chats, leftovers, overview, runs, transitions
 from fleet.store.db import DATABASE_AWAY, Db, transaction
 from fleet.store.overview import Genie
 from jobs import availability, chat_variables, credentials, links, lock, playbooks, queues
 
 log = logging.getLogger(__name__)
+RESTORED = "The database was restored"
 # No cause means that a Docker command failed.
 HOST_MAY_BE_AT_FAULT = ("", Cause.LOW_DISK, Cause.TRAEFIK_DOWN, Cause.UNHEALTHY)
 
@@ -58,7 +59,7 @@ def _held_back(genie: Genie) -> bool:
     if chat.wanted == "purge":
         with transaction() as db:
             if not transitions.purge_was_confirmed_here(db, chat):
-                _withdraw_purge(db, genie)
+                _withdraw_purge(db, genie, RESTORED)
                 return True
     elif chat.drift_since:
         waited = (datetime.now(UTC) - chat.drift_since).total_seconds()
@@ -147,19 +148,23 @@ def _let_the_others_go(genie: Genie) -> None:
 def _record(db: Db, genie: Genie, outcome: Outcome) -> None:
     chat = genie.chat
     deploying = chat.playbook == "deploy"
+    if outcome.cause == Cause.DATA_MISSING and chat.wanted == "purge":
+        _withdraw_purge(db, genie, "The volume is not the one that it was confirmed for")
+    note_volume(db, chat, outcome)
     if outcome.result == "cancelled" or outcome.cause == Cause.SUPERSEDED:
         return
     if outcome.result == "ok":
         if deploying:
             image = genie.agent.image or PROVIDERS[genie.agent.provider].image
             transitions.mark_running(db, chat, outcome, image)
+            leftovers.drop_replaced(db, chat.agent_id, chat.marquee_id, outcome.facts["volume"])
         elif chat.wanted == "run" and not chat.quiesced:
             transitions.mark_forgotten(db, chat)
         else:
             transitions.mark_stopped(db, chat)
     elif outcome.cause == Cause.STALE_GENERATION:
         if chat.wanted == "purge":
-            _withdraw_purge(db, genie, outcome.facts["host_generation"])
+            _withdraw_purge(db, genie, RESTORED, outcome.facts["host_generation"])
         else:
             transitions.catch_up(db, chat, outcome.facts["host_generation"])
     elif deploying and outcome.cause == Cause.FOREIGN_PROJECT and not chat.compose:
@@ -173,6 +178,14 @@ def _record(db: Db, genie: Genie, outcome: Outcome) -> None:
             transitions.note_crash_loop(db, retrying)
 
 
+def note_volume(db: Db, chat: chats.Chat, outcome: Outcome) -> None:
+    """Record what a run learned of the data volume, however the run ended."""
+    if outcome.cause == Cause.DATA_MISSING:
+        transitions.note_data_problem(db, chat, outcome.reason)
+    elif volume := outcome.facts.get("volume"):
+        transitions.set_volume(db, chat, volume)
+
+
 def _move_on(db: Db, chat: chats.Chat, outcome: Outcome) -> None:
     try:
         with db.transaction():
@@ -183,7 +196,8 @@ def _move_on(db: Db, chat: chats.Chat, outcome: Outcome) -> None:
         transitions.mark_failed(db, chat, outcome)
 
 
-def _withdraw_purge(db: Db, genie: Genie, host_generation: int = 0) -> None:
+def _withdraw_purge(db: Db, genie: Genie, why: str, host_generation: int = 0) -> None:
     agent = agents.get(db, genie.agent.id, "FOR UPDATE")
-    if transitions.withdraw_purge(db, genie.chat, host_generation) and agent.status == "deleting":
+    withdrawn = transitions.withdraw_purge(db, genie.chat, why, host_generation)
+    if withdrawn and agent.status == "deleting":
         agents.wipe_credentials(db, agent.id, "revoked")

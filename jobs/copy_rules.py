@@ -41,10 +41,18 @@ def make_way(db: Db, actor: Actor, chat: Chat, purging: bool) -> None:
     is_target = chat.id == copy.target_id
     if copy.kind == "move" and purging and not (is_target and copy.verified):
         raise FleetError("Nothing was deleted: this Genie is being moved. Wait, or stop it first.")
+    if purging:
+        check_no_backup(copy)
     if copy.verified and not purging:
         copies.advance(db, copy, start_target=False)
     elif purging or copy.kind != "backup" or chat.live:
         end(db, actor, copy, "cancelled", "A stop or purge took its place.", resume=is_target)
+
+
+def check_no_backup(copy: Copy | None) -> None:
+    """Refuse to delete data while it is backed up, which may be for that very reason."""
+    if copy and copy.kind == "backup":
+        raise FleetError("Nothing was deleted: a backup of it is under way. Wait for that.")
 
 
 def cancel_backup(db: Db, actor: Actor, chat: Chat, reason: str) -> None:

@@ -14,10 +14,20 @@ from uuid import UUID
 
 from fleet import restic
 from fleet.errors import FleetError, NotFoundError
-from fleet.failures import TEMPORARY_CAUSES, StepError, backoff_seconds
+from fleet.failures import TEMPORARY_CAUSES, Cause, StepError, backoff_seconds
 from fleet.outcome import Outcome
 from fleet.settings import settings
-from fleet.store import backups, chats, copies, installation, logins, overview, runs, transitions
+from fleet.store import (
+    backups,
+    chats,
+    copies,
+    events,
+    installation,
+    logins,
+    overview,
+    runs,
+    transitions,
+)
 from fleet.store.copies import Copy
 from fleet.store.db import DATABASE_AWAY, Db, database_identity, transaction
 from fleet.store.events import JOB
@@ -73,6 +83,8 @@ def _record(db: Db, copy: Copy, outcome: Outcome) -> None:
         return _complete_stage(db, copy, outcome)
     if outcome.result == "cancelled":
         copies.advance(db, copy, attempts=copy.attempts - 1)
+    elif outcome.cause == Cause.DATA_MISSING:  # even a verified copy is of no use once it is gone
+        copy_rules.end(db, JOB, copy, "failed", outcome.reason, resume=True)
     elif copy.verified or (outcome.result == "temporary" and copy.attempts < MOST_ATTEMPTS):
         wait = timedelta(seconds=backoff_seconds(copy.attempts - 1))
         copies.advance(db, copy, detail=outcome.reason, next_try_at=datetime.now(UTC) + wait)
@@ -84,7 +96,10 @@ def _record(db: Db, copy: Copy, outcome: Outcome) -> None:
 def _complete_stage(db: Db, copy: Copy, outcome: Outcome) -> None:
     if "snapshots" in outcome.facts:
         listed = [restic.Snapshot(**each) for each in outcome.facts["snapshots"]]
-        backups.mirror(db, copy.repository_id, listed)
+        gone = backups.mirror(db, copy.repository_id, listed)
+        if vanished := sorted(set(gone) - set(outcome.facts["removed_snapshots"])):
+            detail = f"No longer in the repository: {', '.join(each[:8] for each in vanished)}."
+            events.record(db, JOB, "backups-vanished", copy.repository_id, detail)
     stages = copies.STAGES[copy.kind]
     following = next(iter(stages[stages.index(copy.stage) + 1 :]), copy.stage)
     snapshots = [outcome.facts["snapshot"]] if "snapshot" in outcome.facts else copy.snapshots
@@ -103,7 +118,7 @@ def _complete_stage(db: Db, copy: Copy, outcome: Outcome) -> None:
         logins.move(db, source.agent_id, source.marquee_id, target.marquee_id)
     elif following == copy.stage:
         detail = f"Snapshot {snapshots[0][:8]}." if snapshots and copy.kind != "forget" else ""
-        copy_rules.end(db, JOB, now, "done", detail)
+        copy_rules.end(db, JOB, now, "done", " ".join([detail, *outcome.notices]).strip())
         if target:
             transitions.set_incomplete(db, target, False)
         if target and now.start_target:
@@ -129,6 +144,7 @@ def _play(copy: Copy, chat_id: UUID | None, playbook: str, **variables: Any) -> 
     with _holding(chat_id) as held:
         with transaction() as db:
             genie, store = overview.get(db, chat_id), store_of(db)
+            known_volumes = backups.volumes_of(db, copy.repository_id)
             run = runs.begin(db, chat_id, playbook, genie.chat.generation)
         follow = playbooks.follow(run, held)
 
@@ -143,24 +159,29 @@ def _play(copy: Copy, chat_id: UUID | None, playbook: str, **variables: Any) -> 
 
         with playbooks.session(genie.marquee) as session:
             session.redactor.add(*store.secrets())
-            variables |= chat_variables.without_secrets(genie, session)
+            variables |= chat_variables.without_secrets(genie, session, copy.stage == "check")
             variables["genie_chat_backups_file"] = session.write(
                 "store.yml", json.dumps(store.model_dump(), ensure_ascii=False)
             )
             variables["genie_chat_job"] |= {
                 "copy": str(copy.id),
                 "marquee": unsafe(genie.marquee.name),
+                "marquee_id": str(genie.marquee.id),
+                "by_teammate": copy.by_teammate,
+                "known_volumes": known_volumes,
                 "repository": str(copy.repository_id),
             }
             outcome = session.play(playbook, variables, keep_going, settings().copy_seconds)
         with transaction() as db:
             runs.save(db, run, outcome, session.log)
+            converge.note_volume(db, genie.chat, outcome)
     return outcome
 
 
 def _restore(copy: Copy) -> Outcome:
+    is_move_check = (copy.kind, copy.stage) == ("move", "check")
     parts = {
-        "genie_chat_restore_parts": [copy.stage],
+        "genie_chat_restore_parts": ["check", "image"] if is_move_check else [copy.stage],
         "genie_chat_snapshot": unsafe("".join(copy.snapshots)),
     }
     return _play(copy, copy.target_id, "restore", **parts)
@@ -180,9 +201,7 @@ def _holding(chat_id: UUID) -> Iterator[lock.Lock]:
 def _forget(copy: Copy) -> Outcome:
     with transaction() as db:
         repository = restic.Repository(store_of(db), str(copy.repository_id))
-    return Outcome(
-        result="ok", facts={"snapshots": list(map(vars, repository.forget(copy.snapshots)))}
-    )
+    return Outcome(result="ok", facts=repository.forget(copy.snapshots).facts())
 
 
 def store_of(db: Db) -> restic.Store:

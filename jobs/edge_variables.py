@@ -59,6 +59,7 @@ def of_images(session: Session, marquee: Marquee) -> dict[str, Any]:
             unsafe(str(path)) for path in sorted(settings().images_dir.glob("*.tar"))
         ],
         "marquee_image_providers": marquee.providers,
+        "marquee_update_images": marquee.images_wanted,
         "marquee_image_repository": settings().image_repository,
         "marquee_registries_file": session.write(
             "registries.json", json.dumps([each.model_dump() for each in registries])

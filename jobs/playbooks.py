@@ -32,7 +32,7 @@ FOLDER_PREFIX = "genie-run-"
 PASSED_ON = ("HOME", "PATH", "TMPDIR", "USER", "SSL_CERT_FILE", "DOCKER_HOST", "DOCKER_CONTEXT")
 SETTINGS_PASSED_ON = {
     *("base_image", "mana_url", "fibe_mcp_url", "gitea_mcp_url", "github_mcp_url"),
-    *("copy_seconds", "copy_stall_seconds"),
+    *("copy_seconds", "copy_stall_seconds", "repository_lock_seconds"),
     *("deploy_seconds", "dev_mode", "health_wait_seconds", "probe_seconds", "min_free_disk_mb"),
     *("max_text_bytes", "max_skills", "max_file_bytes", "max_files", "max_total_file_bytes"),
 }

@@ -17,14 +17,21 @@ from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
-from fleet import genie_file, host_guard, texts
+from fleet import genie_file, host_guard, render, texts
+from fleet.agent_config import Registry
 from fleet.errors import FleetError
 from fleet.failures import Cause, StepError
+from fleet.providers import PROVIDERS
 from fleet.settings import settings
 from fleet.target import BY_HAND, Target
 from jobs import processes
 
 Result = dict[str, Any]
+# The credentials come on stdin, and last only as long as the pull.
+PULL = """config=$(mktemp -d); trap 'rm -rf "$config"' EXIT; cat >"$config/config.json"
+engine=$(docker context inspect --format '{{.Endpoints.docker.Host}}')
+docker --config "$config" --host "$engine" pull "$1"
+"""
 
 
 def as_result(reply: dict[str, Any]) -> Result:
@@ -32,6 +39,31 @@ def as_result(reply: dict[str, Any]) -> Result:
         details: Result = {key: reply[key] for key in ("cause", "host_generation") if key in reply}
         return {"failed": True, "rc": reply["rc"], "msg": reply["stderr"], **details}
     return {"stdout": reply["stdout"]}
+
+
+def prelude(*names: str) -> str:
+    """Read the shell functions of fleet/host_NAME.sh."""
+    folder = Path(host_guard.__file__).parent
+    return "".join((folder / f"host_{name}.sh").read_text() for name in names)
+
+
+def _volume_tools(script: str) -> dict[str, str]:
+    """Give a script the programs that it runs inside the data volume, if it names them."""
+    paths = [f"home/{path}" for each in PROVIDERS.values() for path in each.secret_paths]
+    secret_files = {
+        # Without the runtime's record of them, the next start writes the credentials afresh.
+        "paths": [*paths, ".genie/credentials.json"],
+        "settings": {
+            f"home/{file}": keys
+            for each in PROVIDERS.values()
+            for file, keys in each.secret_settings.items()
+        },
+    }
+    tools = {"secret_files": json.dumps(secret_files)}
+    for name in ("volume_secrets", "volume_unpack"):
+        if f"${name}" in script:
+            tools[name] = Path(host_guard.__file__).with_name(f"{name}.py").read_text()
+    return tools
 
 
 def _source(program: Path, request: dict[str, Any]) -> str:
@@ -117,7 +149,7 @@ class GenieAction(ActionBase):
         return {
             "mode": mode,
             "dry": self._task.check_mode,
-            "prelude": Path(host_guard.__file__).with_name("host_prelude.sh").read_text(),
+            "prelude": prelude("routes", "prelude", "volumes"),
             "script": script,
             "arguments": list(map(str, arguments)),
             "owner": target.owner,
@@ -130,8 +162,13 @@ class GenieAction(ActionBase):
             "seconds": min(self.seconds_left, 60) if mode == "look" else self.seconds_left,
             "variables": {
                 **target.owner,
-                **{name: getattr(target, name) for name in ("project", "container", "network")},
+                **{
+                    name: getattr(target, name)
+                    for name in ("project", "container", "network", "host_name")
+                },
                 **{name: attempt[name] for name in ("image", "run", "copy")},
+                **attempt["volume"],
+                **_volume_tools(script),
                 "volumes": " ".join(target.volumes),
             },
         }
@@ -213,6 +250,11 @@ class GenieAction(ActionBase):
         if process.returncode:
             raise HostCommandError(rc=process.returncode, stderr=output[-2000:])
         return "\n".join(answer)
+
+    def pull(self, image: str, logins: Sequence[Registry]) -> None:
+        index = self.shell("docker info --format '{{.IndexServerAddress}}'")
+        config = render.docker_config(logins, index).encode()
+        self.stream(shlex.join(["sh", "-c", PULL, "sh", image]), [config], f"Pulling {image}")
 
     def run_local(self, command: Sequence[str], seconds: float, **options: Any) -> Result:
         """Run rsync or ssh, and report as a task would."""

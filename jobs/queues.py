@@ -115,6 +115,16 @@ def enqueue_login(attempt_id: UUID, *arguments: object) -> None:
         enqueue_once(CHATS, f"login:{attempt_id}", function, *map(str, (attempt_id, *arguments)))
 
 
+def enqueue_reap(marquee_id: UUID) -> None:
+    with _or_at_the_next_tick():
+        enqueue_once(SETUPS, f"reap:{marquee_id}", "jobs.playguard.reaper.reap", str(marquee_id))
+
+
+def enqueue_leftovers(marquee_id: UUID) -> None:
+    with _or_at_the_next_tick():
+        enqueue_once(TEARDOWNS, f"leftovers:{marquee_id}", "jobs.leftovers.settle", str(marquee_id))
+
+
 def enqueue_sign_outs() -> None:
     with _or_at_the_next_tick():
         enqueue_once(TEARDOWNS, "sign-outs", "jobs.sign_outs.tell_genies", first=True)

@@ -6,7 +6,7 @@ import time
 from redis import RedisError
 
 from fleet.settings import settings
-from fleet.store import chats, copies, duties, marquees, sessions
+from fleet.store import chats, copies, duties, leftovers, marquees, sessions
 from fleet.store.db import DATABASE_AWAY, transaction
 from jobs import queues
 from jobs.actions.agents import finish_deletions
@@ -29,7 +29,9 @@ def tick() -> None:
         due_setups, due_chats = marquees.setups_due(db), chats.due(db)
         due_checkups, due_copies = marquees.checkups_due(db), copies.due(db)
         due_duties = [duty.name for duty in duties.every(db) if duty.due]
-        untold = sessions.untold_chats(db)
+        untold, left = sessions.untold_chats(db), {each.marquee_id for each in leftovers.due(db)}
+    for marquee_id in filter(None, left):
+        queues.enqueue_leftovers(marquee_id)
     if untold:
         queues.enqueue_sign_outs()
     for name in due_duties:

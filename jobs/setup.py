@@ -6,7 +6,7 @@ from fleet.errors import FleetError
 from fleet.failures import backoff_seconds
 from fleet.keys import MissingKeyError
 from fleet.outcome import Outcome
-from fleet.store import chats, events, images, marquees, runs, transitions
+from fleet.store import events, images, leftovers, marquees, runs
 from fleet.store.db import Db, transaction
 from fleet.store.events import JOB
 from fleet.store.marquees import Marquee
@@ -38,8 +38,10 @@ def set_up(marquee_id: str) -> None:
         with transaction() as db:
             runs.save(db, run, outcome, log)
             _record(db, marquee, outcome)
-            current = marquees.get(db, marquee.id)
+            current, seeking = marquees.get(db, marquee.id), leftovers.any_unplaced(db)
         if current.setup == "ready":
+            if seeking and not marquee.ever_ready:  # it may be a host that was removed
+                queues.enqueue_reap(marquee.id)
             certificate_watch.watch(current)
 
 
@@ -57,6 +59,3 @@ def _record(db: Db, marquee: Marquee, outcome: Outcome) -> None:
         availability.retry_chats(db, JOB, marquee.id, "The Marquee was set up.")
         if problem := outcome.facts.get("cname_problem"):
             certificate_watch.await_cname(db, marquee.id, problem)
-        for chat in chats.on_marquee(db, marquee.id):
-            if chat.compose and ("certresolver" in chat.compose) != (marquee.tls == "per-name"):
-                transitions.stamp_drift(db, chat, JOB, "Changed: TLS mode.")

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from fleet import keys
 from fleet.policy import Actor
-from fleet.store import access, chats, transitions
+from fleet.store import access, chats, leftovers, transitions
 from fleet.store.chats import Chat
 from fleet.store.db import Db
 from jobs import copy_rules
@@ -22,6 +22,7 @@ def take_down(db: Db, actor: Actor, chat: Chat, reason: str, forget: bool = Fals
 
 
 def withdraw_credentials(db: Db, actor: Actor, agent_id: UUID, reason: str, forget: bool) -> None:
+    leftovers.request_stops(db, agent_id)
     for chat in chats.of_agent(db, agent_id):
         take_down(db, actor, chat, reason, forget)
 

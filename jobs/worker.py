@@ -14,6 +14,7 @@ from jobs import (  # noqa: F401
     checkup,
     converge,
     copying,
+    leftovers,
     login_container,
     playbooks,
     pulse,

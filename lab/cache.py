@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from lab.shell import progress
+from lab.shell import progress, run
 
 KEPT_VERSIONS = 3
 
@@ -38,3 +38,13 @@ def cached(name: str, inputs: Iterable[str | bytes], build: Callable[[Path], Non
         for old in sorted(versions.iterdir(), key=os.path.getmtime)[:-KEPT_VERSIONS]:
             shutil.rmtree(old)
     return folder
+
+
+def conda_programs(name: str, version: str) -> Path:
+    """The folder with the programs of a conda-forge package."""
+
+    def install(prefix: Path) -> None:
+        channel = ("--override-channels", "--channel", "conda-forge")
+        run("micromamba", "create", "--yes", "--prefix", prefix / "conda", *channel, name + version)
+
+    return cached(name, [version], install) / "conda/bin"

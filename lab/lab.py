@@ -76,6 +76,13 @@ class Lab(contextlib.ExitStack):
             marquee.power_off()
             shutil.rmtree(marquee.folder, ignore_errors=True)
 
+    def reinstall(self, marquee: Marquee) -> None:
+        """Give a host a new disk. Only its name and address stay."""
+        marquee.power_off()
+        shutil.rmtree(marquee.folder)
+        self._give_images(marquee)
+        marquee.boot(self.public_key)
+
     def _marquee(self, name: str, host_number: int, bare: bool = False) -> Marquee:
         link, address = f"gl{self.folder.name}-{name}", f"10.231.{self.folder.name}.{host_number}"
         marquee = Marquee(name, self.folder / name, link, address, self.gateway, bare)

@@ -6,24 +6,20 @@ import socket
 from collections.abc import Iterator
 from pathlib import Path
 
-from lab.cache import cached
-from lab.shell import background, free_port, run, wait_for
+from lab.cache import conda_programs
+from lab.shell import background, free_port, wait_for
 
 
 @contextlib.contextmanager
 def s3(folder: Path) -> Iterator[dict[str, str]]:
     """Yields the control plane's settings for it."""
 
-    def install(prefix: Path) -> None:
-        channel = ("--override-channels", "--channel", "conda-forge")
-        run("micromamba", "create", "--yes", "--prefix", prefix / "conda", *channel, "rclone>=1.68")
-
     def listens() -> bool:
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", port)) == 0
 
     port, secret = free_port(), secrets.token_hex(16)
-    rclone = cached("rclone", ["1.68"], install) / "conda/bin/rclone"
+    rclone = conda_programs("rclone", ">=1.68") / "rclone"
     options = (f"--addr=127.0.0.1:{port}", f"--auth-key=lab,{secret}", "--config=", "--quiet")
     (folder / "bucket").mkdir()
     with background(rclone, "serve", "s3", folder, *options):

@@ -7,8 +7,7 @@ from flask import request
 from werkzeug.datastructures import FileStorage
 
 from fleet import mcp_config, skills
-from fleet.agent_config import TOKENS, AgentConfig
-from fleet.errors import FleetError
+from fleet.agent_config import TOKENS, AgentConfig, env_lines
 from fleet.settings import settings
 from fleet.skills import Skill
 from fleet.validation import plainly
@@ -40,7 +39,7 @@ def edit() -> Edit:
     enabled = form.getlist("enabled_skill")
     return Edit(
         fields=fields,
-        env={**dict.fromkeys(form.getlist("remove_env")), **_env(form.get("env_lines", ""))},
+        env={**dict.fromkeys(form.getlist("remove_env")), **env_lines(form.get("env_lines", ""))},
         skills=added,
         skills_enabled={
             **{name: name in enabled for name in form.getlist("known_skill")},
@@ -52,6 +51,7 @@ def edit() -> Edit:
             **dict.fromkeys(form.getlist("remove_mcp")),
             **(mcp_config.parse(pasted) if pasted else {}),
         },
+        confirm=form.get("confirm", ""),
         links={
             name: entry for name, entry in links.items() if entry != form.get(f"was_{name}", "")
         },
@@ -60,14 +60,3 @@ def edit() -> Edit:
 
 def _uploads(field: str) -> list[FileStorage]:
     return [upload for upload in request.files.getlist(field) if upload.filename]
-
-
-def _env(lines: str) -> dict[str, str]:
-    env = {}
-    for number, line in enumerate(lines.replace("\r\n", "\n").split("\n"), 1):
-        name, equals, value = line.partition("=")
-        if equals:
-            env[name] = value
-        elif line.strip():
-            raise FleetError(f"Environment, line {number}: write NAME=value.")
-    return env

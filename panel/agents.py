@@ -3,11 +3,11 @@
 from typing import Any
 from uuid import UUID
 
-from flask import Blueprint, flash, render_template, request
+from flask import Blueprint, flash, g, render_template, request
 from flask.typing import ResponseReturnValue
 
 from fleet.agent_config import AgentConfig
-from fleet.errors import FleetError, ForbiddenError
+from fleet.errors import FleetError, ForbiddenError, UnconfirmedError
 from fleet.policy import Right
 from fleet.providers import PROVIDERS
 from fleet.settings import settings
@@ -16,6 +16,7 @@ from fleet.store import (
     attachments,
     backups,
     copies,
+    leftovers,
     logins,
     marquees,
     overview,
@@ -26,6 +27,7 @@ from fleet.store import agents as stored
 from fleet.store.db import Db, transaction
 from jobs.actions import agents, sharing
 from panel import agent_form
+from panel.backups import chosen_backups
 from panel.login import actor, needs
 from panel.replies import PAGE_SIZE, done, page_number
 
@@ -99,6 +101,7 @@ def change(agent_id: UUID, tab: str) -> ResponseReturnValue:
         raise
     except FleetError as error:
         flash(str(error), "problem")
+        g.wants_confirmation = isinstance(error, UnconfirmedError)
         return show(agent_id, tab), 400
     notice = "Saved." + " Running Genies get the change once they are idle." * (tab != "backups")
     return done(notice, ".show", agent_id=agent_id, tab=tab)
@@ -123,8 +126,8 @@ def revoke(agent_id: UUID) -> ResponseReturnValue:
 @pages.post("/<uuid:agent_id>/delete")
 @needs(Right.PURGE)
 def delete(agent_id: UUID) -> ResponseReturnValue:
-    agents.delete(actor(), agent_id, request.form["confirm"], "backups" in request.form)
-    return done("The Agent goes once every Marquee has confirmed its purge.", ".index")
+    notice = agents.delete(actor(), agent_id, request.form["confirm"], chosen_backups())
+    return done(notice[:1500], ".index")  # it travels in a cookie
 
 
 def _tab(db: Db, agent: stored.Agent, tab: str) -> dict[str, Any]:
@@ -147,6 +150,7 @@ def _tab(db: Db, agent: stored.Agent, tab: str) -> dict[str, Any]:
     return {
         "env_names": sorted(config.env),
         "mcp_names": sorted(config.mcp_servers),
+        "not_deleted": leftovers.warning_for(db, agent.id),
         "logins": logins.of_agent(db, agent.id),
         **_form(db, vars(agent) | links),
     }

@@ -71,5 +71,10 @@ def restore(agent_id: UUID) -> ResponseReturnValue:
     return done("", "genies.show", chat_id=copy.target_id)
 
 
+def chosen_backups() -> list[str]:
+    """The backups that a purge's or deletion's form showed, if its box is ticked."""
+    return request.form.getlist("shown_backup") if "backups" in request.form else []
+
+
 def _marquee() -> UUID:
     return request.form.get("marquee", type=UUID) or abort(400, "Choose a Marquee.")

@@ -6,6 +6,7 @@ from uuid import UUID
 from flask import Blueprint, abort, g, render_template, request
 from flask.typing import ResponseReturnValue
 
+from fleet import volumes
 from fleet.errors import FleetError, ForbiddenError
 from fleet.outcome import DEPLOY_STEPS
 from fleet.policy import Right
@@ -14,6 +15,7 @@ from fleet.store import access, backups, copies, events, marquees, overview, run
 from fleet.store.db import transaction
 from jobs import observing
 from jobs.actions import chats, sharing
+from panel.backups import chosen_backups
 from panel.login import actor, needs
 from panel.replies import done
 from panel.security import own_origin
@@ -44,7 +46,8 @@ def state(chat_id: UUID) -> ResponseReturnValue:
     chats.watch(actor(), chat_id)
     context = _context(chat_id)
     parts = {
-        name: render_template(f"genie_{name}.html", **context) for name in ("state", "history")
+        name: render_template(f"genie_{name}.html", **context)
+        for name in ("state", "lost", "history")
     }
     chat = context["genie"].chat
     return {"status": chat.status, "may_use": context["may_use"], "parts": parts}
@@ -85,10 +88,19 @@ def act(chat_id: UUID, action: str) -> ResponseReturnValue:
     return done("", ".show", chat_id=chat_id)
 
 
+@pages.post("/genies/<uuid:chat_id>/start-empty")
+@needs(Right.PURGE)
+def start_empty(chat_id: UUID) -> ResponseReturnValue:
+    with transaction() as db:
+        chat = overview.get(db, chat_id).chat
+    chats.start_empty(actor(), chat.agent_id, chat.marquee_id, request.form["confirm"])
+    return done("", ".show", chat_id=chat_id)
+
+
 @pages.post("/genies/<uuid:chat_id>/purge")
 @needs(Right.PURGE)
 def purge(chat_id: UUID) -> ResponseReturnValue:
-    chats.purge(actor(), chat_id, request.form["confirm"], "backups" in request.form)
+    chats.purge(actor(), chat_id, request.form["confirm"], chosen_backups())
     return done("", ".show", chat_id=chat_id)
 
 
@@ -96,9 +108,10 @@ def _context(chat_id: UUID) -> dict[str, Any]:
     with transaction() as db:
         genie = overview.get(db, chat_id)
         found = {
+            "restorable": backups.of_agent(db, genie.agent.id) if genie.chat.data_problem else [],
             "runs": runs.latest(db, chat_id, 5),
             "events": events.latest(db, chat_id, 8),
-            "backups": backups.of_agent(db, genie.agent.id, genie.marquee.name),
+            "backups": backups.of_chat(db, genie.chat),
             "jobs": [
                 (copy, copies.progress(db, copy))
                 for copy in copies.latest(db, genie.agent.id, 1)
@@ -111,6 +124,7 @@ def _context(chat_id: UUID) -> dict[str, Any]:
     return found | {
         "genie": genie,
         "activity": observing.activities([genie]).get(chat_id, ""),
+        "volume_is_gone": genie.chat.data_problem == volumes.MISSING,
         "deploy_steps": DEPLOY_STEPS,
         "shared_model": "" if has_own_model else settings().model_url,
     }

@@ -14,10 +14,11 @@ from fleet.marquee_config import MarqueeConfig
 from fleet.policy import Right
 from fleet.providers import PROVIDERS
 from fleet.store import chats, events, images, overview, runs
+from fleet.store import leftovers as stored_leftovers
 from fleet.store import marquees as stored
 from fleet.store.db import transaction
 from fleet.tls_config import TLS_SECRETS
-from jobs.actions import availability, marquees
+from jobs.actions import availability, leftovers, marquees
 from panel.login import actor, needs
 from panel.replies import done
 
@@ -65,6 +66,7 @@ def show(marquee_id: UUID) -> str:
             images={image.provider: image for image in images.on_marquee(db, marquee_id)},
             providers=PROVIDERS.values(),
             genies=overview.every(db, marquee_id),
+            leftovers=stored_leftovers.on_marquee(db, marquee_id),
             runs=runs.latest(db, marquee_id, 5),
             events=events.latest(db, marquee_id, 8),
         )
@@ -103,6 +105,15 @@ def remove(marquee_id: UUID) -> ResponseReturnValue:
     left = marquees.remove(actor(), marquee_id, request.form["confirm"])
     notice = " ".join(["The Marquee was removed. Its data is still on the host.", *left])
     return done(notice[:1500], ".index")  # it travels in a cookie
+
+
+@pages.post("/<uuid:marquee_id>/leftovers/<uuid:leftover_id>/<any(stop, purge):action>")
+def end_leftover(marquee_id: UUID, leftover_id: UUID, action: str) -> ResponseReturnValue:
+    if action == "stop":
+        leftovers.stop(actor(), leftover_id)
+    else:
+        leftovers.purge(actor(), leftover_id, request.form["confirm"])
+    return _back(marquee_id)
 
 
 def _fields(registries: Sequence[Registry]) -> dict[str, Any]:

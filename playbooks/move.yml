@@ -11,12 +11,12 @@
         fail_msg: Name two hosts of the inventory, in genie_chat_from and genie_chat_to.
         quiet: true
 
-    - name: Refuse a target that has data
+    - name: Refuse a target that has data or lacks the image
       ansible.builtin.include_role:
         name: genie_chat
         tasks_from: restore
       vars:
-        genie_chat_restore_parts: [check]
+        genie_chat_restore_parts: [check, image]
 
 - name: Stop the source and back it up
   hosts: "{{ genie_chat_from | default('marquees[0]') }}"

@@ -7,7 +7,8 @@ from uuid import UUID
 
 from fleet.errors import NotFoundError
 from fleet.restic import Snapshot
-from fleet.store.db import Db, many
+from fleet.store.chats import Chat
+from fleet.store.db import Db, column, many
 
 
 @dataclass(frozen=True)
@@ -18,14 +19,28 @@ class Backup:
     marquee: str
     taken_at: datetime
     bytes: int
+    marquee_id: UUID | None
+    volume: str
+    by_teammate: bool
 
 
-def of_agent(db: Db, agent_id: UUID, marquee: str = "") -> list[Backup]:
-    """Newest first."""
-    query = (
-        "SELECT * FROM backups WHERE agent_id = %s AND %s IN ('', marquee) ORDER BY taken_at DESC"
-    )
-    return many(db, Backup, query, [agent_id, marquee])
+def of_agent(db: Db, agent_id: UUID) -> list[Backup]:
+    """List an Agent's backups, newest first."""
+    query = "SELECT * FROM backups WHERE agent_id = %s ORDER BY taken_at DESC"
+    return many(db, Backup, query, [agent_id])
+
+
+def of_chat(db: Db, chat: Chat) -> list[Backup]:
+    """List the backups of a chat's volume and of its earlier ones, newest first."""
+    return [
+        each
+        for each in of_agent(db, chat.agent_id)
+        if each.marquee_id == chat.marquee_id or each.volume == chat.volume
+    ]
+
+
+def volumes_of(db: Db, agent_id: UUID) -> dict[str, str]:
+    return {each.id: each.volume for each in of_agent(db, agent_id)}
 
 
 def every(db: Db) -> list[Backup]:
@@ -51,12 +66,17 @@ def find(db: Db, prefix: str) -> Backup:
     return found[0]
 
 
-def mirror(db: Db, agent_id: UUID, snapshots: Sequence[Snapshot]) -> None:
-    ids = [each.id for each in snapshots]
-    db.execute("DELETE FROM backups WHERE agent_id = %s AND id <> ALL(%s::text[])", [agent_id, ids])
+def mirror(db: Db, agent_id: UUID, snapshots: Sequence[Snapshot]) -> list[str]:
+    """Make the rows match the repository, and return the ids that are no longer in it."""
     db.cursor().executemany(
-        """INSERT INTO backups SELECT %(id)s, id, name, %(marquee)s, %(taken_at)s, %(bytes)s
-           FROM subjects WHERE id = %(agent_id)s
+        """INSERT INTO backups
+           SELECT %(id)s, subjects.id, subjects.name, coalesce(marquees.name, %(marquee)s),
+                  %(taken_at)s, %(bytes)s, nullif(%(marquee_id)s, '')::uuid, %(volume)s,
+                  %(by_teammate)s
+           FROM subjects LEFT JOIN marquees ON marquees.id::text = %(marquee_id)s
+           WHERE subjects.id = %(agent_id)s
            ON CONFLICT (id) DO UPDATE SET agent = excluded.agent""",
         [vars(each) | {"agent_id": agent_id} for each in snapshots],
     )
+    query = "DELETE FROM backups WHERE agent_id = %s AND id <> ALL(%s::text[]) RETURNING id"
+    return column(db, query, [agent_id, [each.id for each in snapshots]])

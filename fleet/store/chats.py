@@ -11,7 +11,7 @@ from fleet import keys, slots
 from fleet.errors import FleetError, NotFoundError
 from fleet.policy import Actor
 from fleet.settings import settings
-from fleet.store import events
+from fleet.store import events, leftovers
 from fleet.store.db import Db, column, insert, many, one
 
 _STOPPED = {"status": "stopped", "wanted": "stop", "applied_generation": 1}
@@ -54,6 +54,9 @@ class Chat:
     runtime_notice: str
     evicting: bool
     incomplete: bool
+    volume: str
+    data_problem: str
+    start_empty: bool
 
     @property
     def password(self) -> str:
@@ -95,6 +98,8 @@ class Chat:
         lines = [self.detail or self.recovery_reason, self.notice, self.probe_notice]
         if self.status == "running":
             lines.append(self.runtime_notice)
+        if self.data_problem not in lines[0] and not self.start_empty:
+            lines.append(self.data_problem)
         if self.incomplete:
             lines.append("Its data is a restore that is not verified yet.")
         if self.crash_looping:
@@ -181,6 +186,7 @@ def find_or_create(
             **(_STOPPED if stopped else {}),
             "agent_id": agent_id,
             "marquee_id": marquee_id,
+            "volume": leftovers.volume_on(db, agent_id, marquee_id),
             "slot": slot,
             "project": slots.project_name(slot),
             "sealed_password": keys.encrypt(secrets.token_urlsafe(24)),

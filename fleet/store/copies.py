@@ -39,6 +39,7 @@ class Copy:
     requested_in: str
     created_at: datetime
     finished_at: datetime | None
+    by_teammate: bool
 
     @property
     def verified(self) -> bool:
@@ -134,6 +135,7 @@ def scheduled_chats(db: Db, retry: timedelta, patience: timedelta) -> list[tuple
                AS next
            WHERE backup_hours > 0 AND agents.status <> 'deleting' AND due_at <= now()
              AND generation <= greatest(applied_generation, failed_generation) AND NOT incomplete
+             AND data_problem = ''
              AND started_at IS NOT NULL AND coalesce(at_rest < started_at, true)
              AND coalesce(bad < now() - least(%(retry)s, backup_hours * interval '1 hour'), true)
              AND agents.id NOT IN (SELECT subject_id FROM copies WHERE state = 'owed')""",

@@ -86,6 +86,7 @@ class Marquee:
     free_disk_mb: int | None
     providers: list[str]
     panel_upstream: str
+    images_wanted: bool
 
     def endpoint(self, name: str, private_ca: str) -> Endpoint:
         ca = private_ca if self.tls == "private-ca" else self.trusted_ca
@@ -203,6 +204,7 @@ def create(db: Db, config: MarqueeConfig, certificate: certificates.Pair) -> Mar
 
 
 def save(db: Db, marquee_id: UUID, config: MarqueeConfig) -> Marquee:
+    db.execute("UPDATE backups SET marquee = %s WHERE marquee_id = %s", [config.name, marquee_id])
     with unique(_TAKEN):
         return update(db, Marquee, "marquees", marquee_id, _columns(config))
 
@@ -287,6 +289,7 @@ def remove(db: Db, marquee_id: UUID) -> None:
 def finish_setup(db: Db, marquee: Marquee, setup: str, detail: str, wait: float = 0) -> bool:
     query = """UPDATE marquees SET setup = %(setup)s, setup_detail = %(detail)s,
                    ever_ready = ever_ready OR %(setup)s = 'ready',
+                   images_wanted = images_wanted AND %(setup)s <> 'ready',
                    setup_attempts = setup_attempts + 1, setup_next_try_at = now() + %(wait)s
                WHERE id = %(id)s AND setup_generation = %(generation)s AND setup = 'pending'"""
     params = {"setup": setup, "detail": detail, "wait": timedelta(seconds=wait)}

@@ -22,7 +22,7 @@ CRASHES_OF_A_LOOP = 3
 # What a user's action does to whatever came before it.
 _ANEW = """generation = generation + 1, attempts = 0, next_try_at = NULL, drift_since = NULL,
            detail = '', notice = '', log_tail = '', recovery_reason = '', recovery_action = '',
-           probe_notice = '', crash_looping = false, quiesced = false"""
+           probe_notice = '', crash_looping = false, quiesced = false, start_empty = false"""
 # A job's writes count only while the generation that it read is the newest, and is still open.
 _CURRENT = """generation = %(generation)s
               AND generation > greatest(applied_generation, failed_generation)"""
@@ -53,6 +53,12 @@ def request_start(db: Db, chat: Chat, actor: Actor) -> Chat | None:
 def request_restart(db: Db, chat: Chat, actor: Actor) -> Chat | None:
     sets = f"wanted = 'run', status = 'pending', {_ANEW}"
     return change(db, chat, actor, "restart", "", sets, "wanted <> 'purge'")
+
+
+def allow_empty_start(db: Db, chat: Chat, actor: Actor) -> Chat | None:
+    """Let the deploy that is owed go on without the chat's volume. Any later action undoes this."""
+    note = "Confirmed: it may start without the data that it had."
+    return change(db, chat, actor, "start-empty", note, "start_empty = true", "wanted = 'run'")
 
 
 def request_stop(db: Db, chat: Chat, actor: Actor) -> Chat | None:
@@ -149,7 +155,7 @@ def mark_stopped(db: Db, chat: Chat) -> Chat | None:
               detail = ''"""
     if chat.wanted == "purge":
         sets += ", wanted = 'stop', purged_generation = generation"
-        sets += ", incomplete = false, started_at = NULL"
+        sets += ", incomplete = false, started_at = NULL, volume = '', data_problem = ''"
     return change(
         db, chat, JOB, "purged" if chat.wanted == "purge" else "stopped", "", sets, _CURRENT
     )
@@ -158,6 +164,22 @@ def mark_stopped(db: Db, chat: Chat) -> Chat | None:
 def set_incomplete(db: Db, chat: Chat, incomplete: bool) -> Chat | None:
     sets = "incomplete = %(to)s, purged_generation = 0"
     return change(db, chat, JOB, "", "", sets, "true", to=incomplete)
+
+
+def set_volume(db: Db, chat: Chat, volume: str) -> Chat | None:
+    """Record the volume that a run found in order. A purge since then has the last word."""
+    sets = "volume = %(note)s, data_problem = '', start_empty = false"
+    where = """purged_generation <= %(generation)s
+               AND (volume <> %(note)s OR data_problem <> '' OR start_empty)"""
+    return change(db, chat, JOB, "", volume, sets, where)
+
+
+def note_data_problem(db: Db, chat: Chat, problem: str) -> Chat | None:
+    """Record that the chat's volume is lost, unless it has been purged or replaced since."""
+    where = """volume = %(volume)s AND purged_generation <= %(generation)s
+               AND data_problem <> %(note)s"""
+    sets = "data_problem = %(note)s"
+    return change(db, chat, JOB, "data-missing", problem, sets, where, volume=chat.volume)
 
 
 def mark_forgotten(db: Db, chat: Chat) -> Chat | None:
@@ -226,9 +248,9 @@ def purge_was_confirmed_here(db: Db, chat: Chat) -> bool:
     return chat.purge_confirmed_in == database_identity(db)
 
 
-def withdraw_purge(db: Db, chat: Chat, host_generation: int = 0) -> Chat | None:
+def withdraw_purge(db: Db, chat: Chat, why: str, host_generation: int = 0) -> Chat | None:
     """The data may be newer than the confirmation, so the purge shrinks to a stop."""
-    note = "The database was restored, so the purge was not carried out. Confirm it again."
+    note = f"{why}, so the purge was not carried out. Confirm it again."
     sets = """wanted = 'stop', purge_confirmed_in = NULL, notice = %(note)s, next_try_at = NULL,
               generation = greatest(generation, %(host)s) + 1"""
     where = f"{_CURRENT} AND wanted = 'purge'"

@@ -21,7 +21,9 @@ from fleet.store import (
     attachments,
     backups,
     chats,
+    copies,
     events,
+    leftovers,
     logins,
     marquees,
     transitions,
@@ -32,7 +34,7 @@ from fleet.store.agents import Agent
 from fleet.store.db import Db, transaction
 from fleet.validation import HttpUrlText, Input, plainly
 from jobs import copy_rules, credentials, queues, withdrawals
-from jobs.actions.backups import request_forgetting
+from jobs.actions.backups import Removal, check_retention, forget_chosen
 from jobs.actions.chats import check_purge
 
 UNSEEN_BY_GENIES = {"backup_hours", "backups_kept"}
@@ -63,6 +65,7 @@ class Edit:
     removed_files: Sequence[str] = ()
     mcp_servers: Mapping[str, McpServer | None] = field(default_factory=dict)  # None removes one
     links: Mapping[str, str | None] = field(default_factory=dict)  # token: vault entry, or None
+    confirm: str = ""  # the Agent's name, if the change costs backups
 
 
 def add(actor: Actor, edit: Edit) -> Agent:
@@ -111,6 +114,7 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
         entries = {"api_key": None, "oauth_token": None} | entries
     after = _validated(current, edit, entries)
     _check_fields(db, actor, agent, before, after)
+    check_retention(db, agent, after.backups_kept, edit.confirm)
     # What is in no vault entry cannot be brought back, so to drop it is to revoke it.
     pasted = set(TOKENS) - vault.linked_fields(db, agent_id).keys()
     if ends_logins or pasted.intersection(before.credentials_lost_in(after)):
@@ -185,27 +189,32 @@ def revoke(actor: Actor, agent_id: UUID) -> None:
         access.lock_for_change(db, actor, Right.REVOKE, agent_id)
         copy_rules.abandon(db, actor, agent_id, "The Agent was revoked.")
         agents.wipe_credentials(db, agent_id, "revoked")
+        leftovers.request_stops(db, agent_id)
         events.record(db, actor, "revoked", agent_id)
         asked = [transitions.request_forget(db, c, actor) for c in chats.of_agent(db, agent_id)]
     for chat in filter(None, asked):
         queues.enqueue_chat(chat)
 
 
-def delete(actor: Actor, agent_id: UUID, confirmation: str, with_backups: bool = False) -> None:
+def delete(actor: Actor, agent_id: UUID, confirmation: str, with_backups: Removal = False) -> str:
+    """Purge the Agent on every Marquee and then delete it. Return what that does not reach."""
     with transaction() as db:
         agent = agents.get(db, agent_id)
         hosts = [marquees.get(db, chat.marquee_id) for chat in chats.of_agent(db, agent_id)]
     check_purge(actor, agent, confirmation, hosts)
     with transaction() as db:
         agents.get(db, agent_id, "FOR UPDATE")
+        copy_rules.check_no_backup(copies.owed(db, agent_id))
         copy_rules.abandon(db, actor, agent_id, "The Agent is being deleted.")
-        if with_backups and (its_own := backups.of_agent(db, agent_id)):
-            request_forgetting(db, actor, its_own)
+        forget_chosen(db, actor, backups.of_agent(db, agent_id), with_backups)
         agents.wipe_credentials(db, agent_id, "deleting")
-        events.record(db, actor, "delete", agent_id)
+        leftovers.request_stops(db, agent_id)
+        warning = leftovers.warning_for(db, agent_id)
+        events.record(db, actor, "delete", agent_id, warning)
         asked = [transitions.request_purge(db, c, actor) for c in chats.of_agent(db, agent_id)]
     for chat in filter(None, asked):
         queues.enqueue_chat(chat)
+    return f"It goes once every Marquee has confirmed its purge. {warning}".strip()
 
 
 def finish_deletions() -> None:

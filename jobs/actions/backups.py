@@ -1,18 +1,34 @@
 """Back up, restore and move. None of them deletes or overwrites a Genie's data."""
 
+import shlex
 from collections.abc import Sequence
+from datetime import UTC
 from typing import Any
 from uuid import UUID
 
-from fleet import gate
-from fleet.errors import FleetError, NotFoundError
+from fleet import gate, retention, volumes
+from fleet.errors import FleetError, NotFoundError, UnconfirmedError
 from fleet.policy import Actor, Right
-from fleet.store import access, agents, backups, chats, copies, events, installation, marquees
+from fleet.store import (
+    access,
+    agents,
+    backups,
+    chats,
+    copies,
+    events,
+    installation,
+    marquees,
+    transitions,
+)
 from fleet.store.agents import Agent
 from fleet.store.chats import Chat
 from fleet.store.copies import Copy
 from fleet.store.db import Db, transaction
 from jobs import credentials, queues
+
+# With a purge or a deletion: remove all of its backups, none, or those with these ids.
+Removal = bool | Sequence[str]
+MOST_NAMED = 10
 
 
 def back_up(actor: Actor, chat_id: UUID) -> Copy:
@@ -69,6 +85,29 @@ def forget(actor: Actor, snapshots: Sequence[str], confirmation: str) -> Copy:
     return _enqueued(copy)
 
 
+def forget_chosen(db: Db, actor: Actor, listed: list[backups.Backup], chosen: Removal) -> None:
+    """Ask for the removal of the listed backups that were chosen. Any newer one stays."""
+    doomed = [each for each in listed if chosen is True or (chosen and each.id in chosen)]
+    if doomed:
+        request_forgetting(db, actor, doomed)
+
+
+def check_retention(db: Db, agent: Agent, kept: int, confirmation: str) -> None:
+    """Refuse to keep fewer backups than there are, until the owner has seen which ones go."""
+    if kept >= agent.backups_kept or confirmation.strip() == agent.name:
+        return
+    in_use = {chat.volume for chat in chats.of_agent(db, agent.id)}
+    counted = [each for each in backups.of_agent(db, agent.id) if each.volume in in_use]
+    if going := retention.lost_by_keeping(counted, kept):
+        names = [f"{b.id[:8]} ({b.taken_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC)" for b in going]
+        more = f", and {len(going) - MOST_NAMED} older ones" if going[MOST_NAMED:] else ""
+        raise UnconfirmedError(
+            f"Nothing was changed. With {kept} kept, the next backups DELETE these: "
+            f"{', '.join(names[:MOST_NAMED])}{more}. To confirm, give the Agent's name: "
+            f"geniectl agent set {shlex.quote(agent.name)} --backups-kept {kept} --confirm NAME"
+        )
+
+
 def request_forgetting(db: Db, actor: Actor, found: Sequence[backups.Backup]) -> Copy:
     agent_id, ids = found[0].agent_id, [each.id for each in found]
     detail = f"Of {found[0].agent}: {', '.join(each[:8] for each in ids)}."
@@ -90,6 +129,8 @@ def _source(db: Db, actor: Actor, right: Right, chat_id: UUID) -> tuple[Agent, C
     source = chats.get(db, chat_id)
     if source.wanted == "purge" or source.incomplete:
         raise FleetError("That Genie is being purged, or its data is an unfinished restore.")
+    if source.data_problem:
+        raise FleetError(source.data_problem)
     return agent, source
 
 
@@ -99,6 +140,8 @@ def _target(db: Db, actor: Actor, agent: Agent, marquee_id: UUID) -> Chat:
     if not marquee.ever_ready:
         raise FleetError(f"{marquee.name} is not set up yet.")
     target = chats.find_or_create(db, actor, agent.id, marquee_id, stopped=True)
+    if target.data_problem == volumes.MISSING and target.wanted != "purge":
+        return transitions.request_stop(db, target, actor) or target
     if target.wanted != "stop" or target.has_work:
         raise FleetError(
             f"{agent.name} runs on {marquee.name}, or is owed a stop or purge there. Its data is "
@@ -119,7 +162,10 @@ def _chosen(db: Db, actor: Actor, agent: Agent, prefix: str) -> dict[str, Any]:
 
 def _request(db: Db, actor: Actor, kind: str, chat: Chat, **values: Any) -> Copy:
     events.record(db, actor, kind, chat.id)
-    return copies.create(db, kind, chat.agent_id, **values)
+    # What a teammate asks for is counted apart, or it could push the owner's backups out.
+    standing = actor.standing(agents.get(db, chat.agent_id).owner_id)
+    by_teammate = standing < Right.RETAIN.standing
+    return copies.create(db, kind, chat.agent_id, by_teammate=by_teammate, **values)
 
 
 def _enqueued(copy: Copy) -> Copy:

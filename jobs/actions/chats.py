@@ -13,7 +13,7 @@ from fleet.store import access, agents, backups, chats, healing, marquees, overv
 from fleet.store.chats import Chat
 from fleet.store.db import DatabaseDownError, Db, transaction
 from jobs import availability, copy_rules, credentials, queues, waiting_rooms
-from jobs.actions.backups import request_forgetting
+from jobs.actions.backups import Removal, forget_chosen
 
 Transition = Callable[[Db, Chat, Actor], Chat | None]
 
@@ -29,6 +29,26 @@ def start(actor: Actor, agent_id: UUID, marquee_id: UUID | None = None) -> Start
         started = apply_start(db, actor, agent_id, marquee_id)
     queues.enqueue_chat(started.chat)
     return started
+
+
+def start_empty(
+    actor: Actor, agent_id: UUID, marquee_id: UUID | None, confirmation: str
+) -> Started:
+    """Start a Genie even if its data volume is gone or replaced. Nothing is deleted."""
+    with transaction() as db:
+        agent = agents.get(db, agent_id, "FOR SHARE")
+        actor.require(Right.PURGE, agent)
+        if confirmation.strip() != agent.name:
+            raise FleetError(
+                f"Nothing was started. To confirm, type the Agent's name: {agent.name}"
+            )
+        started = apply_start(db, actor, agent_id, marquee_id)
+        chat = started.chat
+        if chat.data_problem or chat.status != "running":
+            chat = _run_again(db, chat, actor, transitions.request_restart)
+            chat = transitions.allow_empty_start(db, chat, actor) or chat
+    queues.enqueue_chat(chat)
+    return Started(chat, started.notice)
 
 
 def apply_start(db: Db, actor: Actor, agent_id: UUID, marquee_id: UUID | None) -> Started:
@@ -68,7 +88,7 @@ def apply_now(actor: Actor, chat_id: UUID) -> Chat:
     return _request(actor, Right.START, chat_id, transitions.apply_now)
 
 
-def purge(actor: Actor, chat_id: UUID, confirmation: str, with_backups: bool = False) -> Chat:
+def purge(actor: Actor, chat_id: UUID, confirmation: str, with_backups: Removal = False) -> Chat:
     with transaction() as db:
         chat = chats.get(db, chat_id)
         agent, marquee = agents.get(db, chat.agent_id), marquees.get(db, chat.marquee_id)
@@ -76,8 +96,7 @@ def purge(actor: Actor, chat_id: UUID, confirmation: str, with_backups: bool = F
 
     def apply_purge(db: Db, chat: Chat, actor: Actor) -> Chat | None:
         copy_rules.make_way(db, actor, chat, purging=True)
-        if with_backups and (its_own := backups.of_agent(db, agent.id, marquee.name)):
-            request_forgetting(db, actor, its_own)
+        forget_chosen(db, actor, backups.of_chat(db, chat), with_backups)
         return transitions.request_purge(db, chat, actor)
 
     return _request(actor, Right.PURGE, chat_id, apply_purge)

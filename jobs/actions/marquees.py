@@ -17,6 +17,7 @@ from fleet.store import (
     events,
     images,
     installation,
+    leftovers,
     logins,
     marquees,
     overview,
@@ -193,6 +194,7 @@ def remove(actor: Actor, marquee_id: UUID, confirmation: str) -> list[str]:
             copy_rules.end(db, actor, copy, "cancelled", "Its Marquee was removed.", resume=True)
         holders = [a.id for a in agents.every(db) if logins.find(db, a.id, marquee_id)]
         events.record(db, actor, "removed", marquee_id, " ".join(left))
+        leftovers.leave_behind(db, marquee_id)
         marquees.remove(db, marquee_id)
         for agent_id in holders:
             credentials.restate(db, agent_id)
@@ -206,7 +208,7 @@ def set_up_again(actor: Actor, marquee_id: UUID, providers: Sequence[str] = ()) 
     with transaction() as db:
         kept = marquees.get(db, marquee_id, for_update=True).providers
         wanted = [name for name in PROVIDERS if name in added or name in kept]
-        marquees.set_state(db, marquee_id, providers=wanted)
+        marquees.set_state(db, marquee_id, providers=wanted, images_wanted=True)
         images.unpin(db, marquee_id)
         marquees.request_setup(db, marquee_id)
         events.record(db, actor, "set-up-again", marquee_id, ", ".join(sorted(added)))

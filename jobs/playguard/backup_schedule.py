@@ -8,7 +8,7 @@ from fleet import genie_api
 from fleet.errors import FleetError
 from fleet.probes import concurrently
 from fleet.settings import settings
-from fleet.store import copies, installation, overview
+from fleet.store import agents, copies, installation, overview
 from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from jobs.actions import backups
@@ -22,9 +22,12 @@ def request_due() -> None:
         due = copies.scheduled_chats(db, timedelta(hours=RETRY_HOURS), patience)
         this = installation.get(db).id
         good, bad = (copies.hours_since_last(db, this, state) for state in ("done", "failed"))
+        # It holds the password of the Agents' backups, and matters from the first Agent on.
+        has_agents = bool(agents.search(db, "", 0, 1))
     concurrently(_request, due, 16)
     hours = settings().control_plane_backup_hours
-    if hours and (good is None or good >= hours) and (bad is None or bad >= RETRY_HOURS):
+    is_due = (good is None or good >= hours) and (bad is None or bad >= RETRY_HOURS)
+    if hours and has_agents and is_due:
         with contextlib.suppress(FleetError):  # one is under way
             backups.back_up_control_plane(PLAYGUARD)
 

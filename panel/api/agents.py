@@ -40,6 +40,7 @@ class Change(Input):
     skills_enabled: dict[str, bool | None] = {}
     files: list[FileUpload] = []
     removed_files: list[str] = []
+    confirm: str = ""  # the Agent's name, if keeping fewer backups would delete some
 
     def edit(self) -> Edit:
         with plainly():
@@ -133,11 +134,10 @@ def revoke_agent(actor: Actor, agent: UUID) -> AgentDetail:
 
 @operation("DELETE /agents/{agent}", Right.PURGE)
 def delete_agent(
-    actor: Actor, agent: UUID, confirm: str = "", remove_backups: bool = False
+    actor: Actor, agent: UUID, confirm: str = "", remove_backups: bool | list[str] = False
 ) -> Done:
-    """Delete an Agent and its DATA on every Marquee. `confirm` is its name."""
-    agents.delete(actor, agent, confirm, remove_backups)
-    return Done(notice="It goes once every Marquee has confirmed its purge.")
+    """Delete an Agent and its DATA. `confirm` is its name. `remove_backups` can list their ids."""
+    return Done(notice=agents.delete(actor, agent, confirm, remove_backups))
 
 
 @operation("PUT /agents/{agent}/logins/{marquee}", Right.EDIT)

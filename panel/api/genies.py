@@ -59,11 +59,13 @@ def get_genie(actor: Actor, genie: UUID) -> GenieView:
 
 
 @operation("POST /genies", Right.START)
-def start_genie(actor: Actor, agent: str, marquee: str = "") -> GenieView:
-    """Start an Agent on a Marquee, both by name. It changes nothing if that Genie runs."""
+def start_genie(
+    actor: Actor, agent: str, marquee: str = "", empty: bool = False, confirm: str = ""
+) -> GenieView:
+    """Start an Agent on a Marquee, both by name. `empty` and `confirm` give lost data up."""
     with transaction() as db:
         ids = agents.named(db, agent).id, marquees.named(db, marquee).id if marquee else None
-    started = chats.start(actor, *ids)
+    started = chats.start_empty(actor, *ids, confirm) if empty else chats.start(actor, *ids)
     return get_genie(actor, started.chat.id).model_copy(update={"notice": started.notice})
 
 
@@ -87,9 +89,9 @@ def apply_now(actor: Actor, genie: UUID) -> GenieView:
 
 @operation("POST /genies/{genie}/purge", Right.PURGE)
 def purge_genie(
-    actor: Actor, genie: UUID, confirm: str = "", remove_backups: bool = False
+    actor: Actor, genie: UUID, confirm: str = "", remove_backups: bool | list[str] = False
 ) -> GenieView:
-    """Stop a Genie and DELETE its data. `confirm` is its Agent's name."""
+    """DELETE a Genie's data. `confirm` is its Agent's name. `remove_backups` can list ids."""
     purging = chats.purge(actor, genie, confirm, remove_backups)
     # As it was asked for, since a quick purge has turned into a stop by now.
     asked = {"wanted": purging.wanted, "generation": purging.generation}

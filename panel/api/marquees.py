@@ -7,13 +7,14 @@ from fleet.agent_config import Registry
 from fleet.marquee_config import MarqueeConfig
 from fleet.policy import Actor, Right
 from fleet.providers import PROVIDERS
+from fleet.store import leftovers as stored_leftovers
 from fleet.store import marquees as stored
 from fleet.store.db import transaction
-from jobs.actions import availability, marquees
+from jobs.actions import availability, leftovers, marquees
 from panel.api import views
 from panel.api.genies import Text
 from panel.api.operation import operation, some_fields_of
-from panel.api.views import Done, MarqueeView
+from panel.api.views import Done, LeftoverView, MarqueeView
 
 Config = Annotated[dict[str, Any], some_fields_of(MarqueeConfig)]
 
@@ -100,6 +101,28 @@ def new_report_token(actor: Actor, marquee: str) -> Text:
 def report_infrastructure(actor: Actor, marquee: str, state: str) -> availability.Report:
     """Report `present`, `empty` or `gone`. The Marquee's own report token will do for this."""
     return availability.report_infrastructure(actor, _id(marquee), state)
+
+
+@operation("GET /marquees/{marquee}/leftovers", Right.MARQUEES)
+def list_leftovers(actor: Actor, marquee: str) -> list[LeftoverView]:
+    """List its projects from before a removal, or newer than a restored database."""
+    with transaction() as db:
+        found = stored_leftovers.on_marquee(db, stored.named(db, marquee).id)
+    return [LeftoverView.of(each) for each in found]
+
+
+@operation("POST /leftovers/{leftover}/stop", Right.MARQUEES)
+def stop_leftover(actor: Actor, leftover: UUID) -> Done:
+    """Remove a leftover's container and credentials. Its data is kept."""
+    leftovers.stop(actor, leftover)
+    return Done()
+
+
+@operation("POST /leftovers/{leftover}/purge", Right.MARQUEES)
+def purge_leftover(actor: Actor, leftover: UUID, confirm: str = "") -> Done:
+    """Remove a leftover and DELETE its data. `confirm` is its `name`."""
+    leftovers.purge(actor, leftover, confirm)
+    return Done()
 
 
 def _id(name: str) -> UUID:

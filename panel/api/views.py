@@ -44,6 +44,7 @@ class GenieView(View):
     purged_generation: int
     has_work: bool
     quiesced: bool
+    data_problem: str
     progress: list[str] = []
     notice: str = ""
 
@@ -87,6 +88,16 @@ class MarqueeView(View):
     checkup: list[Finding]
     checkup_wanted: bool
     images: list[Image]
+
+
+class LeftoverView(View):
+    id: UUID
+    name: str
+    project: str
+    running: bool
+    wanted: str
+    attempts: int
+    detail: str
 
 
 def of_marquee(db: Db, marquee: Marquee) -> MarqueeView:

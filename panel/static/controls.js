@@ -27,8 +27,12 @@ document.addEventListener("change", ({ target }) => {
 offerBulk();
 
 // A destroying button stays dead until the name is typed out.
-for (const input of document.querySelectorAll("[data-expects]")) {
-  const arm = () => (input.form.querySelector(".destroy").disabled = input.value.trim() !== input.dataset.expects);
-  input.addEventListener("input", arm);
-  arm();
+function arm() {
+  for (const input of document.querySelectorAll("[data-expects]")) {
+    input.form.querySelector(".destroy").disabled = input.value.trim() !== input.dataset.expects;
+  }
 }
+
+document.addEventListener("input", arm);
+document.addEventListener("toggle", arm, true); // a form may have arrived after the page did
+arm();

@@ -18,7 +18,9 @@ export async function ask(url, options) {
 export function replace(element, html) {
   const fresh = document.createElement("div");
   fresh.innerHTML = html;
-  const gist = (node) => node.innerHTML.replace(/name="csrf_token" value="[^"]*"/g, "").trim();
+  // What the person has unfolded, or armed by typing a name, is no difference.
+  const local = /name="csrf_token" value="[^"]*"|(?<=<details[^>]*) open=""|(?<=class="destroy") disabled=""/g;
+  const gist = (node) => node.innerHTML.replace(local, "").trim();
   if (gist(fresh) === gist(element)) return;
   const ticked = [...element.querySelectorAll("input:checked")].map((box) => box.value);
   const focused = element.contains(document.activeElement) && document.activeElement.outerHTML;

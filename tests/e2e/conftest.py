@@ -9,7 +9,6 @@ from lab.shell import wait_for
 from tests.support.by_hand import Operator
 from tests.support.configuring import configured
 from tests.support.fleet import QUICK_TIMERS, Fleet
-from tests.support.host import LIGHT
 from tests.support.records import sql
 from tests.support.servers import web_server
 
@@ -34,7 +33,7 @@ def whole_fleet(request):
         lab.enter_context(plane).add_marquees(lab)
         fleet = Fleet(lab, plane)
         for host in fleet.hosts.values():
-            host.image_with(LIGHT, "claude", "#!/bin/sh\nexec cat")
+            host.light_image()
         with configured(home=plane.home):
             sql("CREATE TABLE pristine_marquees AS TABLE marquees")
         yield fleet

@@ -9,14 +9,14 @@ from playwright.sync_api import expect
 from fleet import restic
 from fleet.store import backups as stored
 from jobs import copying
-from jobs.actions import chats
+from jobs.actions import chats, marquees
 from lab.control_plane import GENIECTL, ControlPlane
 from lab.model import PREFIX
 from lab.s3 import s3
 from lab.shell import LabError, wait_for
-from tests.support.host import LIGHT
-from tests.support.records import USER, do, edit_agent, fresh, kinds, sql
-from tests.support.volumes import AWKWARD, LISTING, grow, in_workspace
+from tests.support.host import LIGHT, PRIVATE_IMAGE, REGISTRY_LOGIN
+from tests.support.records import API_KEY, USER, do, edit_agent, fresh, kinds, sql
+from tests.support.volumes import AWKWARD, DEEP, LISTING, grow, in_workspace
 
 
 def test_a_genie_outlives_its_marquee_with_every_file_and_its_conversation(fleet):
@@ -25,12 +25,13 @@ def test_a_genie_outlives_its_marquee_with_every_file_and_its_conversation(fleet
         chat = fleet.start(on="spare", image="")
         fleet.ctl("ask", "reviewer", "The password is swordfish")
         fleet.inside(chat, "echo canary >~/.claude/.credentials.json")
-        in_workspace(lost, chat.agent_id, AWKWARD)
+        for script in (AWKWARD, DEEP):
+            in_workspace(lost, chat.agent_id, script)
         before = in_workspace(lost, chat.agent_id, LISTING)
 
         assert "backup: done" in fleet.ctl("backup", "reviewer", "--on", "spare", "--wait")
 
-        wait_for(lambda: fleet.answers(chat), "the Genie to thaw")
+        assert fleet.answers(chat)
         password = fleet.ctl("control-plane", "backup-password")
         assert lost.sh("grep -rlFf - /home /tmp /etc /var/log || true", password) == ""
         lost.machine.power_off()
@@ -39,6 +40,9 @@ def test_a_genie_outlives_its_marquee_with_every_file_and_its_conversation(fleet
         p.read_bytes() for p in (fleet.plane.home / "backups").rglob("*") if p.is_file()
     )
     assert b"swordfish" not in stored_bytes
+    repository = restic.Repository(do(copying.store_of), str(chat.agent_id))
+    archive = b"".join(repository.read(repository.find("").id))
+    assert (b"swordfish" in archive, API_KEY[-20:].encode() in archive) == (True, False)
 
     fleet.ctl("restore", "reviewer", "--on", "mq2", "--wait")
 
@@ -79,6 +83,22 @@ def test_a_move_in_the_panel_keeps_the_source_and_a_purge_keeps_the_backups(flee
     wait_for(lambda: not do(stored.of_agent, source.agent_id), "the removal")
     assert repository.snapshots() == []
     assert list((fleet.plane.home / f"backups/{source.agent_id}/data").glob("*/*")) == []
+
+
+def test_a_move_to_a_marquee_that_lacks_the_image_is_refused_before_anything_stops(fleet):
+    source = fleet.start()
+    move = ("move", "reviewer", "--from", "mq1", "--to", "mq2", "--wait")
+
+    fleet.mq2.serve_private_image()
+    sql("UPDATE agents SET image = %s", PRIVATE_IMAGE)
+    assert "registry denied the image" in fleet.refused(*move)
+    sql("UPDATE agents SET image = '', provider = 'cursor'")
+    assert "lacks the image genie-runtime:cursor-latest" in fleet.refused(*move)
+
+    assert (fresh(source), fleet.mq2.volumes()) == (source, [])
+    sql("UPDATE agents SET image = %s, provider = 'claude-code'", PRIVATE_IMAGE)
+    marquees.change(USER, fleet.marquee("mq2").id, {"registries": [REGISTRY_LOGIN]})
+    assert "move: done" in fleet.ctl(*move)
 
 
 @pytest.mark.long

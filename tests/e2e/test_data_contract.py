@@ -11,6 +11,7 @@ from jobs.playguard import reaper
 from lab.shell import wait_for
 from tests.support.host import STATE
 from tests.support.records import API_KEY, USER, edit_agent, fresh, kinds, sql
+from tests.support.volumes import in_workspace
 
 
 def volumes(chat):
@@ -151,6 +152,7 @@ def test_revoke_removes_the_credentials_from_the_host_and_keeps_the_data(fleet):
     )
     search = f"grep -rlF {API_KEY[-20:]} {STATE} /var/lib/docker/volumes || true"
     assert len(fleet.mq1.sh(search).split()) == 3
+    fleet.inside(chat, "rm /data/.genie/credentials.json; chmod 555 ~/.claude")
 
     fleet.ctl("agent", "revoke", "reviewer", "--wait")
 
@@ -158,8 +160,21 @@ def test_revoke_removes_the_credentials_from_the_host_and_keeps_the_data(fleet):
     assert fleet.mq1.sh(search) == ""
     assert fleet.mq1.stored(chat.agent_id, "home/.claude/CLAUDE.md") == "mine"
     assert "revoked" in fleet.refused("start", "reviewer")
+    in_workspace(fleet.mq1, chat.agent_id, "chmod 755 ../home/.claude")
     edit_agent(chat, fields={"api_key": "sk-another-made-up-key"})
     assert fleet.inside(fleet.start_again(chat), "cat note") == "precious"
+
+
+def test_a_key_that_is_unlinked_leaves_the_host_at_once(fleet):
+    fleet.ctl("vault", "set", "key", stdin=API_KEY)
+    chat = fleet.start_with_note(links={"api_key": "key"})
+
+    edit_agent(chat, links={"api_key": None})
+
+    assert "not authenticated" in fleet.until(chat, "error").summary
+    assert fleet.mq1.containers() == []
+    assert fleet.mq1.sh(f"grep -rlF {API_KEY[-20:]} {STATE} /var/lib/docker/volumes || true") == ""
+    assert fleet.mq1.stored(chat.agent_id) == "precious"
 
 
 def test_revoke_also_removes_what_an_earlier_provider_left(fleet):

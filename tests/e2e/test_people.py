@@ -3,11 +3,20 @@ import re
 
 from playwright.sync_api import expect
 
-from jobs.actions import sharing
+from fleet.store import chats
+from jobs.actions import sharing, users
 from lab.control_plane import GENIECTL, ControlPlane
 from lab.shell import free_port, run, wait_for
 from tests.support.host import LIGHT
-from tests.support.records import API_KEY, PASSWORD, USER, add_user, sql
+from tests.support.records import API_KEY, PASSWORD, USER, add_user, do, runs_of, sql
+
+FORGED_LOGIN = """
+ask() { curl -s -H 'X-Forwarded-For: 192.0.2.1' "$@" http://PANEL/login; }
+ask -i >/tmp/form
+cookie=$(sed -n 's/^Set-Cookie: \\([^;]*\\).*/\\1/p' /tmp/form)
+token=$(sed -n 's/.*name="csrf_token" value="\\([^"]*\\)".*/\\1/p' /tmp/form)
+ask -H "Cookie: $cookie" -d name=remote -d 'password=SECRET' -d "csrf_token=$token"
+"""
 
 
 def visit(fleet, browser, name):
@@ -120,6 +129,34 @@ def test_each_role_gets_its_own_panel_and_losing_access_ends_an_open_terminal(fl
     expect(own.locator("#genies")).to_contain_text("stopped")
 
 
+def test_a_logout_or_a_new_password_ends_the_terminals_that_the_session_opened(fleet, browser):
+    user = add_user("owner", "operator")
+    chat = fleet.start(by=user.actor)
+    pages, tabs = [visit(fleet, browser, "owner") for _ in range(2)], []
+    for page in pages:
+        page.get_by_role("link", name="reviewer").click()
+        with page.context.expect_page() as opened:
+            page.get_by_role("button", name="Open in its own tab").click()
+        tabs.append(opened.value)
+        expect(tabs[-1].locator(".xterm")).to_be_visible()
+        expect(tabs[-1].locator("#link")).to_be_hidden()
+
+    pages[0].get_by_role("button", name="Log out").click()
+
+    expect(tabs[0].locator("#link")).to_contain_text("The session ended")
+    assert len(runs_of(chat)) == 1
+    fleet.start_again(fleet.stop(chat))
+    tabs[0].reload()
+    expect(tabs[0].get_by_label("This Genie's password")).to_be_visible()
+    tabs[1].reload()
+    expect(tabs[1].locator(".xterm")).to_be_visible()
+    expect(tabs[1].locator("#link")).to_be_hidden()
+
+    users.set_password(USER, user.id, "another made-up password")
+
+    expect(tabs[1].locator("#link")).to_contain_text("The session ended")
+
+
 def test_the_panel_behind_a_marquees_traefik_serves_a_browser_and_a_remote_geniectl(
     fleet, browser, tmp_path
 ):
@@ -163,9 +200,13 @@ def test_the_panel_behind_a_marquees_traefik_serves_a_browser_and_a_remote_genie
         assert [(c["name"], c["secure"]) for c in page.context.cookies()] == [
             ("__Host-panel", True)
         ]
+        # A Genie and its Traefik reach the panel from one address, and only Traefik is believed.
+        chat = do(chats.get, genie["id"])
+        fleet.inside(chat, FORGED_LOGIN.replace("PANEL", listen).replace("SECRET", PASSWORD))
+        signed_in = sql("SELECT detail FROM events WHERE kind = 'signed-in' ORDER BY id")
+        assert signed_in == [(f"From {each}.",) for each in (fleet.lab.gateway, machine.address)]
         logged = wait_for(lambda: re.findall("^{.*", fleet.plane.log.read_text(), re.M), "a line")
         assert any("deploy: OUTCOME ok" in json.loads(line)["message"] for line in logged)
     assert fleet.run("ls", env=laptop).returncode == 69
-    assert sql("SELECT DISTINCT actor FROM events WHERE kind = 'created'") == [
-        ("remote (token laptop)",)
-    ]
+    query = "SELECT actor FROM events JOIN agents ON agents.id = subject_id WHERE kind = 'created'"
+    assert sql(query) == [("remote (token laptop)",)]

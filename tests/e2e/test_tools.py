@@ -10,7 +10,7 @@ from fleet.skills import Skill, SkillFile
 from jobs.actions import chats, marquees, vault
 from lab.shell import run, wait_for
 from tests.support import services
-from tests.support.records import USER, edit_agent, fresh, kinds, runs_of
+from tests.support.records import USER, edit_agent, fresh, kinds, runs_of, sql
 
 
 def docker(fleet, chat, path, method="GET"):
@@ -96,14 +96,20 @@ def test_github_app_tokens_are_minted_and_renewed_without_a_redeploy(fleet, tmp_
             github_renew_seconds=3600 - 10,
         ),
     ):
-        chat = fleet.start(github_installations="11, 22, 404")
+        granted = "11:acme/app, 11:acme/docs, 22:*, 404:acme/app"
+        chat = fleet.start(github_installations="11, 22, 404", github_repositories=granted)
 
-        assert whoami(fleet, chat, "github-22").startswith("/github/ Bearer ghs_22_")
+        assert whoami(fleet, chat, "github-22").startswith("/github/ Bearer ghs_22_everything_")
         first = whoami(fleet, chat, "github")
+        assert "ghs_11_app+docs_" in first
         wait_for(lambda: whoami(fleet, chat, "github") != first, "a renewed token")
         assert whoami(fleet, chat, "github").split()[-1] in minted
         fleet.when(chat, lambda now: "no token for installation 404: HTTP 404" in now.summary)
 
+        # As an Agent of format 1 has it, whose installations no admin has granted.
+        sql("UPDATE agents SET github_repositories = '{}'")
+        fleet.when(chat, lambda now: "until an admin names its repositories" in now.summary)
+    assert not [token for token in minted if token.startswith("ghs_11_everything")]
     assert len(runs_of(chat)) == 1
     assert fleet.inside(chat, "grep -rl canary /data || true") == ""
 

@@ -2,7 +2,7 @@ import pytest
 
 from fleet.probes import Health, Probe
 from fleet.recovery import Remedy, Response, after_probe, smallest_repair
-from fleet.survey import Container, Survey
+from fleet.survey import Container, Project, Survey
 from fleet.target import Target
 
 TARGET = Target("installation", "0123456789", "agent", 0)
@@ -27,7 +27,7 @@ def test_an_error_chat_is_promoted_or_left_alone():
     }
 
 
-def repair(health=Health.UNREACHABLE, genie=(), traefik=(), others_answer=True):
+def repair(health=Health.UNREACHABLE, genie=(), traefik=(), others_answer=True, lost_route=False):
     well = {
         "state": "running",
         "health": "healthy",
@@ -39,8 +39,9 @@ def repair(health=Health.UNREACHABLE, genie=(), traefik=(), others_answer=True):
         for name, unlike in ((TARGET.container, genie), ("genie-traefik", traefik))
         if unlike is not None
     ]
+    project = Project(name=TARGET.project, lost_route=lost_route, **TARGET.owner)
     return smallest_repair(
-        TARGET, Probe(health), Survey(containers=containers), others_answer
+        TARGET, Probe(health), Survey(containers=containers, projects=[project]), others_answer
     ).remedy
 
 
@@ -58,7 +59,8 @@ def repair(health=Health.UNREACHABLE, genie=(), traefik=(), others_answer=True):
         ({"traefik": {"networks": []}}, Remedy.MEND_TRAEFIK),
         ({"health": Health.DNS_FAILURE, "genie": {"answers": True, "routed": True}}, Remedy.NOTICE),
         ({"genie": {"answers": True}, "traefik": {"seconds_up": 1}}, Remedy.NONE),
-        ({"genie": {"answers": True, "health": "unhealthy"}}, Remedy.NONE),
+        ({"genie": {"answers": True}, "lost_route": True}, Remedy.MEND_TRAEFIK),
+        ({"genie": {"answers": True, "routed": True, "health": "unhealthy"}}, Remedy.NOTICE),
         ({"genie": {"health": "starting"}}, Remedy.NONE),
         ({"genie": {"health": "starting", "restarts": 3}}, Remedy.REDEPLOY),
         ({"genie": {"answers": True}, "others_answer": False}, Remedy.RESTART_TRAEFIK),

@@ -34,6 +34,7 @@ ROUTES = {
         backups.index list_backups get_copy""",
     "operator": """
         overview.bulk genies.start genies.log genies.ticket genies.act genies.purge agents.new
+        genies.start_empty
         agents.add agents.change agents.share agents.revoke agents.delete oauth.paste oauth.broker
         vault.index vault.put vault.remove people.platform_key
         start_genie stop_genie restart_genie apply_now purge_genie act_in_bulk ask_genie
@@ -43,6 +44,7 @@ ROUTES = {
         backups.move backups.restore back_up_genie restore_genie move_genie remove_backups""",
     "admin": """
         marquees.new marquees.add marquees.change marquees.act marquees.remove history.audit
+        marquees.end_leftover list_leftovers stop_leftover purge_leftover
         people.index people.add people.change
         add_marquee change_marquee remove_marquee set_up_marquee get_images check_marquee
         trust_host_key new_report_token report_infrastructure add_user set_role remove_user
@@ -70,7 +72,8 @@ SCOPES = {
     "purge": "purge_genie delete_agent remove_backups",
     "grant": "share_agent",
     "marquees": """get_marquee add_marquee change_marquee remove_marquee set_up_marquee get_images
-        check_marquee trust_host_key new_report_token report_infrastructure apply_fleet""",
+        check_marquee trust_host_key new_report_token report_infrastructure apply_fleet
+        list_leftovers stop_leftover purge_leftover""",
     "users": """list_users add_user set_role remove_user set_password set_platform_key list_tokens
         add_token revoke_token""",
     "installation": "list_events test_notifications back_up_control_plane",
@@ -154,6 +157,7 @@ def test_a_token_that_is_limited_to_one_agent_learns_and_does_nothing_about_anot
     before = fresh(other), sql("SELECT count(*) FROM events")
     arguments = {
         **{"genie": other.id, "genies": [other.id], "copy_id": copy, "run": 1, "token": NOBODYS},
+        "leftover": NOBODYS,
         **dict.fromkeys(("name", "confirm"), "canary"),
         **dict.fromkeys(("marquee", "to"), "mq1"),
         **{"change": {}, "document": {"agents": {"canary": {}}}, "action": "stop", "text": "Hi"},

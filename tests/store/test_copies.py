@@ -1,9 +1,7 @@
-import uuid
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 
-from fleet import restic
 from fleet.errors import FleetError
 from fleet.outcome import Outcome
 from fleet.store import chats as stored
@@ -85,7 +83,21 @@ def test_a_move_that_comes_back_with_a_restored_database_is_not_carried_on(move)
     assert (do(copies.get, copy.id).state, wanted(source, target)) == ("cancelled", ["run", "stop"])
 
 
-def test_the_schedule_backs_up_a_stopped_genie_once_more_and_a_purged_one_never(marquee):
+def test_the_control_plane_is_backed_up_daily_by_default_once_it_has_an_agent(marquee):
+    backup_schedule.request_due()
+    assert sql("SELECT FROM copies") == []
+
+    running_chat(marquee)
+    for hours, expected in ((0, 1), (23, 1), (2, 2)):
+        sql(
+            "UPDATE copies SET state = 'done', created_at = created_at - %s", timedelta(hours=hours)
+        )
+        backup_schedule.request_due()
+        assert sql("SELECT kind FROM copies") == [("control-plane",)] * expected
+
+
+def test_the_schedule_backs_up_a_stopped_genie_once_more_and_a_purged_one_never(marquee, configure):
+    configure(control_plane_backup_hours=0)
     chat = running_chat(marquee, backup_hours=1)
 
     def requested():
@@ -100,24 +112,3 @@ def test_the_schedule_backs_up_a_stopped_genie_once_more_and_a_purged_one_never(
     sql("DELETE FROM copies")
     do(transitions.mark_stopped, chats.purge(USER, chat.id, "reviewer"))
     assert requested() == 0
-
-
-def test_retention_counts_each_marquee_apart():
-    taken = [("lost", 9), ("lost", 8), ("new", 3), ("new", 2), ("new", 1)]
-    now = datetime.now(UTC)
-    snapshots = [restic.Snapshot(f"{m}{days}", m, now - timedelta(days), 0) for m, days in taken]
-    assert restic.surplus(snapshots, 2) == ["new3"]
-
-
-def test_a_stream_that_breaks_off_is_no_backup(tmp_path):
-    repository = restic.Repository(
-        restic.Store(repository=str(tmp_path), password="x"), str(uuid.uuid4())
-    )
-
-    def breaking():
-        yield b"half"
-        raise OSError("cut")
-
-    with pytest.raises(OSError, match="cut"):
-        repository.save("mq1", breaking())
-    assert repository.snapshots() == []

@@ -30,10 +30,10 @@ class Played:
 
 
 class Operator:
-    def __init__(self, fleet, folder):
+    def __init__(self, fleet, folder, machine=None, ca=None):
         self.folder = folder
-        machine = fleet.mq1.machine
-        self.ca = fleet.ctl("ca")
+        machine = machine or fleet.mq1.machine
+        self.ca = ca or fleet.ctl("ca")
         (folder / "ca.pem").write_text(self.ca)
         (folder / "known_hosts").write_text(f"{machine.address} {machine.host_key}\n")
         self.genie = {

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
+from fleet import restic
 from fleet.errors import FleetError
 from fleet.genie_file import volume_names
 from fleet.store import chats as stored
@@ -14,7 +15,7 @@ from fleet.store import copies as stored_copies
 from fleet.store.chats import Chat
 from fleet.store.copies import Copy
 from fleet.store.db import transaction
-from jobs import queues
+from jobs import copying, queues
 from jobs.actions import availability, backups, chats
 from lab.shell import LabError, wait_for
 from tests.support.records import USER, do, edit_agent, fresh, kinds, sql
@@ -35,6 +36,8 @@ class Expected:
     files: set[str] = field(default_factory=set)
     move: Copy | None = None
     left_behind: Chat | None = None  # on the other Marquee, where it must never run
+    # For each backup that was asked for, the files that it must hold.
+    backups: list[tuple[Copy, set[str]]] = field(default_factory=list)
 
 
 class Chaos:
@@ -43,8 +46,11 @@ class Chaos:
         self.random = random.Random(seed)
         self.step = 0
         self.signalled_gone = set()
+        self.losses = 0
+        self.purged_volumes = set()
+        self.last_good = {}  # for each volume, its Agent and when its newest backup was taken
         started = [
-            fleet.request_start(f"g{n}", on=f"mq{n % 2 + 1}", env={"EDITION": "0"})
+            fleet.request_start(f"g{n}", on=f"mq{n % 2 + 1}", env={"EDITION": "0"}, backups_kept=1)
             for n in range(GENIES)
         ]
         self.genies = [Expected(f"g{n}", fleet.until(c, "running")) for n, c in enumerate(started)]
@@ -57,7 +63,7 @@ class Chaos:
             *(self.kill_container, self.remove_container, self.pause_container),
             *(self.recreate_traefik, self.stop_traefik, self.restart_docker, self.reboot),
             *(self.cut_off, self.kill_workers, self.flush_redis, self.restart_postgres),
-            self.signal_host_gone,
+            *(self.signal_host_gone, self.prune_volumes, self.rebuild_host, self.break_repository),
         ]
         deck, cards = [], users + users + copies + faults
         for self.step in range(1, actions + 1):
@@ -73,6 +79,7 @@ class Chaos:
             action(genie)
             time.sleep(self.random.uniform(0, 3))
             self.write_files()
+            self.note_backups()
             if self.step % 10 == 0 or self.step == actions:
                 self.check()
 
@@ -108,8 +115,9 @@ class Chaos:
         genie.running = False
 
     def purge(self, genie):
-        chats.purge(USER, genie.chat.id, genie.name)
-        genie.running, genie.has_volumes, genie.files = False, False, set()
+        with contextlib.suppress(FleetError):  # a backup of it is under way
+            self.purged_volumes.add(chats.purge(USER, genie.chat.id, genie.name).volume)
+            genie.running, genie.has_volumes, genie.files, genie.backups = False, False, set(), []
 
     def edit(self, genie):
         genie.edition = str(self.step)
@@ -117,7 +125,7 @@ class Chaos:
 
     def back_up(self, genie):
         with contextlib.suppress(FleetError):  # one is under way, or a purge is
-            backups.back_up(USER, genie.chat.id)
+            genie.backups.append((backups.back_up(USER, genie.chat.id), set(genie.files)))
 
     def move(self, genie):
         [other] = [
@@ -126,6 +134,7 @@ class Chaos:
         with contextlib.suppress(FleetError):
             if genie.left_behind:
                 purging = chats.purge(USER, genie.left_behind.id, genie.name)
+                self.purged_volumes.add(purging.volume)
                 self.fleet.until(purging, "stopped", PATIENCE_SECONDS)
             genie.move = backups.move(USER, genie.chat.id, other)
 
@@ -141,6 +150,7 @@ class Chaos:
                 if move.state == "done":
                     genie.chat, genie.left_behind = genie.left_behind, genie.chat
                     genie.running = genie.has_volumes = True
+                    genie.backups = [(move, set(genie.files))]
 
     # What goes wrong
 
@@ -205,13 +215,95 @@ class Chaos:
             time.sleep(self.random.uniform(0, 3))
             availability.report_infrastructure(USER, marquee_id, "present")
 
+    def prune_volumes(self, genie):
+        """With the Genie stopped, so that at least its volumes go. It is backed up first."""
+        self.check()
+        self.back_up(genie)
+        self.await_copies()
+        self.stop(genie)
+        self.fleet.until(genie.chat, "stopped", PATIENCE_SECONDS)
+        self._docker(genie, "volume prune --all --force")
+        self.recover(self.fleet.host(genie.chat))
+
+    def rebuild_host(self, genie):
+        self.check()
+        self.fleet.rebuild(host := self.fleet.host(genie.chat))
+        self.recover(host)
+
+    def break_repository(self, genie):
+        """For as long as a backup's first attempt takes."""
+        self.back_up(genie)
+        self.await_copies()
+        config = self.fleet.plane.home / f"backups/{genie.chat.agent_id}/config"
+        if not config.exists():
+            return
+        config.rename(config.with_name("aside"))
+        config.write_bytes(b"not a repository's config" * 8)
+        self.back_up(genie)
+        wait_for(
+            lambda: not sql("SELECT FROM copies WHERE state = 'owed' AND detail = ''"),
+            "the backup to fail",
+            PATIENCE_SECONDS,
+        )
+        config.with_name("aside").replace(config)
+
+    def recover(self, host):
+        """Do what each user would whose data went with no purge. None may start empty unasked."""
+        there = host.volumes()
+        for genie in self.genies:
+            if genie.left_behind and self.fleet.host(genie.left_behind) is host:
+                self.fleet.until(chats.purge(USER, genie.left_behind.id, genie.name), "stopped")
+            if self.fleet.host(genie.chat) is host:
+                if volume_names(genie.chat.agent_id)[0] in there:
+                    continue
+                if fresh(genie.chat).volume:
+                    self._recover(genie)
+                else:
+                    assert not genie.files
+                    genie.has_volumes = None if genie.running else False
+
+    def _recover(self, genie):
+        chat, self.losses = genie.chat, self.losses + 1
+        chats.restart(USER, chat.id)
+        assert self.fleet.until(chat, "error", PATIENCE_SECONDS).data_problem
+        ended = [(do(stored_copies.get, copy.id), files) for copy, files in genie.backups]
+        good = [(copy.snapshots[0], files) for copy, files in ended if copy.state == "done"]
+        snapshot, genie.files = good[-1] if good else ("", set())
+        print(f"    {genie.name} lost its data, and gets {snapshot[:8] or 'none'} back", flush=True)
+        if snapshot:
+            restore = backups.restore(USER, chat.agent_id, chat.marquee_id, snapshot)
+            assert self.fleet.finish(restore, PATIENCE_SECONDS).state == "done"
+            chats.start(USER, chat.agent_id, chat.marquee_id)
+        else:
+            chats.start_empty(USER, chat.agent_id, chat.marquee_id, genie.name)
+        self.fleet.until(chat, "running", PATIENCE_SECONDS)
+        genie.running, genie.has_volumes, genie.backups = True, True, []
+
     # What must hold
 
-    def check(self):
+    def await_copies(self):
         self.settle_moves(wait=True)
         wait_for(
             lambda: not sql("SELECT FROM copies WHERE state = 'owed'"), "backups", PATIENCE_SECONDS
         )
+        self.note_backups()
+
+    def note_backups(self):
+        for volume, *newest in sql(
+            "SELECT volume, agent_id, max(taken_at) FROM backups GROUP BY 1, 2"
+        ):
+            self.last_good[volume] = max(tuple(newest), self.last_good.get(volume, tuple(newest)))
+
+    def _check_backups(self):
+        """Ask the repositories themselves. A newer snapshot of the same volume will do."""
+        for volume, (agent_id, taken_at) in self.last_good.items():
+            if volume not in self.purged_volumes:
+                found = restic.Repository(do(copying.store_of), str(agent_id)).snapshots()
+                assert any(s.volume == volume and s.taken_at >= taken_at for s in found), volume
+
+    def check(self):
+        self.await_copies()
+        self._check_backups()
         for genie in self.genies:
             self._check_genie(genie)
         wait_for(self.fleet.is_idle, "the jobs to end", PATIENCE_SECONDS)
@@ -240,7 +332,8 @@ class Chaos:
         for (detail,) in sql(
             "SELECT detail FROM events WHERE kind = 'error' AND subject_id = %s", chat.id
         ):
-            assert "Terraform state gone" in detail
+            was_lost = self.losses and "data volume is gone" in detail
+            assert was_lost or "Terraform state gone" in detail
 
     def _check_host(self, host, genies):
         running = [self.fleet.genie(genie.chat).target for genie in genies if genie.running]

@@ -26,6 +26,7 @@ QUICK_TIMERS = {
     "drift_gather_seconds": 0.5,
     "reaper_seconds": 86400,
     "maintenance_seconds": 86400,
+    "control_plane_backup_hours": 0,
     "download_allow": "127.0.0.1/32",
 }
 
@@ -54,6 +55,15 @@ class Fleet:
                 for (marquee_id,) in sql("SELECT id FROM marquees WHERE name = 'spare'"):
                     do(marquees.remove, marquee_id)
                 wait_for(self.is_idle, "the jobs to end")
+
+    def rebuild(self, host):
+        """Reinstall a host under its old name and address, and trust its new host key."""
+        self.lab.reinstall(host.machine)
+        Host.tiny_image.cache_clear()
+        host.light_image()
+        self.ctl("marquee", "set", host.name, "--host-key", host.machine.host_key, "--wait")
+        query = "UPDATE pristine_marquees SET host_key = %s WHERE name = %s"
+        sql(query, host.machine.host_key, host.name)
 
     def add_spare(self, *options):
         self.plane.add_marquee(self.hosts["spare"].machine, self.lab.ssh_key, *options)

@@ -103,6 +103,9 @@ class Host:
                     docker commit draft {tag} && docker rm draft""")
         return tag
 
+    def light_image(self):
+        return self.image_with(LIGHT, "claude", "#!/bin/sh\nexec cat")
+
     @functools.cache  # noqa: B019 - a host lives as long as the test run
     def tiny_image(self, name="plain", *variables):
         if name != "plain":
@@ -148,7 +151,8 @@ class Host:
                  | xargs -r docker rm -f
             docker volume ls -q | xargs -r docker volume rm -f
             docker rmi {PRIVATE_IMAGE} 2>/dev/null || true
-            rm -rf {STATE}/projects/* {STATE}/sockets/* {STATE}/incomplete""")
+            rm -rf {STATE}/projects/* {STATE}/sockets/* {STATE}/incomplete
+            rm -f {STATE}/volumes/* {STATE}/edge/dynamic/route-*""")
         for network in self.networks():
             self.sh(f"""docker network disconnect -f {network} genie-traefik || true
                         docker network rm {network}""")

@@ -1,7 +1,9 @@
 """Shorthand for what tests put in the database and read from it."""
 
+import secrets
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 from fleet.outcome import Outcome
 from fleet.policy import Actor
@@ -41,6 +43,8 @@ def forget_records(db):
         "api_tokens",
         "backups",
         "copies",
+        "leftovers",
+        "sessions",
     ):
         db.execute(f"DELETE FROM {table}")
     db.execute("DELETE FROM login_attempts; DELETE FROM users WHERE name <> 'admin'")
@@ -101,6 +105,16 @@ def pending_chat(marquee, name="reviewer", **fields):
 
 def running_chat(marquee, name="reviewer", **fields):
     return do(transitions.mark_running, pending_chat(marquee, name, **fields), DEPLOYED, "image")
+
+
+def add_backup(chat, days_ago, volume=None):
+    """Only its row. Returns its id."""
+    backup_id, taken_at = secrets.token_hex(32), datetime.now(UTC) - timedelta(days_ago)
+    sql(
+        "INSERT INTO backups VALUES (%s, %s, 'reviewer', 'mq1', %s, 1, %s, %s)",
+        *(backup_id, chat.agent_id, taken_at, chat.marquee_id, volume or chat.volume),
+    )
+    return backup_id
 
 
 def at_once(function, subjects):

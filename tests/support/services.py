@@ -73,7 +73,7 @@ def git_host(address, folder, token, seen):
 def github_api(public_key, app_id, minted, life=timedelta(hours=1)):
     """POST /app/installations/ID/access_tokens, with the checks that GitHub documents."""
 
-    def answer(request, _body):
+    def answer(request, body):
         found = re.fullmatch(r"/app/installations/(\d+)/access_tokens", request.path)
         try:
             signed = request.headers["Authorization"].removeprefix("Bearer ")
@@ -85,7 +85,8 @@ def github_api(public_key, app_id, minted, life=timedelta(hours=1)):
             return 401, {}, {"message": "'Expiration time' claim ('exp') is too far in the future"}
         if not (found and request.command == "POST" and found[1] != "404"):
             return 404, {}, {"message": "Not Found"}
-        minted.append(f"ghs_{found[1]}_canary_{len(minted)}")
+        repositories = "+".join(json.loads(body or "{}").get("repositories", ["everything"]))
+        minted.append(f"ghs_{found[1]}_{repositories}_canary_{len(minted)}")
         expires_at = f"{datetime.now(UTC) + life:%Y-%m-%dT%H:%M:%SZ}"
         return 201, {}, {"token": minted[-1], "expires_at": expires_at}
 

@@ -9,6 +9,12 @@ argument_specs:
       genie_chat_job: &job
         type: dict
         description: Set by the panel's jobs, to say whose project this is. Leave it out by hand.
+      genie_chat_start_empty:
+        type: bool
+        description: Go on although its data volume is gone or replaced. This takes genie_chat_confirm.
+      genie_chat_confirm: &confirm
+        type: raw
+        description: The Agent's name, typed out.
       genie_chat_probe_address:
         type: str
         description: Where the health wait connects, if the Genie's name does not resolve here.
@@ -33,9 +39,7 @@ argument_specs:
     options:
       genie_chat_file: *file
       genie_chat_job: *job
-      genie_chat_confirm:
-        type: raw
-        description: The Agent's name, typed out.
+      genie_chat_confirm: *confirm
 
   reap:
     short_description: Remove an orphan and delete its data. Only the reaper runs this.
@@ -65,4 +69,4 @@ argument_specs:
       genie_chat_restore_parts:
         type: list
         elements: str
-        description: A move runs `check`, `fill` and `seal` at different moments.
+        description: A move runs `check` and `image`, then `fill`, then `seal`, at different moments.

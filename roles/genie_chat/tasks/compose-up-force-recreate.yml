@@ -22,12 +22,16 @@
       cd "$folder"
       staged=$(staged)
       install -d -m 755 "$state/sockets/$chat" # the Marquee's Docker proxy puts a socket there
-      for volume in $volumes; do
-        case " $found_volumes " in *" $volume "*) continue ;; esac
+      check_volume # again, since a pull can take long
+      has_data || create_data_volume
+      remember_volume
+      for cache in ${volumes#* }; do
+        case " $found_volumes " in *" $cache "*) continue ;; esac
         docker volume create --label "genie-fleet.installation=$installation" \
-          --label "genie-fleet.agent=$agent" "$volume" >/dev/null
+          --label "genie-fleet.agent=$agent" "$cache" >/dev/null
       done
-      docker image inspect --format '{"image_id": {{json .Id}}, "digests": {{json .RepoDigests}}}' "$image" &
+      docker image inspect "$image" --format \
+        '{"image_id": {{json .Id}}, "digests": {{json .RepoDigests}}, "volume": "'"$volume"'"}' &
 
       up() {
         docker compose -p "$project" -f "deploys/$staged/compose.yml" \

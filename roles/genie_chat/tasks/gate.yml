@@ -2,6 +2,8 @@
 - name: Check the Agent and the Marquee
   genie_gate:
     purpose: deploy
+    start_empty: "{{ genie_chat_start_empty | bool }}"
+    confirm: "{{ genie_chat_confirm }}"
     file: "{{ genie_chat_file }}"
     job: "{{ genie_chat_job }}"
     marquee: "{{ genie_chat_marquee }}"
@@ -19,6 +21,7 @@
         refuse not-set-up "This Marquee has no Traefik yet. Set it up first."
       [ ! -e "$state/incomplete/$agent" ] ||
         refuse incomplete "Its data here is an unfinished restore. Restore it again, or purge it."
+      check_volume
       needed_mb=$(($1 + $2)) staged_mb=$2
       docker image inspect "$image" >/dev/null 2>&1 &
       set -- $engine
@@ -31,10 +34,9 @@
       free_mb=$(df -Pk "$state/projects" 2>/dev/null | awk 'NR == 2 { print int($4 / 1024) }')
       [ "${free_mb:-$staged_mb}" -ge "$staged_mb" ] ||
         refuse low-disk "The Marquee's disk is nearly full: $state needs $staged_mb MB free."
-      grep -qs tlsChallenge "$state/edge/traefik.yml" && per_name=true || per_name=false
       wait $! && has_image=true || has_image=false
-      printf '{"host": {"cpus": %d, "docker_major": %d, "subnet_range": "%s", "socket_group": %d,' \
-        "$1" "${2%%.*}" "$(cat "$state/edge/subnets")" "$(ls -nL /var/run/docker.sock | awk '{ print $4 }')"
-      printf '"per_name": %s}, "has_image": %s, "index": "%s"}' "$per_name" "$has_image" "$3"
+      printf '{"host": {"cpus": %d, "subnet_range": "%s", "socket_group": %d},' \
+        "$1" "$(cat "$state/edge/subnets")" "$(ls -nL /var/run/docker.sock | awk '{ print $4 }')"
+      printf '"has_image": %s, "index": "%s"}' "$has_image" "$3"
       {% endraw %}
   register: genie_chat_claim

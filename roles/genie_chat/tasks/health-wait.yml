@@ -6,9 +6,11 @@
     ca_file: "{{ genie_chat_ca_file }}"
     state: |
       {% raw %}
-      docker inspect "$container" --format \
-        '{{if or .RestartCount (not .State.Running)}}crashed{{else}}{{.State.Health.Status}}{{end}}' ||
+      docker inspect "$container" --format '{{if or .RestartCount (not .State.Running)}}crashed{{end}}' ||
         echo crashed
       {% endraw %}
+    answers: |
+      docker exec "$container" curl --fail --silent --output /dev/null --noproxy '*' --max-time 5 \
+        http://127.0.0.1:3000/api/health && echo yes
     logs: docker logs --tail 20 "$container" 2>&1
-    unroute: docker rm --force "$container"
+    unroute: drop_route "$project"; docker rm --force "$container"

@@ -6,11 +6,32 @@
   genie_shell:
     mode: hold
     script: |
-      {{ genie_chat_in_volume }}
       [ -f "$state/edge/subnets" ] || refuse not-set-up "This Marquee is not set up yet."
       check_no_data
+      [ -n "$(helper_image)" ] ||
+        refuse no-image "The Marquee has no runtime image to restore with. Get one with: geniectl marquee images"
   when: "'check' in genie_chat_restore_parts"
   tags: [gate]
+
+- name: Refuse a Marquee on which a moved Genie could not start
+  when: "'image' in genie_chat_restore_parts"
+  tags: [gate]
+  block:
+    - name: Look for the image
+      genie_shell:
+        mode: look
+        arguments: ["{{ ansible_facts.genie_attempt.runtime_image }}"]
+        script: |
+          [ -z "$(docker images --quiet "$image")" ] || exit 0
+          [ "$image" != "$1" ] ||
+            refuse no-image "The Marquee lacks the image $image. Get it on the Marquee's page, or with: geniectl marquee images"
+          echo missing
+      register: genie_chat_image
+
+    - name: Pull the Agent's own image
+      genie_pull:
+        file: "{{ genie_chat_file }}"
+      when: genie_chat_image.stdout == 'missing'
 
 - name: Restore
   when: "'fill' in genie_chat_restore_parts"
@@ -33,20 +54,17 @@
         snapshot: "{{ genie_chat_found.facts }}"
         arguments: ["{{ genie_chat_found.facts.mb + ansible_facts.genie_attempt.min_free_disk_mb }}"]
         script: |
-          {{ genie_chat_in_volume }}
           check_no_data
           trap end_helper EXIT
           has_data || made_by=$run
           mkdir -p "$state/incomplete"
           echo "$made_by $copy" >"$marker.draft"
           sync "$marker.draft" && mv "$marker.draft" "$marker" && sync "$state/incomplete"
-          has_data || docker volume create --label "genie-fleet.installation=$installation" \
-            --label "genie-fleet.agent=$agent" --label "genie-fleet.restore=$run" "$data" >/dev/null
-          mount=rw in_volume sh -c 'find . -mindepth 1 -delete; df -Pm . | tail -n 1' </dev/null |
+          has_data || create_data_volume --label "genie-fleet.restore=$run"
+          in_volume rw sh -c 'find . -mindepth 1 -delete; df -Pm . | tail -n 1' </dev/null |
             { read -r _ _ _ free _; [ "$free" -ge "$1" ]; } ||
             refuse low-disk "The Marquee's disk is too full: the restore needs $1 MB free."
-          mount=rw in_volume sh -c \
-            'tar --extract --numeric-owner --preserve-permissions --delay-directory-restore && sync -f .'
+          in_volume rw sh -c 'python3 -I -X utf8 -c "$0" unpack && sync -f .' "$volume_unpack"
       tags: [restore]
 
     - name: Compare the volume with the snapshot
@@ -57,22 +75,26 @@
         repository: "{{ genie_chat_job.repository | default('') }}"
         snapshot: "{{ genie_chat_found.facts }}"
         script: |
-          {{ genie_chat_in_volume }}
           has_data || refuse bad-input "The volume was deleted during the restore."
           trap end_helper EXIT
-          mount=ro in_volume tar --compare --numeric-owner >&2
+          in_volume ro python3 -I -X utf8 -c "$volume_unpack" compare
       register: genie_chat_verified
       tags: [verify]
 
 - name: Mark the volume complete
   genie_shell:
     mode: hold
+    report: true
     script: |
-      {{ genie_chat_in_volume }}
       [ ! -e "$marker" ] || [ "$(cut -d ' ' -f 2 "$marker")" = "$copy" ] ||
         refuse superseded "A newer restore has taken this volume over."
+      has_data || refuse data-missing "The volume was deleted during the restore."
+      volume=$volume_mark
+      case "$volume" in first | by-hand) volume=unlabelled-$copy ;; esac
+      remember_volume # first, so that a volume is never complete and unknown
       rm -f "$marker"
       sync "$state/incomplete"
+      printf '{"volume": "%s"}' "$volume"
   when: "'seal' in genie_chat_restore_parts and not ansible_check_mode"
   changed_when: true
   tags: [verify]

@@ -13,12 +13,12 @@
 - name: Remove the credentials from the data volume
   genie_shell:
     may_be_foreign: "{{ genie_chat_job | length > 0 }}"
+    arguments: ["{{ genie_chat_job.orphan | default(false) | lower }}"]
     script: |
-      data=${volumes%% *}
-      [ -n "$(docker volume ls --quiet --filter "name=^$data\$")" ] || exit 0
-      # Any runtime image will do, and the host may lack the one that the Agent names by now.
-      runtime=$(docker images --quiet --filter 'reference=genie-runtime:*-latest' | head -n 1)
-      docker run --rm --pull never --network none --cap-drop ALL --volume "$data:/data" \
-        "${runtime:-$image}" genie forget
+      has_data || exit 0
+      # Its Agent may have been started here again, and the credentials are then that Genie's.
+      [ "$1" = false ] || grep -qs "\"chat\": \"$chat\"" "$folder/owner.json" || exit 0
+      trap end_helper EXIT
+      in_volume rw python3 -I -c "$volume_secrets" forget "$secret_files"
   when: genie_chat_forget_credentials | bool
   tags: [teardown]

@@ -1,5 +1,5 @@
 ---
-- name: Connect Traefik to the chat's network
+- name: Connect Traefik to the chat's network, and write its route
   genie_shell:
     mode: touch
     script: |
@@ -8,9 +8,10 @@
         '{{if .State.Running}}up {{range $name, $_ := .NetworkSettings.Networks}}{{$name}} {{end}}{{end}}') || true
       case "$networks" in
       *" $network "*) ;;
-      up*) docker network connect "$network" genie-traefik && echo connected ;;
+      up*) docker network connect "$network" genie-traefik && echo changed ;;
       *) refuse traefik-down "Traefik is not running on the Marquee." ;;
       esac
+      write_route "$project" "$host_name" "$container"
       {% endraw %}
   register: genie_chat_join
-  changed_when: genie_chat_join.stdout | default('') == 'connected'
+  changed_when: genie_chat_join.stdout | default('') != ''

@@ -21,6 +21,7 @@ marquee_dns_resolver: ""
 marquee_traefik_image: traefik:v3.7.1
 marquee_image_archives: []
 marquee_image_providers: []
+marquee_update_images: true
 marquee_image_repository: ""
 marquee_registries_file: ""
 marquee_pinned_images: {}

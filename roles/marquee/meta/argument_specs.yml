@@ -64,6 +64,9 @@ argument_specs:
         type: list
         elements: str
         description: Providers whose images no archive holds. They are pulled, or built on the Marquee.
+      marquee_update_images:
+        type: bool
+        description: Also pull or build those that the host has already. An archive is sent regardless.
       marquee_image_repository:
         type: str
         description: Where to pull them from, as REPOSITORY:PROVIDER-latest. Empty means build.
@@ -105,7 +108,7 @@ argument_specs:
         description: How long a container must have been stopped.
 
   repair:
-    short_description: Start Traefik, attach it to every Genie, and unpause containers
+    short_description: Start Traefik, route every Genie, and unpause containers
     options:
       marquee_paused:
         type: list

@@ -5,7 +5,7 @@
     {% raw %}
     set -eu
     attached=$(docker inspect genie-traefik --format '{{range $name, $_ := .NetworkSettings.Networks}} {{$name}} {{end}}')
-    for network in $(docker ps --filter label=genie-fleet.chat --format '{{.Label "traefik.docker.network"}}'); do
+    for network in $(docker network ls --filter label=genie-fleet.chat --format '{{.Name}}'); do
       case "$attached" in
       *" $network "*) ;;
       # A deploy or a stop may get there first.

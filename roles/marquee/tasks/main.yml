@@ -27,11 +27,16 @@
       marquee_images:
         archives: "{{ marquee_image_archives }}"
         providers: "{{ marquee_image_providers }}"
+        update: "{{ marquee_update_images | bool }}"
         repository: "{{ marquee_image_repository }}"
         registries_file: "{{ marquee_registries_file }}"
         pinned: "{{ marquee_pinned_images }}"
         installation: "{{ marquee_installation }}"
         free_disk_mb: "{{ marquee_host.free_disk_mb }}"
+
+    - name: Record the data volumes that are older than identities
+      marquee_script:
+        name: record-volumes.sh
 
     - name: Run Traefik
       ansible.builtin.import_tasks: traefik.yml

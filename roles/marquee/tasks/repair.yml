@@ -1,4 +1,7 @@
 ---
+- name: Route every Genie
+  ansible.builtin.import_tasks: routes.yml
+
 - name: Unpause containers and bring Traefik up
   ansible.builtin.shell: |
     set -eu

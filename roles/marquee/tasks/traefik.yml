@@ -17,6 +17,10 @@
   diff: false # they hold the EAB key and the acme-dns account
   loop: "{{ marquee_static_files + ['compose.yml'] }}"
 
+# First, so that a Traefik that is recreated has them from its first moment.
+- name: Route every Genie
+  ansible.builtin.import_tasks: routes.yml
+
 - name: Start Traefik
   ansible.builtin.command:
     argv: [docker, compose, -f, "{{ marquee_edge_dir }}/compose.yml", up, -d]

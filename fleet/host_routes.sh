@@ -1,0 +1,25 @@
+# A Genie's route is one file for Traefik's file provider. Nothing else routes anything.
+edge=$HOME/.genie-fleet/edge
+route_file() { echo "$edge/dynamic/route-$1.yml"; }
+# write_route NAME HOST_NAME CONTAINER prints `changed` unless that route was there.
+write_route() {
+  tls='{}'
+  ! grep -qs tlsChallenge "$edge/traefik.yml" || tls='{certResolver: acme}'
+  # With the dot, no search domain can answer in place of a container that is gone.
+  route="http:
+  routers: {$1: {rule: 'Host(\`$2\`)', service: $1, tls: $tls}}
+  services: {$1: {loadBalancer: {servers: [{url: 'http://$3.:3000'}]}}}"
+  [ "$(cat "$(route_file "$1")" 2>/dev/null)" != "$route" ] || return 0
+  # Outside the watched folder, so that Traefik never reads half of it.
+  printf '%s\n' "$route" >"$edge/route.$$.draft"
+  mv "$edge/route.$$.draft" "$(route_file "$1")"
+  echo changed
+}
+drop_route() { rm -f "$(route_file "$1")"; }
+# A login's container ends by itself, and leaves its route behind.
+drop_ended_login_routes() {
+  for file in "$edge"/dynamic/route-genie-login-*.yml; do
+    name=${file##*/route-}
+    [ ! -e "$file" ] || [ -n "$(docker ps --quiet --filter "name=^${name%.yml}$")" ] || rm -f "$file"
+  done
+}

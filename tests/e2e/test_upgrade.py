@@ -1,0 +1,123 @@
+"""What the released code stored and started is still there after the manual's upgrade."""
+
+import json
+import sys
+from pathlib import Path
+
+from fleet import assets, web
+from fleet.probes import Endpoint, Health, probe
+from lab.control_plane import GENIECTL, ControlPlane
+from lab.shell import run, wait_for
+from tests.support.by_hand import Operator
+from tests.support.fleet import QUICK_TIMERS
+from tests.support.records import API_KEY, PASSWORD
+
+# Format version 1.
+RELEASED = "b840c2b"
+UV = Path(sys.executable).with_name("uv")
+IMAGE = "genie-released:test"
+
+
+def install_the_release(folder):
+    """From git, with the dependencies that it pinned. Returns its source and its geniectl."""
+    source, environment = folder / "source", folder / "environment"
+    source.mkdir()
+    run("git", "-C", assets.ROOT, "archive", f"--output={folder}/source.tar", RELEASED)
+    run("tar", "-C", source, "-xf", folder / "source.tar")
+    run(UV, "venv", "--python", sys.executable, environment)
+    pinned = ("--constraint", source / "requirements.txt")
+    run(UV, "pip", "install", "--python", environment, *pinned, source)
+    return source, str(environment / "bin/geniectl")
+
+
+def give_the_released_runtime(host, source):
+    packed = run("sh", "-c", 'tar -C "$0" -c runtime | base64', source)
+    host.sh(
+        f"""docker create --name draft {host.light_image()}
+            base64 -d | docker cp - draft:/opt/genie
+            docker commit draft {IMAGE} && docker rm draft""",
+        stdin=packed,
+    )
+
+
+def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(fleet, tmp_path):
+    source, released = install_the_release(tmp_path)
+    plane = ControlPlane(fleet.lab.folder / "upgraded", QUICK_TIMERS, geniectl=released)
+
+    def ctl(*arguments, **options):
+        return json.loads(plane.ctl(*arguments, "--json", **options))
+
+    def me(token):
+        headers = {"Authorization": f"Bearer {token}"}
+        with web.request("GET", f"{plane.url}/api/me", timeout=(30, 30), headers=headers) as reply:
+            return reply.status_code
+
+    with fleet.spare() as host, plane:
+        give_the_released_runtime(host, source)
+        plane.add_marquee(host.machine, fleet.lab.ssh_key)
+        plane.ctl("vault", "set", "key", stdin=API_KEY)
+        plane.ctl("user", "add", "dana", stdin=PASSWORD)
+        for name in ("running", "stopped"):
+            options = ("--provider", "claude-code", "--image", IMAGE, "--link", "api_key=key")
+            plane.ctl("agent", "add", name, *options, "--backups-kept", "1")
+            plane.ctl("start", name, "--wait")
+            plane.ctl("exec", name, "--", "sh", "-c", f"echo {name} >note")
+        old = {n: ctl("backup", n, "--wait")["snapshots"][0] for n in ("running", "stopped")}
+        plane.ctl("stop", "stopped", "--wait")
+        plane.ctl("marquee", "set", "spare", "--name", "renamed")
+        token = plane.ctl("token", "add", "ci")
+        remote = {"GENIE_PANEL_URL": plane.url, "GENIE_TOKEN": token}
+        child = run(released, "token", "add", "child", env=remote).strip()
+        operator = Operator(fleet, tmp_path, host.machine, plane.ctl("ca"))
+        operator.genie["image"] = IMAGE
+        operator.succeed("deploy", geniectl=released)
+        [url] = [each["url"] for each in ctl("ls") if each["agent"] == "running"]
+        endpoints = [Endpoint(url, host.machine.address, operator.ca), operator.endpoint]
+        containers = host.sh("docker ps --quiet --filter label=genie-fleet.chat")
+        config, password = plane.ctl("export"), plane.ctl("password", "running")
+
+        def all_answer():
+            return all(probe(each).health == Health.HEALTHY for each in endpoints)
+
+        # The manual's steps.
+        wait_for(all_answer, "the released Traefik to see that the backup is over")
+        plane.ctl("control-plane", "backup", "--wait")
+        plane.stop()
+        assert all_answer()
+        plane.geniectl = GENIECTL
+        plane.start()
+        wait_for(lambda: ctl("marquee", "ls")[0]["setup"] == "ready", "the setup")
+
+        assert all_answer()
+        assert "docker.sock" not in str(host.inspect("genie-traefik")["Mounts"])
+        assert host.sh("docker ps --quiet --filter label=genie-fleet.chat") == containers
+        assert [run_["playbook"] for run_ in ctl("runs", "running")] == ["backup", "deploy"]
+        assert (plane.ctl("export"), plane.ctl("password", "running")) == (config, password)
+        assert (me(token), me(child), "dana" in plane.ctl("user", "ls")) == (200, 200, True)
+        plane.ctl("marquee", "images", "renamed", "claude-code", "--wait")
+
+        # What is new holds for what is old.
+        plane.ctl("token", "revoke", ctl("token", "ls")[0]["id"])
+        assert me(child) == 401
+        plane.ctl("start", "stopped", "--wait")
+        assert plane.ctl("exec", "stopped", "--", "cat", "note") == "stopped"
+        [new] = ctl("backup", "running", "--wait")["snapshots"]
+        assert [each["id"] for each in ctl("backups", "running")] == [new]
+        plane.ctl("stop", "stopped", "--wait")
+        host.sh(f"docker rm --force {operator.target.container}; docker volume prune -af")
+        assert (
+            "data volume is gone"
+            in fleet.run("start", "stopped", "--wait", env=plane.environment).stderr
+        )
+        assert operator.play("deploy").outcome.cause == "data-missing"
+        plane.ctl("restore", "stopped", "--on", "renamed", "--snapshot", old["stopped"], "--wait")
+        plane.ctl("start", "stopped", "--wait")
+        assert plane.ctl("exec", "stopped", "--", "cat", "note") == "stopped"
+        assert all(each["kind"] != "terminal-error" for each in ctl("incidents"))
+
+    # The control plane's own backup from before the upgrade opens too.
+    restored = ControlPlane(fleet.lab.folder / "from-before", {})
+    restored.configure(backup_repository=plane.home / "backups")
+    restored.home.mkdir(mode=0o711)
+    (restored.home / "keys").write_text((plane.home / "keys").read_text())
+    assert "Restored the snapshot" in restored.ctl("control-plane", "restore")
