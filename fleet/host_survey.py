@@ -127,10 +127,13 @@ def projects() -> list[dict[str, Any]]:
     found = []
     for claim in sorted(PROJECTS.glob("*/owner.json")):
         with contextlib.suppress(OSError, ValueError):
-            name = claim.parent.name
-            route = PROJECTS.parent / f"edge/dynamic/route-{name}.yml"
-            lost_route = (claim.parent / "live").exists() and not route.exists()
-            found.append({"name": name, "lost_route": lost_route, **json.loads(claim.read_text())})
+            folder, live = claim.parent, claim.with_name("live")
+            deploy = folder / "deploys" / (live.read_text().strip() if live.exists() else "none")
+            state = {
+                "staged": (deploy / "compose.yml").exists(),
+                "has_route": (PROJECTS.parent / f"edge/dynamic/route-{folder.name}.yml").exists(),
+            }
+            found.append({"name": folder.name, **state, **json.loads(claim.read_text())})
     return found
 
 

@@ -70,13 +70,16 @@ def smallest_repair(target: Target, probe: Probe, survey: Survey, others_answer:
         return Repair(Remedy.MEND_TRAEFIK, "Traefik was down.")
     if target.network not in traefik.networks:
         return Repair(Remedy.MEND_TRAEFIK, "Traefik was detached from its network.")
-    if any(each.lost_route for each in survey.projects if each.chat == target.chat):
-        return Repair(Remedy.MEND_TRAEFIK, "A route was missing.")
     if container.routed:
         reason = "It answers on its Marquee, but not from the control plane. Check DNS and routes."
         return Repair(Remedy.NOTICE, reason)
     if probe.health == Health.TIMEOUT:
         return Repair(Remedy.NOTICE, "It is slow to answer. Its container runs, and is left alone.")
+    project = next((each for each in survey.projects if each.chat == target.chat), None)
+    if project and project.staged and not project.has_route:
+        return Repair(Remedy.MEND_TRAEFIK, "A route was missing.")
+    if not (project and project.has_route):
+        return Repair(Remedy.REDEPLOY, "Its files on the Marquee were gone.")
     return _unrouted(target, container, traefik, others_answer)
 
 

@@ -26,7 +26,8 @@ class Project(BaseModel):
     installation: str
     chat: str
     agent: str
-    lost_route: bool = False  # it is deployed, and its route's file is gone
+    staged: bool = False  # its last deploy's files are there, and a route can be written from them
+    has_route: bool = False
 
 
 class Survey(BaseModel):

@@ -27,7 +27,7 @@ def test_an_error_chat_is_promoted_or_left_alone():
     }
 
 
-def repair(health=Health.UNREACHABLE, genie=(), traefik=(), others_answer=True, lost_route=False):
+def repair(health=Health.UNREACHABLE, genie=(), traefik=(), others_answer=True, files=()):
     well = {
         "state": "running",
         "health": "healthy",
@@ -39,7 +39,8 @@ def repair(health=Health.UNREACHABLE, genie=(), traefik=(), others_answer=True, 
         for name, unlike in ((TARGET.container, genie), ("genie-traefik", traefik))
         if unlike is not None
     ]
-    project = Project(name=TARGET.project, lost_route=lost_route, **TARGET.owner)
+    on_disk = {"staged": True, "has_route": True} | dict(files)
+    project = Project(name=TARGET.project, **on_disk, **TARGET.owner)
     return smallest_repair(
         TARGET, Probe(health), Survey(containers=containers, projects=[project]), others_answer
     ).remedy
@@ -59,7 +60,8 @@ def repair(health=Health.UNREACHABLE, genie=(), traefik=(), others_answer=True, 
         ({"traefik": {"networks": []}}, Remedy.MEND_TRAEFIK),
         ({"health": Health.DNS_FAILURE, "genie": {"answers": True, "routed": True}}, Remedy.NOTICE),
         ({"genie": {"answers": True}, "traefik": {"seconds_up": 1}}, Remedy.NONE),
-        ({"genie": {"answers": True}, "lost_route": True}, Remedy.MEND_TRAEFIK),
+        ({"genie": {"answers": True}, "files": {"has_route": False}}, Remedy.MEND_TRAEFIK),
+        ({"files": {"has_route": False, "staged": False}, "others_answer": False}, Remedy.REDEPLOY),
         ({"genie": {"answers": True, "routed": True, "health": "unhealthy"}}, Remedy.NOTICE),
         ({"genie": {"health": "starting"}}, Remedy.NONE),
         ({"genie": {"health": "starting", "restarts": 3}}, Remedy.REDEPLOY),

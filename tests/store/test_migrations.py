@@ -6,12 +6,12 @@ import pytest
 import yoyo
 
 from fleet.errors import FleetError
-from fleet.store import attachments, logins, overview, resealing, vault
+from fleet.store import attachments, backups, chats, logins, overview, resealing, vault
 from fleet.store import users as stored_users
 from fleet.store.db import database_url
 from fleet.store.migrate import MIGRATIONS
 from jobs.actions import users
-from tests.support.records import at_once, do, sql
+from tests.support.records import USER, at_once, do, sql
 
 
 @pytest.fixture
@@ -54,6 +54,46 @@ def test_a_released_database_opens_whole(released_database):
     assert do(vault.take, second.actor, "team key").value == "made-up-vault-value"
     assert do(resealing.key_use).total() == sealed + 1  # the password of the backups
     assert sql("SELECT count(*) FROM events") == [(10,)]
+
+
+FORMAT_1 = """
+INSERT INTO teammates SELECT agents.id, users.id FROM agents, users;
+UPDATE users SET role = 'operator' WHERE name = 'second';
+INSERT INTO events (at, actor, kind, subject_id, detail)
+    SELECT '2001-01-01'::timestamptz, 'job', 'start', id, '' FROM chats
+    UNION ALL SELECT '2002-01-01', 'job', 'purged', id, '' FROM chats
+    UNION ALL SELECT '2003-01-01', 'second (token ci)', 'edited', id, '' FROM agents;
+INSERT INTO backups SELECT name, agent_id, 'x', marquee, taken_at::timestamptz, 1 FROM chats, (VALUES
+    ('before the purge', 'mq1', '2001-06-01'), ('after it', 'mq1', '2002-06-01'),
+    ('under an old name', 'was', '2002-07-01'), ('of a removed Marquee', 'lost', '2002-08-01')
+) AS taken (name, marquee, taken_at) WHERE slot = 0;
+INSERT INTO copies (kind, subject_id, source_id, repository_id, snapshots, stage, state, requested_in)
+    SELECT 'backup', agent_id, id, agent_id, '{under an old name}', 'save', 'done', '' FROM chats
+    WHERE slot = 0;
+"""
+
+
+def test_format_1_gets_its_volumes_snapshots_and_editors_filed(released_database):
+    url = database_url().replace("postgresql", "postgresql+psycopg", 1)
+    with yoyo.get_backend(url) as backend:
+        backend.apply_migrations(backend.to_apply(yoyo.read_migrations(str(MIGRATIONS))[:7]))
+    sql(FORMAT_1)
+
+    users.prepare_installation()
+
+    started, never_started = sorted(do(chats.every), key=lambda chat: chat.slot)
+    assert (bool(started.volume), never_started.volume) == (True, "")
+    assert {
+        each.id: (each.marquee_id == started.marquee_id, each.volume == started.volume)
+        for each in do(backups.every)
+    } == {
+        "before the purge": (True, False),
+        "after it": (True, True),
+        "under an old name": (True, True),
+        "of a removed Marquee": (False, False),
+    }
+    users.remove(USER, do(stored_users.named, "second").id)
+    assert do(chats.get, started.id).password != started.password
 
 
 def test_preparing_again_and_at_once_changes_nothing():
