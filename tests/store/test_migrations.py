@@ -63,11 +63,13 @@ INSERT INTO events (at, actor, kind, subject_id, detail)
     SELECT '2001-01-01'::timestamptz, 'job', 'start', id, '' FROM chats
     UNION ALL SELECT '2002-01-01', 'job', 'purged', id, '' FROM chats
     UNION ALL SELECT '2003-01-01', 'second (token ci)', 'edited', id, '' FROM agents;
-INSERT INTO backups SELECT name, agent_id, 'x', marquee, taken_at::timestamptz, 1 FROM chats, (VALUES
+INSERT INTO backups
+SELECT name, agent_id, 'x', marquee, taken_at::timestamptz, 1 FROM chats, (VALUES
     ('before the purge', 'mq1', '2001-06-01'), ('after it', 'mq1', '2002-06-01'),
     ('under an old name', 'was', '2002-07-01'), ('of a removed Marquee', 'lost', '2002-08-01')
 ) AS taken (name, marquee, taken_at) WHERE slot = 0;
-INSERT INTO copies (kind, subject_id, source_id, repository_id, snapshots, stage, state, requested_in)
+INSERT INTO copies
+    (kind, subject_id, source_id, repository_id, snapshots, stage, state, requested_in)
     SELECT 'backup', agent_id, id, agent_id, '{under an old name}', 'save', 'done', '' FROM chats
     WHERE slot = 0;
 """
