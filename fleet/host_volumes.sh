@@ -35,7 +35,8 @@ remember_volume() {
 end_helper() { docker rm --force "$helper" >/dev/null 2>&1 || true; }
 # Any runtime image will do, and the host may lack the one that the Agent names.
 helper_image() {
-  { docker images --quiet --filter 'reference=genie-runtime:*-latest'; docker images --quiet "$image"; } | head -n 1
+  docker images --quiet --filter 'reference=genie-runtime:*-latest' | grep -m 1 . ||
+    docker image inspect --format '{{.Id}}' "$image" 2>/dev/null || true
 }
 # in_volume ro|rw PROGRAM ARGUMENTS runs as root, since only root can read and own every file.
 in_volume() {

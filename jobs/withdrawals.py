@@ -17,8 +17,9 @@ from jobs import copy_rules
 
 def take_down(db: Db, actor: Actor, chat: Chat, reason: str, forget: bool = False) -> None:
     """Remove the container now, and deploy afterwards. `forget` also clears the data volume."""
-    if transitions.take_down(db, chat, actor, reason, forget):
-        copy_rules.cancel_backup(db, actor, chat, reason)
+    if chat.live:
+        copy_rules.cancel_backup(db, actor, chat, reason)  # first, as a stop locks them
+    transitions.take_down(db, chat, actor, reason, forget)
 
 
 def withdraw_credentials(db: Db, actor: Actor, agent_id: UUID, reason: str, forget: bool) -> None:
@@ -30,5 +31,5 @@ def withdraw_credentials(db: Db, actor: Actor, agent_id: UUID, reason: str, forg
 def replace_passwords(db: Db, actor: Actor, chat_ids: Iterable[UUID]) -> None:
     for chat in chats.with_ids(db, sorted(chat_ids)):
         access.forget_visits(db, chat.id)
-        transitions.set_password(db, chat, actor, keys.encrypt(secrets.token_urlsafe(24)))
         take_down(db, actor, chat, "Someone lost access, so it restarts with a new password.")
+        transitions.set_password(db, chat, actor, keys.encrypt(secrets.token_urlsafe(24)))

@@ -24,7 +24,7 @@ from fleet.store.agents import Agent
 from fleet.store.chats import Chat
 from fleet.store.copies import Copy
 from fleet.store.db import Db, transaction
-from jobs import credentials, queues
+from jobs import copy_rules, credentials, queues
 
 # With a purge or a deletion: remove all of its backups, none, or those with these ids.
 Removal = bool | Sequence[str]
@@ -119,6 +119,8 @@ def back_up_control_plane(actor: Actor) -> Copy:
     actor.require(Right.INSTALLATION)
     with transaction() as db:
         this = installation.get(db).id
+        # One that has begun may lack the last changes.
+        copy_rules.abandon(db, actor, this, "A newer backup took its place.")
         events.record(db, actor, "backup", this)
         copy = copies.create(db, "control-plane", this)
     return _enqueued(copy)

@@ -26,14 +26,14 @@ def put(actor: Actor, name: str, value: str, shared: bool | None = None) -> list
         raise FleetError("The value is empty.")
     with transaction() as db:
         access.hold(db, exclusively=True)
-        before = next((e for e in vault.every(db) if e.name.lower() == given.name.lower()), None)
+        were_shared = {each.id for each in vault.every(db) if each.shared}
         entry = vault.put(db, given.name, given.value, actor.user_id, shared)
         _check_ownership(actor, entry)
         sharing.drop_lapsed_links(db, actor)
         events.record(db, actor, "secret-set", entry.id, "Shared." if entry.shared else "")
         linked = [link for link in vault.links(db) if link.entry_id == entry.id]
         borrowers = sorted({link.agent for link in linked if not link.by_owner})
-        if borrowers and before and before.shared and not entry.shared:
+        if borrowers and entry.id in were_shared and not entry.shared:
             raise FleetError(
                 f"{entry.name} stays shared, and keeps its value, while others have it linked to: "
                 f"{', '.join(borrowers)}. Unlink it there first, or save under a new name."

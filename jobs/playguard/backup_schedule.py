@@ -23,11 +23,11 @@ def request_due() -> None:
         this = installation.get(db).id
         good, bad = (copies.hours_since_last(db, this, state) for state in ("done", "failed"))
         # It holds the password of the Agents' backups, and matters from the first Agent on.
-        has_agents = bool(agents.search(db, "", 0, 1))
+        is_wanted = agents.search(db, "", 0, 1) and not copies.owed(db, this)
     concurrently(_request, due, 16)
     hours = settings().control_plane_backup_hours
     is_due = (good is None or good >= hours) and (bad is None or bad >= RETRY_HOURS)
-    if hours and has_agents and is_due:
+    if hours and is_wanted and is_due:
         with contextlib.suppress(FleetError):  # one is under way
             backups.back_up_control_plane(PLAYGUARD)
 

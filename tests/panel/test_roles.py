@@ -330,20 +330,6 @@ def test_an_operator_links_only_their_own_and_shared_vault_entries(person):
     assert do(agents.named, "team").config().api_key == "one"
 
 
-def test_a_token_is_hashed_capped_by_its_user_and_revocable(person, api):
-    someone = person("someone", "operator")
-    assert someone.api("POST /api/tokens", name="more", role="admin").status_code == 403
-    assert someone.api("POST /api/tokens", name="theirs", user="admin").status_code == 403
-    assert someone.api.headers["Authorization"].split()[1] not in str(sql("TABLE api_tokens"))
-
-    users.set_role(USER, someone.user.id, "viewer")
-    assert someone.api("GET /api/me").json == {"name": "someone (token test)", "role": "viewer"}
-
-    [own] = someone.api("GET /api/tokens").json
-    api(f"DELETE /api/tokens/{own['id']}")
-    assert someone.api("GET /api/me").status_code == 401
-
-
 def test_the_last_admin_stays(api):
     add_agent()
     for reply in (

@@ -21,6 +21,20 @@ def revoke(api, name):
     assert api(f"DELETE /api/tokens/{token['id']}").status_code == 200
 
 
+def test_a_token_is_hashed_capped_by_its_user_and_revocable(person, api):
+    someone = person("someone", "operator")
+    assert someone.api("POST /api/tokens", name="more", role="admin").status_code == 403
+    assert someone.api("POST /api/tokens", name="theirs", user="admin").status_code == 403
+    assert someone.api.headers["Authorization"].split()[1] not in str(sql("TABLE api_tokens"))
+
+    users.set_role(USER, someone.user.id, "viewer")
+    assert someone.api("GET /api/me").json == {"name": "someone (token test)", "role": "viewer"}
+
+    [own] = someone.api("GET /api/tokens").json
+    api(f"DELETE /api/tokens/{own['id']}")
+    assert someone.api("GET /api/me").status_code == 401
+
+
 def test_revoking_a_token_revokes_all_that_it_made(app, api):
     add_user("other", "operator")
     first = made_by(app, api, "first")

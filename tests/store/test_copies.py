@@ -95,6 +95,10 @@ def test_the_control_plane_is_backed_up_daily_by_default_once_it_has_an_agent(ma
         backup_schedule.request_due()
         assert sql("SELECT kind FROM copies") == [("control-plane",)] * expected
 
+    asked = backups.back_up_control_plane(USER)
+    backup_schedule.request_due()
+    assert sql("SELECT id FROM copies WHERE state = 'owed'") == [(asked.id,)]
+
 
 def test_the_schedule_backs_up_a_stopped_genie_once_more_and_a_purged_one_never(marquee, configure):
     configure(control_plane_backup_hours=0)

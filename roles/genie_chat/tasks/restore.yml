@@ -22,7 +22,7 @@
         mode: look
         arguments: ["{{ ansible_facts.genie_attempt.runtime_image }}"]
         script: |
-          [ -z "$(docker images --quiet "$image")" ] || exit 0
+          ! docker image inspect "$image" >/dev/null 2>&1 || exit 0
           [ "$image" != "$1" ] ||
             refuse no-image "The Marquee lacks the image $image. Get it on the Marquee's page, or with: geniectl marquee images"
           echo missing
