@@ -1,8 +1,9 @@
 # A Genie's route is one file for Traefik's file provider. Nothing else routes anything.
+# Functions that set variables run in a subshell, so that they leave the caller's alone.
 edge=$HOME/.genie-fleet/edge
 route_file() { echo "$edge/dynamic/route-$1.yml"; }
 # write_route NAME HOST_NAME CONTAINER prints `changed` unless that route was there.
-write_route() {
+write_route() (
   tls='{}'
   ! grep -qs tlsChallenge "$edge/traefik.yml" || tls='{certResolver: acme}'
   # With the dot, no search domain can answer in place of a container that is gone.
@@ -14,12 +15,12 @@ write_route() {
   printf '%s\n' "$route" >"$edge/route.$$.draft"
   mv "$edge/route.$$.draft" "$(route_file "$1")"
   echo changed
-}
+)
 drop_route() { rm -f "$(route_file "$1")"; }
 # A login's container ends by itself, and leaves its route behind.
-drop_ended_login_routes() {
+drop_ended_login_routes() (
   for file in "$edge"/dynamic/route-genie-login-*.yml; do
-    name=${file##*/route-}
-    [ ! -e "$file" ] || [ -n "$(docker ps --quiet --filter "name=^${name%.yml}$")" ] || rm -f "$file"
+    login=${file##*/route-}
+    [ ! -e "$file" ] || [ -n "$(docker ps --quiet --filter "name=^${login%.yml}$")" ] || rm -f "$file"
   done
-}
+)

@@ -27,7 +27,7 @@ def git_url(folder):
     return f"genie-fleet @ git+file://{folder}/repository.git"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.long)])
 def test_it_installs_outside_the_checkout_and_starts_a_genie(fleet, operator, tmp_path, source):
     environment = tmp_path / "installed"
     run(UV, "venv", "--python", sys.executable, environment)

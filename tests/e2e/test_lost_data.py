@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from fleet import restic
@@ -59,6 +60,7 @@ def test_a_pruned_volume_starts_nothing_and_a_new_one_pushes_out_none_of_its_bac
     assert fleet.inside(fleet.start_again(chat), "cat note") == "precious"
 
 
+@pytest.mark.long
 def test_a_host_that_is_rebuilt_under_its_old_name_gets_a_restore_and_no_empty_genie(fleet):
     with fleet.spare() as host:
         fleet.add_spare()
