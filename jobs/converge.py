@@ -169,13 +169,18 @@ def _record(db: Db, genie: Genie, outcome: Outcome) -> None:
             transitions.catch_up(db, chat, outcome.facts["host_generation"])
     elif deploying and outcome.cause == Cause.FOREIGN_PROJECT and not chat.compose:
         _move_on(db, chat, outcome)
-    elif deploying and outcome.result == "terminal":
+    elif deploying and outcome.result == "terminal" and not _setup_will_mend(genie, outcome):
         transitions.mark_failed(db, chat, outcome)
     else:
         # A teardown stays owed, whatever stood in its way.
         retrying = transitions.mark_retrying(db, chat, outcome)
         if retrying and outcome.cause == Cause.CRASHED:
             transitions.note_crash_loop(db, retrying)
+
+
+def _setup_will_mend(genie: Genie, outcome: Outcome) -> bool:
+    """Whether the deploy only came before its Marquee's setup, as on a reinstalled host."""
+    return genie.marquee.setup == "pending" and outcome.cause in (Cause.NOT_SET_UP, Cause.NO_IMAGE)
 
 
 def note_volume(db: Db, chat: chats.Chat, outcome: Outcome) -> None:

@@ -5,7 +5,7 @@ from fleet import slots
 from fleet.errors import FleetError
 from fleet.outcome import Outcome
 from fleet.store import chats as stored
-from fleet.store import healing, transitions
+from fleet.store import healing, overview, transitions
 from jobs import converge, links, queues, schedule
 from jobs.actions import chats
 from tests.support.records import (
@@ -76,6 +76,17 @@ def test_a_stop_leaves_the_queue_of_deploys_and_a_repair_goes_ahead_in_it(marque
     assert queued_chats() == [str(broken.id), str(first.id)]
     chats.start(USER, stopped.agent_id)
     assert (queued_chats("teardowns"), queued_chats()[-1]) == ([], str(stopped.id))
+
+
+@pytest.mark.parametrize(("setup", "status"), [("pending", "pending"), ("ready", "error")])
+def test_a_deploy_that_comes_before_its_marquees_setup_is_tried_again(marquee, setup, status):
+    chat = pending_chat(marquee)
+    sql("UPDATE marquees SET setup = %s", setup)
+    failure = Outcome(result="terminal", cause="not-set-up", reason="No Traefik yet.")
+
+    do(converge._record, do(overview.get, chat.id), failure)
+
+    assert fresh(chat).status == status
 
 
 def test_a_redis_error_inside_a_deploy_is_temporary(marquee, monkeypatch):

@@ -333,7 +333,7 @@ class Chaos:
             "SELECT detail FROM events WHERE kind = 'error' AND subject_id = %s", chat.id
         ):
             was_lost = self.losses and "data volume is gone" in detail
-            assert was_lost or "Terraform state gone" in detail
+            assert was_lost or "Terraform state gone" in detail, detail
 
     def _check_host(self, host, genies):
         running = [self.fleet.genie(genie.chat).target for genie in genies if genie.running]
