@@ -1,6 +1,5 @@
 """Back up, restore and move. None of them deletes or overwrites a Genie's data."""
 
-import shlex
 from collections.abc import Sequence
 from datetime import UTC
 from typing import Any
@@ -103,8 +102,8 @@ def check_retention(db: Db, agent: Agent, kept: int, confirmation: str) -> None:
         more = f", and {len(going) - MOST_NAMED} older ones" if going[MOST_NAMED:] else ""
         raise UnconfirmedError(
             f"Nothing was changed. With {kept} kept, the next backups DELETE these: "
-            f"{', '.join(names[:MOST_NAMED])}{more}. To confirm, give the Agent's name: "
-            f"geniectl agent set {shlex.quote(agent.name)} --backups-kept {kept} --confirm NAME"
+            f"{', '.join(names[:MOST_NAMED])}{more}. To confirm, type the Agent's name on its "
+            "Backups tab, or pass it to `geniectl agent set` with --confirm."
         )
 
 
