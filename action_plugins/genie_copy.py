@@ -16,10 +16,12 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
-from fleet import host_guard, restic, strict_yaml
+from fleet.backups import restic
 from fleet.settings import MB
-from fleet.validation import plainly
-from jobs.plugin_base import GenieAction, HostCommandError, Result
+from fleet.support import strict_yaml
+from fleet.support.validation import plainly
+from host import guard
+from plugin_utils.action import GenieAction, HostCommandError, Result
 
 
 class ActionModule(GenieAction):
@@ -94,5 +96,5 @@ class ActionModule(GenieAction):
 def _skip_to_the_stream(process: subprocess.Popen[bytes]) -> None:
     """A user's shell profile may print first, and that would spoil the archive."""
     for line in process.stdout or ():
-        if line == host_guard.STREAM_BEGINS:
+        if line == guard.STREAM_BEGINS:
             return

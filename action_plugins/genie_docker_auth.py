@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fleet import render
-from jobs.plugin_base import GenieAction, Result
+from fleet.deploy import render
+from plugin_utils.action import GenieAction, Result
 
 
 class ActionModule(GenieAction):

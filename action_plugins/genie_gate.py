@@ -5,14 +5,15 @@ import uuid
 from dataclasses import asdict
 from typing import Any
 
-from fleet import funding, gate, volumes
+from fleet.agents.providers import PROVIDERS
+from fleet.deploy.genie_file import GenieFile
 from fleet.errors import FleetError
-from fleet.genie_file import GenieFile
-from fleet.providers import PROVIDERS
+from fleet.genies import gate, volumes
+from fleet.genies.target import BY_HAND, Target
+from fleet.marquees import funding
 from fleet.settings import settings
-from fleet.target import BY_HAND, Target
-from fleet.validation import Domain, Input, plainly
-from jobs.plugin_base import GenieAction, Result
+from fleet.support.validation import Domain, Input, plainly
+from plugin_utils.action import GenieAction, Result
 
 
 class Marquee(Input):

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from fleet import health_wait, texts
-from fleet.failures import Cause, StepError
-from fleet.probes import Endpoint
-from fleet.redaction import Redactor
+from fleet.access.redaction import Redactor
+from fleet.deploy import health_wait
+from fleet.deploy.failures import Cause, StepError
+from fleet.genies.probes import Endpoint
 from fleet.settings import settings
-from jobs.plugin_base import GenieAction, Result
+from fleet.support import texts
+from plugin_utils.action import GenieAction, Result
 
 
 class ActionModule(GenieAction):

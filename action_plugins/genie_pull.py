@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jobs.plugin_base import GenieAction, Result
+from plugin_utils.action import GenieAction, Result
 
 
 class ActionModule(GenieAction):

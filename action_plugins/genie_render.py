@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fleet import fibe, render
-from jobs.plugin_base import GenieAction, Result
+from fleet.deploy import render, runtime_config
+from plugin_utils.action import GenieAction, Result
 
 
 class ActionModule(GenieAction):
@@ -16,5 +16,5 @@ class ActionModule(GenieAction):
         deploy = self.local_folder / "deploy"
         (deploy / "genie").mkdir(parents=True)
         (deploy / "compose.yml").write_text(compose)
-        (deploy / "genie/fibe.yml").write_text(fibe.render(genie, self.target))
+        (deploy / "genie/fibe.yml").write_text(runtime_config.render(genie, self.target))
         return {"facts": {"compose": compose, "url": self.target.url}}

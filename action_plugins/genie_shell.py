@@ -1,4 +1,4 @@
-"""Run a script on the Marquee through fleet/host_guard.py.
+"""Run a script on the Marquee through host/guard.py.
 
 `mode` says what the script is:
 
@@ -19,7 +19,7 @@ with `refuse CAUSE MESSAGE`. With `report`, its output is JSON for the outcome's
 import json
 from typing import Any
 
-from jobs.plugin_base import GenieAction, Result
+from plugin_utils.action import GenieAction, Result
 
 
 class ActionModule(GenieAction):

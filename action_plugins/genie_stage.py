@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fleet import staging
-from jobs.plugin_base import GenieAction, Result
+from fleet.deploy import staging
+from plugin_utils.action import GenieAction, Result
 
 
 class ActionModule(GenieAction):

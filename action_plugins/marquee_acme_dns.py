@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from fleet import acme_dns, texts
-from fleet.validation import plainly
-from jobs.plugin_base import GenieAction, Result
+from fleet.support import texts
+from fleet.support.validation import plainly
+from fleet.tls import acme_dns
+from plugin_utils.action import GenieAction, Result
 
 
 class ActionModule(GenieAction):

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fleet import images
-from fleet.agent_config import Registry
-from fleet.failures import Cause, StepError
-from fleet.providers import PROVIDERS, provider_named
-from fleet.providers.entry import Provider
+from fleet.agents.config import Registry
+from fleet.agents.providers import PROVIDERS, provider_named
+from fleet.agents.providers.entry import Provider
+from fleet.deploy.failures import Cause, StepError
+from fleet.marquees import images
 from fleet.settings import MB, settings
-from jobs.plugin_base import GenieAction, HostCommandError, Result
+from plugin_utils.action import GenieAction, HostCommandError, Result
 
 LISTING = "docker images --no-trunc --format '{{.Repository}}:{{.Tag}} {{.ID}}'"
 

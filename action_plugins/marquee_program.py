@@ -4,15 +4,16 @@ import json
 from pathlib import Path
 from typing import Any
 
-from fleet import host_facts, host_prune, host_survey
-from fleet.host_guard import VOLUME_MARK
-from fleet.redaction import Redactor
-from jobs.plugin_base import GenieAction, Result
+from fleet.access.redaction import Redactor
+from host import facts as host_facts
+from host import prune, survey
+from host.guard import VOLUME_MARK
+from plugin_utils.action import GenieAction, Result
 
 PROGRAMS = {
     "facts": host_facts.__file__,
-    "survey": host_survey.__file__,
-    "prune": host_prune.__file__,
+    "survey": survey.__file__,
+    "prune": prune.__file__,
 }
 
 

@@ -8,8 +8,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from fleet.host_guard import VOLUME_MARK
-from jobs.plugin_base import GenieAction, Result, prelude
+from host.guard import VOLUME_MARK
+from plugin_utils.action import GenieAction, Result, prelude
 
 AS_ROOT = '[ "$(id -u)" = 0 ] || sudo="sudo -n"; ${sudo:-} '
 

@@ -15,10 +15,10 @@ from typing import Any
 import yaml
 
 from bench.rig import Rig
-from fleet import fibe, genie_file, render, staging
+from fleet.deploy import genie_file, render, runtime_config, staging
 from fleet.store.db import transaction
 from fleet.store.overview import Genie
-from jobs import chat_variables, playbooks
+from jobs.ansible import chat_variables, playbooks
 from lab.marquee import SSH_USER, Marquee
 from lab.shell import background, run, wait_for
 
@@ -77,7 +77,7 @@ class Floor:
                 update={"slot": self.target.slot}
             )
             staging.gather(file, self.folder / "genie", recovery=False)
-            (self.folder / "genie/fibe.yml").write_text(fibe.render(file, self.target))
+            (self.folder / "genie/fibe.yml").write_text(runtime_config.render(file, self.target))
         subnets = self.host.sh(f"cat /home/{SSH_USER}/.genie-fleet/edge/subnets")
         host = render.HostFacts(os.cpu_count() or 1, subnets, 0)
         compose = yaml.safe_load(render.compose(file, self.target, host))

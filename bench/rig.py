@@ -9,17 +9,17 @@ from dataclasses import dataclass
 
 import psutil
 
-from fleet.policy import Actor
-from fleet.probes import Health, probe
+from fleet.access.policy import Actor
+from fleet.agents.skills import Skill
+from fleet.genies.probes import Health, probe
 from fleet.settings import settings
-from fleet.skills import Skill
 from fleet.store import chats as stored
 from fleet.store import marquees, overview
 from fleet.store.db import transaction
 from fleet.store.overview import Genie
-from jobs import queues
 from jobs.actions import agents, chats
 from jobs.actions.agents import Edit, MountedFile
+from jobs.queue import queues
 from lab.control_plane import ControlPlane
 from lab.lab import Lab
 from lab.shell import LabError

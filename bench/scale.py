@@ -15,12 +15,15 @@ import psutil
 import requests
 
 from bench.rig import ROUNDS, USER, Rig, Samples, quiet, ratios, using
-from fleet import assets, certificates, slots, ssh
-from fleet.marquee_config import MarqueeConfig
-from fleet.outcome import Outcome
+from fleet import assets
+from fleet.deploy.outcome import Outcome
+from fleet.genies import slots
+from fleet.marquees import ssh
+from fleet.marquees.config import MarqueeConfig
 from fleet.settings import MB, settings
 from fleet.store import chats, duties, installation, marquees, transitions
 from fleet.store.db import transaction
+from fleet.tls import certificates
 from jobs.actions import agents
 from jobs.actions.agents import Edit
 from lab.control_plane import ControlPlane

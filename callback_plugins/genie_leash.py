@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ansible.plugins.callback import CallbackBase
 
-from jobs import processes
+from plugin_utils import processes
 
 
 class CallbackModule(CallbackBase):

@@ -7,8 +7,8 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 
-from fleet.failures import Failure, classify
-from fleet.outcome import STEPS, Outcome, Step
+from fleet.deploy.failures import Failure, classify
+from fleet.deploy.outcome import STEPS, Outcome, Step
 
 
 class CallbackModule(CallbackBase):

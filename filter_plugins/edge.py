@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from fleet import acme_dns, slots
-from fleet.tls_config import PRESET_DIRECTORIES
+from fleet.genies import slots
+from fleet.tls import acme_dns
+from fleet.tls.config import PRESET_DIRECTORIES
 
 
 class FilterModule:

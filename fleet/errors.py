@@ -33,7 +33,7 @@ class BusyError(FleetError):
 
 @contextlib.contextmanager
 def at(*keys: str) -> Iterator[None]:
-    """A refusal in the block concerns what is under these keys."""
+    """Attach these keys of a file to any refusal in the block, so that its line can be named."""
     try:
         yield
     except FleetError as error:

@@ -8,11 +8,12 @@ from typing import Any
 
 import yaml
 
-from fleet import skills, strict_yaml, texts
-from fleet.agent_config import check_limits
+from fleet.agents import skills
+from fleet.agents.config import check_limits
+from fleet.agents.skills import PackedSkill
 from fleet.errors import FleetError, at
 from fleet.settings import MB, settings
-from fleet.skills import PackedSkill
+from fleet.support import strict_yaml, texts
 
 MOST_BYTES = 20 * MB
 FROM_FILES = ("prompt", "own_certificate", "trusted_ca")
@@ -39,7 +40,7 @@ def opened(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def _mappings(entries: Any) -> list[tuple[str, dict[str, Any]]]:
-    """Whatever has another shape is left for `apply` to refuse."""
+    """List the entries that are mappings. `apply` refuses the others later."""
     pairs = entries.items() if isinstance(entries, dict) else ()
     return [(name, entry) for name, entry in pairs if isinstance(entry, dict)]
 
@@ -70,7 +71,7 @@ def _inline(entry: dict[str, Any], folder: Path) -> None:
 
 
 def write(document: dict[str, Any], folder: Path) -> Path:
-    """With each skill and mounted file as a file of its own. Nothing is overwritten."""
+    """Write fleet.yml, and each skill and mounted file beside it. Nothing is overwritten."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise FleetError(f"{folder} is not empty. Name a new folder.")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)

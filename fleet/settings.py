@@ -16,7 +16,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from fleet.validation import HttpUrlText, matching, plainly
+from fleet.support.validation import HttpUrlText, matching, plainly
 
 MB = 1024 * 1024
 COMMA_SEPARATED = BeforeValidator(

@@ -6,13 +6,14 @@ import ssl
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
-from fleet import errors, texts, web
+from api import OPERATIONS
+from api.operation import Operation
+from fleet import errors
+from fleet.access.policy import Actor
 from fleet.errors import FleetError
-from fleet.policy import Actor
 from fleet.settings import settings
 from fleet.store.db import DatabaseDownError
-from panel.api import OPERATIONS
-from panel.api.operation import Operation
+from fleet.support import texts, web
 
 _BY_STATUS = {
     **dict.fromkeys((401, 403), errors.ForbiddenError),
@@ -29,7 +30,7 @@ def call(operation: str, /, **arguments: Any) -> Any:
 
 
 def local_actor() -> Actor:
-    """Whoever can read the database and its keys is an admin."""
+    """Return an admin, which is what anyone is who can read the database and its keys."""
     if settings().panel_url:
         raise FleetError("This runs only on the control plane's machine. Unset GENIE_PANEL_URL.")
     return Actor(f"geniectl:{os.environ.get('USER') or os.getuid()}", "admin")

@@ -7,7 +7,7 @@ import psycopg
 
 from fleet.errors import FleetError, ForbiddenError
 from fleet.store.db import DatabaseDownError
-from geniectl import (
+from geniectl.commands import (
     agents,
     backups,
     by_hand,

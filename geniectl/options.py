@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import click
 
-from fleet import texts
 from fleet.errors import FleetError
-from fleet.validation import storable
+from fleet.support import texts
+from fleet.support.validation import storable
 from geniectl.output import JSON_FLAG
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -50,7 +50,7 @@ def several(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 
 
 def secret_from_stdin(what: str) -> str:
-    """Never an argument, which every user of the machine could read."""
+    """Read a secret from stdin. Every user of the machine could read an argument."""
     if sys.stdin.isatty():
         secret = getpass.getpass(f"The {what}: ")
     else:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from fleet.redaction import Redactor
+from fleet.access.redaction import Redactor
 
 JSON_FLAG = "geniectl.json"
 

@@ -23,7 +23,7 @@ class StillOwedError(click.ClickException):
 
 
 def polled(operation: str, **arguments: Any) -> Iterator[Json]:
-    """Each state of it in turn. Its progress is shown, each line once."""
+    """Yield each state in turn, and show each new line of progress."""
     said = {""}
     while True:
         state = call(operation, **arguments)

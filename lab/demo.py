@@ -9,7 +9,7 @@ from pathlib import Path
 from lab import images
 from lab.control_plane import ControlPlane
 from lab.lab import Lab
-from lab.model import ScriptedModel
+from lab.services.model import ScriptedModel
 from lab.shell import progress, run, succeeds, until_interrupted
 
 AGENT = "Example (scripted model)"

@@ -4,9 +4,9 @@ import shutil
 import ssl
 from pathlib import Path
 
-from fleet.images import TRAEFIK_IMAGE, TRAEFIK_VERSION, build_command, recipe
-from fleet.providers import PROVIDERS
-from fleet.providers.entry import Provider
+from fleet.agents.providers import PROVIDERS
+from fleet.agents.providers.entry import Provider
+from fleet.marquees.images import TRAEFIK_IMAGE, TRAEFIK_VERSION, build_command, recipe
 from lab import debian
 from lab.builder import builder
 from lab.cache import cached

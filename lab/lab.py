@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from lab import debian, images
 from lab.cache import cached
 from lab.marquee import Marquee
-from lab.model import ScriptedModel
+from lab.services.model import ScriptedModel
 from lab.shell import LabError, background, progress, run
 
 # Short, since Unix sockets live below it, and on disk, since images do.

@@ -4,26 +4,13 @@ from datetime import UTC, datetime
 
 from flask import Flask
 
-from fleet import keys
-from fleet.policy import Right
+from fleet.access import keys
+from fleet.access.policy import Right
 from fleet.settings import MB, settings
 from fleet.store import installation, sessions
 from fleet.store.db import transaction
-from panel import (
-    agents,
-    backups,
-    genies,
-    history,
-    login,
-    machines,
-    marquees,
-    oauth,
-    overview,
-    people,
-    replies,
-    security,
-    vault,
-)
+from panel import http_api, login, replies, security
+from panel.pages import agents, backups, genies, history, logins, marquees, overview, people, vault
 from panel.proxy import BehindProxy
 
 
@@ -50,10 +37,10 @@ def create_app() -> Flask:
         backups,
         marquees,
         vault,
-        oauth,
+        logins,
         history,
         people,
-        machines,
+        http_api,
     ):
         app.register_blueprint(views.pages)
     app.add_template_filter(_utc, "utc")

@@ -19,8 +19,8 @@ from flask import (
 from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
 
+from fleet.access.policy import Actor, Right
 from fleet.errors import ThrottledError
-from fleet.policy import Actor, Right
 from fleet.store import sessions, throttle, users
 from fleet.store.db import transaction
 from jobs.actions import users as user_actions
@@ -98,7 +98,7 @@ def _load(session_id: str) -> _Visitor | None:
 
 
 def _require_right() -> ResponseReturnValue | None:
-    if request.blueprint == "machines" or request.endpoint is None:
+    if request.blueprint == "api" or request.endpoint is None:
         return None  # those take a token, and an unknown address only gets its 404
     if request.endpoint in OPEN_ENDPOINTS:
         request.max_content_length = 10_000

@@ -8,11 +8,11 @@ from typing import Any
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 from redis import RedisError
 
+from fleet.healing.conditions import TITLES
 from fleet.settings import MB
 from fleet.store import agents, backups, chats, duties, incidents, marquees, runs
 from fleet.store.db import transaction
-from fleet.troubles import TITLES
-from jobs import queues
+from jobs.queue import queues
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
 STATUSES = ("pending", "running", "error", "stopped")

@@ -15,7 +15,10 @@ log = logging.getLogger(__name__)
 
 
 class BehindProxy:
-    """The name and scheme are taken from anyone, since a client chooses those in any case."""
+    """Take the client's address from a trusted proxy.
+
+    The name and scheme are taken from anyone, since a client chooses those in any case.
+    """
 
     def __init__(self, app: WSGIApplication, secret: str) -> None:
         self._app, self._secret = ProxyFix(app, x_host=1), secret.encode()

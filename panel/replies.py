@@ -45,14 +45,14 @@ def _refused(error: FleetError) -> ResponseReturnValue:
         # No template, since showing one asks the database who is logged in.
         return {"error": "The database does not answer. Try again in a moment."}, 503
     from_a_page = request.method == "POST" and (request.referrer or "").startswith(request.host_url)
-    if from_a_page and status != 403 and request.blueprint != "machines":
+    if from_a_page and status != 403 and request.blueprint != "api":
         flash(str(error), "problem")
         return redirect(request.referrer, 303)
     return _problem(str(error), status, error.where)
 
 
 def _problem(message: str, status: int, where: tuple[Any, ...] = ()) -> ResponseReturnValue:
-    if request.blueprint == "machines" or request.path.startswith("/api/"):
+    if request.blueprint == "api" or request.path.startswith("/api/"):
         challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
         return {"error": message, **({"where": where} if where else {})}, status, challenge
     return render_template("problem.html", message=message), status

@@ -11,7 +11,7 @@ from gunicorn.glogging import Logger
 
 from fleet.errors import FleetError
 from fleet.settings import settings
-from jobs import waiting_rooms
+from jobs.queries import waiting_rooms
 from panel.app import create_app
 
 # These never wait for a Genie or a host.
@@ -20,7 +20,7 @@ FREE_THREADS = 12
 
 class _Logger(Logger):
     def setup(self, cfg: Any) -> None:
-        """Into the control plane's own log, whose format may be JSON."""
+        """Send gunicorn's messages to the control plane's own log, whose format may be JSON."""
         self.error_log.propagate = True
         self.error_log.setLevel(logging.WARNING)
 

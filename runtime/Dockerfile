@@ -25,7 +25,7 @@ RUN sh -ec "${INSTALL_CLI:?}" && rm -rf /root/.npm
 COPY . /opt/genie/runtime
 RUN chmod -R a+rX /opt/genie/runtime \
  && python3 -m compileall -q /opt/genie/runtime \
- && install -m 755 /opt/genie/runtime/genie /usr/local/bin/genie
+ && install -m 755 /opt/genie/runtime/bin/genie /usr/local/bin/genie
 
 LABEL genie-fleet.image=runtime
 ENV LANG=C.UTF-8

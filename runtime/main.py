@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from runtime import config
+from runtime.genie import config
 
 USAGE = "usage: genie serve | exec COMMAND... | mcp NAME | login JSON | docker-proxy"
 
@@ -29,8 +29,9 @@ def _with_asyncio(arguments: list[str]) -> None:
     # Imported here so that `genie exec` does not pay for aiohttp.
     import asyncio
 
-    from runtime import docker_proxy, git, login, serve
-    from runtime.cli import CliError
+    from runtime.edge import docker_proxy
+    from runtime.genie import git, login, serve
+    from runtime.genie.cli import CliError
 
     match arguments:
         case ["serve"]:
@@ -49,7 +50,7 @@ def _with_asyncio(arguments: list[str]) -> None:
 
 
 def _mcp(settings: config.Config, name: str) -> None:
-    """CLIs start their servers through this, so none expands a variable or stores a token."""
+    """Start an MCP server for the CLI, which then neither expands a variable nor stores a token."""
     if name not in settings.mcp_servers:
         raise config.ConfigError(f"This Genie has no MCP server named {name}.")
     server = settings.mcp_servers[name]
@@ -60,7 +61,7 @@ def _mcp(settings: config.Config, name: str) -> None:
 
 
 def _wait_for_socket(path: str) -> None:
-    """After a reboot the Docker proxy may come second, and the server exits if none answers."""
+    """Wait for the Docker proxy, which may come second after a reboot."""
     for _ in range(100):
         with socket.socket(socket.AF_UNIX) as probe:
             if probe.connect_ex(path) == 0:

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from fleet.store.db import transaction
-from geniectl import private_servers
-from geniectl.supervisor import Supervisor
-from jobs import queues
+from geniectl.up import private_servers
+from geniectl.up.supervisor import Supervisor
 from jobs.actions import users
-from tests.support.configuring import configured, forget_settings
-from tests.support.records import forget_records
+from jobs.queue import queues
+from tests.support.configuring import configured, reload_settings
+from tests.support.records import delete_records
 
 # Whatever this machine has set must not steer a test, least of all to a real database.
 for name in list(os.environ):
@@ -42,10 +42,10 @@ def configure(monkeypatch):
     def change(**settings):
         for name, value in settings.items():
             monkeypatch.setenv(f"GENIE_{name.upper()}", str(value))
-        forget_settings()
+        reload_settings()
 
     yield change
-    forget_settings()
+    reload_settings()
 
 
 @pytest.fixture(scope="session")
@@ -67,7 +67,7 @@ def servers():
 def store(servers, configure):
     configure(home=servers)
     with transaction() as db:
-        forget_records(db)
+        delete_records(db)
         db.execute("DELETE FROM marquees")
         db.execute("UPDATE duties SET began_at = NULL, finished_at = NULL")
     queues.redis().flushall()

@@ -4,8 +4,8 @@ import dataclasses
 from typing import Any
 from uuid import UUID
 
+from fleet.access.policy import Actor, Right, lesser
 from fleet.errors import FleetError
-from fleet.policy import Actor, Right, lesser
 from fleet.store import users
 from fleet.store.agents import Agent
 from fleet.store.agents import get as get_agent
@@ -48,7 +48,7 @@ def lock_for_change(db: Db, actor: Actor, right: Right, agent_id: UUID) -> Agent
 
 
 def may_read_log(db: Db, actor: Actor, subject_id: UUID) -> bool:
-    """A run's log can hold a container's last lines."""
+    """Whether the actor may read a run's log, which can hold a container's last lines."""
     query = "SELECT * FROM agents WHERE id = (SELECT agent_id FROM chats WHERE id = %s)"
     agents = many(db, Agent, query, [subject_id])
     return may(db, actor, Right.INSPECT, agents[0]) if agents else actor.may(Right.MARQUEES)
@@ -59,7 +59,10 @@ def _shared_with(db: Db, actor: Actor) -> set[UUID]:
 
 
 def hold(db: Db, exclusively: bool) -> None:
-    """A visit or an edit never overlaps a loss of access, so nobody who was in is missed."""
+    """Lock out changes of access until the transaction ends.
+
+    A visit or an edit then never overlaps a loss of access, so nobody who was in is missed.
+    """
     lock = "pg_advisory_xact_lock" if exclusively else "pg_advisory_xact_lock_shared"
     db.execute(f"SELECT {lock}(hashtext('genie-fleet access'))")
 
@@ -102,7 +105,7 @@ def exposed_by_tokens(db: Db) -> set[UUID]:
     return set(column(db, query))
 
 
-def forget_visits(db: Db, chat_id: UUID) -> None:
+def clear_visits(db: Db, chat_id: UUID) -> None:
     for table in ("visitors", "password_readers"):
         db.execute(f"DELETE FROM {table} WHERE chat_id = %s", [chat_id])
 

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from fleet import keys
-from fleet.agent_config import TOKENS, AgentConfig
+from fleet.access import keys
+from fleet.agents.config import TOKENS, AgentConfig
+from fleet.agents.mcp_config import McpServer
 from fleet.errors import NotFoundError
-from fleet.mcp_config import McpServer
 from fleet.store.db import Db, insert, many, one, unique, update
 
 _PLAIN = set(AgentConfig.model_fields) - {*TOKENS, "env", "mcp_servers"}
@@ -50,7 +50,7 @@ class Agent:
 
     @property
     def current_status(self) -> str:
-        """An expiry counts from its moment, whether or not it was stamped yet."""
+        """The status, counting an expiry that Playguard has not stamped yet."""
         lapsed = self.expires_at is not None and self.expires_at <= datetime.now(UTC)
         return "expired" if lapsed and self.status == "authenticated" else self.status
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from uuid import UUID
 
-from fleet import keys
-from fleet.skills import Skill, SkillFile
+from fleet.access import keys
+from fleet.agents.skills import Skill, SkillFile
 from fleet.store.db import Db, column, many
 
 

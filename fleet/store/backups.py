@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
+from fleet.backups.restic import Snapshot
 from fleet.errors import NotFoundError
-from fleet.restic import Snapshot
 from fleet.store.chats import Chat
 from fleet.store.db import Db, column, many
 

@@ -7,9 +7,10 @@ from uuid import UUID
 
 import psycopg
 
-from fleet import keys, slots
+from fleet.access import keys
+from fleet.access.policy import Actor
 from fleet.errors import FleetError, NotFoundError
-from fleet.policy import Actor
+from fleet.genies import slots
 from fleet.settings import settings
 from fleet.store import events, leftovers
 from fleet.store.db import Db, column, insert, many, one
@@ -72,7 +73,7 @@ class Chat:
 
     @property
     def settled(self) -> bool:
-        """Live, with no work in flight: the only kind that Playguard acts on."""
+        """Whether it is live with no work in flight. Playguard acts only on such chats."""
         return self.live and not self.has_work
 
     def has_run_for(self, seconds: float) -> bool:
@@ -85,7 +86,7 @@ class Chat:
 
     @property
     def playbook(self) -> str:
-        """What brings the host to what is wanted."""
+        """The playbook that brings the host to what is wanted."""
         if self.wanted == "purge":
             return "purge"
         # A deploy may fail and leave the old container up, so these two take it down first.
@@ -136,7 +137,7 @@ def with_ids(db: Db, chat_ids: list[UUID]) -> list[Chat]:
 
 
 def counts(db: Db) -> list[tuple[UUID, str, int]]:
-    """For each Marquee and status."""
+    """Count the chats for each Marquee and status."""
     return db.execute("SELECT marquee_id, status, count(*) FROM chats GROUP BY 1, 2").fetchall()
 
 
@@ -149,7 +150,7 @@ def on_marquee(db: Db, marquee_id: UUID) -> list[Chat]:
 
 
 def due(db: Db, chat_id: UUID | None = None, marquee_id: UUID | None = None) -> list[Chat]:
-    """Chats with work to do now. A first deploy waits for its Marquee's first setup."""
+    """List the chats with work to do now. A first deploy waits for its Marquee's first setup."""
     return many(
         db,
         Chat,

@@ -43,7 +43,7 @@ class Copy:
 
     @property
     def verified(self) -> bool:
-        """From here on there is no way back to the source."""
+        """Whether the target's data is verified. After that, a move cannot go back."""
         return self.stage == "seal"
 
     @property
@@ -99,7 +99,7 @@ def owed_on(db: Db, marquee_id: UUID) -> list[Copy]:
 
 
 def last_backups(db: Db) -> list[Copy]:
-    """For each chat and for the control plane, the last that ended."""
+    """List the last backup that ended, for each chat and for the control plane."""
     query = """SELECT DISTINCT ON (coalesce(source_id, subject_id)) * FROM copies
                WHERE kind IN ('backup', 'control-plane') AND state IN ('done', 'failed')
                  AND NOT EXISTS (SELECT FROM chats WHERE id = source_id AND started_at IS NULL)
@@ -108,7 +108,7 @@ def last_backups(db: Db) -> list[Copy]:
 
 
 def advance(db: Db, copy: Copy, **values: Any) -> Copy | None:
-    """Only while it is owed and at the stage that was read."""
+    """Update the copy, if it is still owed and at the stage that was read."""
     sets = [sql.Identifier(name) + sql.SQL(" = ") + sql.Placeholder(name) for name in values]
     if values.get("state", "owed") != "owed":
         sets.append(sql.Composed([sql.SQL("finished_at = now()")]))
@@ -119,10 +119,7 @@ def advance(db: Db, copy: Copy, **values: Any) -> Copy | None:
 
 
 def scheduled_chats(db: Db, retry: timedelta, patience: timedelta) -> list[tuple[UUID, bool]]:
-    """Those whose backup is due, and whether it has waited long enough for an idle moment.
-
-    A stopped chat is backed up once more, and then has nothing new.
-    """
+    """List the chats whose backup is due, and whether each has waited long enough to be idle."""
     return db.execute(
         """SELECT chats.id, due_at < now() - %(patience)s FROM chats
            JOIN agents ON agents.id = agent_id,

@@ -1,8 +1,6 @@
-"""Connections. A few are kept for the next transaction, and never across a fork."""
+"""Transactions, and helpers that read rows into records."""
 
-import atexit
 import contextlib
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -13,6 +11,7 @@ from psycopg.rows import class_row
 
 from fleet.errors import FleetError
 from fleet.settings import settings
+from fleet.store import pool
 
 Db = psycopg.Connection[Any]
 Params = Sequence[Any] | Mapping[str, Any] | None
@@ -26,10 +25,6 @@ class DatabaseDownError(FleetError):
 DATABASE_AWAY = (DatabaseDownError, psycopg.OperationalError)
 
 
-MOST_IDLE = 2
-_idle: list[tuple[str, Db]] = []
-
-
 def database_url() -> str:
     private = f"postgresql://genie@/postgres?host={quote(str(settings().postgres_dir))}&port=5432"
     return settings().database_url or private
@@ -37,52 +32,16 @@ def database_url() -> str:
 
 @contextlib.contextmanager
 def transaction() -> Iterator[Db]:
-    url = database_url()
-    db = _reuse(url) or _connect(url)
-    try:
+    """Commit when the block ends, and roll back if it raises."""
+    with contextlib.ExitStack() as stack:
+        try:
+            db = stack.enter_context(pool.connection(database_url()))
+        except psycopg.OperationalError as error:
+            reason = str(error).splitlines()[0]
+            raise DatabaseDownError(
+                f"No Postgres answers. Is `geniectl up` running? ({reason})"
+            ) from None
         yield db
-        db.commit()
-    except BaseException:
-        db.close()  # which rolls back
-        raise
-    if len(_idle) < MOST_IDLE:
-        _idle.append((url, db))
-    else:
-        db.close()
-
-
-@atexit.register
-def _close_idle() -> None:
-    with contextlib.suppress(IndexError):
-        while True:
-            _idle.pop()[1].close()
-
-
-os.register_at_fork(before=_close_idle)
-
-
-def _reuse(url: str) -> Db | None:
-    with contextlib.suppress(IndexError):
-        while True:
-            its_url, db = _idle.pop()
-            with contextlib.suppress(psycopg.Error):
-                if its_url == url:
-                    db.execute("")  # begins the transaction, and fails if Postgres has restarted
-                    return db
-            db.close()
-    return None
-
-
-def _connect(url: str) -> Db:
-    # A prepared statement would outlive a migration, and the timeout finds a peer that vanished.
-    options: dict[str, Any] = {"prepare_threshold": None, "tcp_user_timeout": 20_000}
-    try:
-        return psycopg.connect(url, connect_timeout=5, client_encoding="utf8", **options)
-    except psycopg.OperationalError as error:
-        reason = str(error).splitlines()[0]
-        raise DatabaseDownError(
-            f"No Postgres answers. Is `geniectl up` running? ({reason})"
-        ) from None
 
 
 def many(db: Db, record: type[T], query: str | sql.Composed, params: Params = None) -> list[T]:
@@ -98,7 +57,7 @@ def column(db: Db, query: str, params: Params = None) -> list[Any]:
 
 
 def database_identity(db: Db) -> str:
-    """A restored dump or a promoted copy has another cluster id, table id or timeline."""
+    """Return a text that changes when the database is restored from a dump or a copy."""
     query = """SELECT concat_ws('/', (pg_control_system()).system_identifier,
                (pg_control_checkpoint()).timeline_id, 'chats'::regclass::oid)"""
     return str(column(db, query)[0])

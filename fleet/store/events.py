@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from fleet.policy import Actor
+from fleet.access.policy import Actor
 from fleet.store.db import Db, many
 
 JOB = Actor("job", "admin")

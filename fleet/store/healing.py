@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-from fleet.failures import backoff_seconds
-from fleet.policy import Actor
+from fleet.access.policy import Actor
+from fleet.deploy.failures import backoff_seconds
 from fleet.settings import settings
 from fleet.store.chats import Chat
 from fleet.store.db import Db
@@ -17,7 +17,10 @@ _RUNNING = f"status = 'running' AND {_SETTLED}"
 
 
 def promote(db: Db, chat: Chat) -> Chat | None:
-    """The detail stays, since it says why the last change was never applied."""
+    """Turn an `error` chat that answers into `running`.
+
+    The detail stays, since it says why the last change was never applied.
+    """
     sets = "status = 'running', started_at = now()"
     return change(db, chat, PLAYGUARD, "promoted", "", sets, f"status = 'error' AND {_SETTLED}")
 
@@ -33,13 +36,13 @@ def set_runtime_notice(db: Db, chat: Chat, notice: str) -> Chat | None:
 
 
 def forgive(db: Db, chat: Chat) -> Chat | None:
-    """It has run well for long enough, so its next failure starts a new backoff."""
+    """Reset the backoff of a chat that has run well for long enough."""
     kind = "crash-loop-ended" if chat.crash_looping else ""
     return change(db, chat, PLAYGUARD, kind, "", "attempts = 0, crash_looping = false", _RUNNING)
 
 
 def stamp_recovery(db: Db, chat: Chat, reason: str, crashed: bool, log_tail: str) -> Chat | None:
-    """Only a container that keeps ending by itself has to wait."""
+    """Ask for a redeploy. Only a container that keeps ending by itself has to wait."""
     wait = backoff_seconds(chat.attempts - 1) if crashed and chat.attempts else 0
     sets = """status = 'pending', generation = generation + 1, attempts = attempts + %(crashed)s,
               next_try_at = now() + %(wait)s, recovery_reason = %(note)s, detail = '',
@@ -52,7 +55,7 @@ def stamp_recovery(db: Db, chat: Chat, reason: str, crashed: bool, log_tail: str
 
 
 def quiesce(db: Db, chat: Chat, actor: Actor, reason: str) -> Chat | None:
-    """`wanted` stays, which is how the chat comes back and a user's stop does not."""
+    """Stop the chat and leave `wanted` alone, so that it returns with its Marquee."""
     sets = """status = 'stopped', quiesced = true, generation = generation + 1, attempts = 0,
               next_try_at = NULL, drift_since = NULL, notice = %(note)s, probe_notice = '',
               detail = '', log_tail = '', recovery_reason = '', recovery_action = ''"""
@@ -67,7 +70,7 @@ def reactivate(db: Db, chat: Chat, actor: Actor) -> Chat | None:
 
 
 def mark_opened(db: Db, chat: Chat, seconds_ago: float = 0) -> Chat | None:
-    """Coarsely, since a page that is open asks every second."""
+    """Note that someone has the Genie open. It seldom writes, since a page asks every second."""
     where = "coalesce(opened_at < now() - %(ago)s - %(grain)s, true)"
     values = {
         "ago": timedelta(seconds=seconds_ago),

@@ -27,7 +27,10 @@ def in_state(db: Db, state: str) -> list[Image]:
 
 
 def note(db: Db, marquee_id: UUID, provider: str, image_id: str, replaced: str) -> None:
-    """Another id than before begins a roll-out, unless the last one failed and is pinned."""
+    """Record the image that a Marquee has.
+
+    A new id begins a roll-out, unless the last one failed and the image is pinned.
+    """
     previous_id = "" if replaced == image_id else replaced
     db.execute(
         """INSERT INTO images (marquee_id, provider, image_id, previous_id, state)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from fleet.healing.conditions import TITLES, Condition
 from fleet.store.db import Db, column, many
-from fleet.troubles import TITLES, Trouble
 
 GIVE_UP_AFTER = timedelta(days=1)
 
@@ -52,7 +52,7 @@ def open_counts(db: Db) -> dict[str, int]:
     return dict(db.execute(query).fetchall())
 
 
-def reconcile(db: Db, troubles: Sequence[Trouble], channels: Sequence[str]) -> None:
+def reconcile(db: Db, troubles: Sequence[Condition], channels: Sequence[str]) -> None:
     """Writes nothing while nothing changes."""
     known = {(each.kind, each.subject_id): each for each in open_ones(db)}
     for trouble in troubles:
@@ -80,7 +80,7 @@ def _owe(db: Db, incident_ids: list[int], cleared: bool, channels: Sequence[str]
 
 
 def due_deliveries(db: Db) -> list[Delivery]:
-    """Each channel's oldest, so that "cleared" never overtakes "opened"."""
+    """List each channel's oldest notification, so that "cleared" never overtakes "opened"."""
     query = """SELECT * FROM (SELECT DISTINCT ON (channel) * FROM deliveries ORDER BY channel, id)
                AS oldest WHERE next_try_at <= now()"""
     return many(db, Delivery, query)

@@ -5,8 +5,9 @@ import secrets
 from dataclasses import dataclass
 from uuid import UUID, uuid4
 
-from fleet import certificates, keys
+from fleet.access import keys
 from fleet.store.db import Db, insert, many, one
+from fleet.tls import certificates
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ def get(db: Db) -> Installation:
 
 
 def ensure(db: Db) -> None:
-    """A key is made only for a new database. An old one must open with the keys at hand."""
+    """Create the installation's row if it is missing.
+
+    A key is made only for a new database. An old one must open with the keys at hand.
+    """
     if existing := one(db, Installation, "SELECT * FROM installation"):
         keys.decrypt(existing.sealed_session_key)
         query = """UPDATE installation SET sealed_backup_password = %s

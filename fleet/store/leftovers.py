@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from fleet.deploy.failures import backoff_seconds
 from fleet.errors import NotFoundError
-from fleet.failures import backoff_seconds
+from fleet.marquees.survey import Project
 from fleet.store.db import Db, column, database_identity, many, one
-from fleet.survey import Project
 
 _OWED_ANEW = "attempts = 0, next_try_at = now(), detail = ''"
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import UUID
 
-from fleet import keys
+from fleet.access import keys
 from fleet.store.db import Db, insert, many, one
 
 
@@ -37,14 +37,14 @@ def of_agent(db: Db, agent_id: UUID) -> list[Login]:
 def replace(
     db: Db, agent_id: UUID, marquee_id: UUID, file: str, expires_at: datetime | None
 ) -> Login:
-    """Under a new id, which tells the Genie that this one outranks what it has on disk."""
+    """Store a login under a new id, which tells the Genie to drop the one on its disk."""
     db.execute("DELETE FROM logins WHERE agent_id = %s AND marquee_id = %s", [agent_id, marquee_id])
     values = {"sealed_file": keys.encrypt(file), "expires_at": expires_at}
     return insert(db, Login, "logins", {"agent_id": agent_id, "marquee_id": marquee_id, **values})
 
 
 def refresh(db: Db, read: Login, file: str, expires_at: datetime | None) -> bool:
-    """Only over what was read before the Genie was asked, so an older answer never wins."""
+    """Store a refreshed token, unless the login has changed since it was read."""
     query = "UPDATE logins SET sealed_file = %s, expires_at = %s WHERE id = %s AND sealed_file = %s"
     return (
         db.execute(query, [keys.encrypt(file), expires_at, read.id, read.sealed_file]).rowcount > 0
@@ -52,7 +52,7 @@ def refresh(db: Db, read: Login, file: str, expires_at: datetime | None) -> bool
 
 
 def move(db: Db, agent_id: UUID, source_id: UUID, target_id: UUID) -> None:
-    """It works in one place only, so it goes where the Genie goes."""
+    """Move the login along with its Genie, since it works in one place only."""
     if login := find(db, agent_id, source_id):
         db.execute("DELETE FROM logins WHERE id = %s", [login.id])
         replace(db, agent_id, target_id, login.file, login.expires_at)

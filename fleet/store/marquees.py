@@ -9,17 +9,19 @@ from uuid import UUID
 
 from psycopg.types.json import Jsonb
 
-from fleet import certificates, keys, ssh
-from fleet.agent_config import Registry
+from fleet.access import keys
+from fleet.agents.config import Registry
 from fleet.errors import NotFoundError
-from fleet.gate import GONE, MarqueeState
-from fleet.marquee_config import MarqueeConfig
-from fleet.probes import Endpoint
+from fleet.genies.gate import GONE, MarqueeState
+from fleet.genies.probes import Endpoint
+from fleet.genies.target import url_of
+from fleet.marquees import ssh
+from fleet.marquees.config import MarqueeConfig
 from fleet.settings import settings
 from fleet.store.db import Db, column, insert, many, one, unique, update
 from fleet.store.tokens import hashed
-from fleet.target import url_of
-from fleet.tls_config import TLS_SECRETS
+from fleet.tls import certificates
+from fleet.tls.config import TLS_SECRETS
 
 _PLAIN = set(MarqueeConfig.model_fields) - {"ssh_key", "registries", *TLS_SECRETS}
 _TAKEN = {
@@ -121,7 +123,7 @@ class Marquee:
 
     @property
     def condition(self) -> str:
-        """The one word that matters most."""
+        """The Marquee's state in one word, the most serious first."""
         if not self.funded:
             return "unfunded"
         if self.infra_state in GONE:
@@ -245,7 +247,7 @@ def setups_due(db: Db) -> list[UUID]:
     )
 
 
-def forget_certificate_trouble(db: Db, marquee_id: UUID) -> None:
+def clear_certificate_trouble(db: Db, marquee_id: UUID) -> None:
     db.execute(
         """UPDATE marquees SET served_problem = '', served_problem_since = NULL, tls_warning = '',
                failed_orders = 0, next_order_at = NULL WHERE id = %s""",
@@ -276,7 +278,7 @@ def memory_warning(db: Db, marquee: Marquee) -> str:
 
 
 def remove(db: Db, marquee_id: UUID) -> None:
-    """The issued chat ids go with it, which is what keeps the reaper from those projects."""
+    """Delete the Marquee's rows. Its issued chat ids go too, so the reaper spares its projects."""
     db.execute(
         """DELETE FROM runs WHERE subject_id = %(id)s
            OR subject_id IN (SELECT id FROM chats WHERE marquee_id = %(id)s)""",

@@ -11,7 +11,10 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def migrate(db: Db) -> None:
-    """Other processes that migrate wait until `db`'s transaction ends."""
+    """Apply the missing migrations.
+
+    Other processes that migrate wait until `db`'s transaction ends.
+    """
     # Not yoyo's own lock, which is a row that a crash would leave behind.
     db.execute("SELECT pg_advisory_xact_lock(hashtext('genie-fleet migrations'))")
     with yoyo.get_backend(f"postgresql+psycopg://{database_url().partition('://')[2]}") as backend:

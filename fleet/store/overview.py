@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from fleet import login_files, slots
-from fleet.probes import Endpoint
+from fleet.agents import login_files
+from fleet.genies import slots
+from fleet.genies.probes import Endpoint
+from fleet.genies.target import Target
 from fleet.store import agents, chats, installation, logins, marquees, users
 from fleet.store.db import Db
-from fleet.target import Target
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def live(db: Db, marquee_id: UUID | None = None) -> list[Genie]:
 def search(
     db: Db, text: str, status: str, marquee_id: UUID | None, skip: int, count: int
 ) -> tuple[list[Genie], int]:
-    """One page and the number of all matches, at much the same cost for any size of fleet."""
+    """Return one page of Genies and the number of all matches."""
     rows = db.execute(
         """SELECT chats.id, count(*) OVER () FROM chats
            JOIN agents ON agents.id = agent_id JOIN marquees ON marquees.id = marquee_id

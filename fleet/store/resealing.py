@@ -4,17 +4,20 @@ from collections import Counter
 
 from psycopg import sql
 
-from fleet import keys
+from fleet.access import keys
 from fleet.store.db import Db, transaction
 
 
 def key_use(db: Db) -> Counter[str]:
-    """How many secrets each key id holds."""
+    """Count the secrets that each key id encrypts."""
     return Counter(keys.id_of(sealed) for _, _, sealed in _sealed(db))
 
 
 def reseal() -> int:
-    """One transaction for each value, so an interruption leaves each under a listed key."""
+    """Encrypt every secret under the first key.
+
+    Each value has its own transaction, so an interruption leaves each under a listed key.
+    """
     with transaction() as db:
         first = keys.ids()[0]
         old = [each for each in _sealed(db) if keys.id_of(each[2]) != first]

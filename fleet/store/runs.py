@@ -8,7 +8,7 @@ from uuid import UUID
 
 from psycopg.types.json import Jsonb
 
-from fleet.outcome import Outcome
+from fleet.deploy.outcome import Outcome
 from fleet.store.db import Db, insert, many, one
 
 KEPT_PER_SUBJECT = 50
@@ -31,7 +31,7 @@ class Run:
 
     @property
     def lines(self) -> list[str]:
-        """How far it has got."""
+        """The run's progress, as lines to show."""
         return [*(step["name"] for step in self.steps), *filter(None, [self.progress])]
 
     def without_log(self) -> "Run":
@@ -39,7 +39,10 @@ class Run:
 
 
 def begin(db: Db, subject_id: UUID, playbook: str, generation: int) -> Run:
-    """The caller holds the subject's lock, so a run that is still open has lost its worker."""
+    """Record a new run.
+
+    The caller holds the subject's lock, so a run that is still open has lost its worker.
+    """
     db.execute(
         """UPDATE runs SET result = 'interrupted', reason = 'Its worker died.', finished_at = now()
            WHERE subject_id = %s AND result = 'running'""",
@@ -94,14 +97,14 @@ def page(db: Db, result: str, before: int | None, count: int) -> list[Run]:
 
 
 def subjects(db: Db, listed: list[Run]) -> dict[UUID, tuple[str, str]]:
-    """The kind and the name of what each was about, if that still exists."""
+    """Find the kind and the name of what each run was about, if that still exists."""
     query = "SELECT * FROM subjects WHERE id = ANY(%s::uuid[])"
     rows = db.execute(query, [[run.subject_id for run in listed]])
     return {subject_id: (kind, name) for subject_id, kind, name in rows}
 
 
 def of_the_last_hour(db: Db) -> list[tuple[str, str, int, float]]:
-    """For each playbook and result, the count and the median seconds."""
+    """Count the last hour's runs, with their median seconds, by playbook and result."""
     return db.execute(
         """SELECT playbook, result, count(*), percentile_cont(0.5)
                   WITHIN GROUP (ORDER BY extract(epoch FROM finished_at - started_at))

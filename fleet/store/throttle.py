@@ -13,7 +13,7 @@ MOST_FOR_BOTH, MOST_FOR_ADDRESS, MOST_FOR_NAME = 5, 20, 100
 
 
 def attempt(db: Db, name: str, address: str) -> None:
-    """Counted before the password is checked, so that guesses in parallel count too."""
+    """Count a login attempt before its password is checked, so that parallel guesses count."""
     key = _key(name, address)
     db.execute("SELECT pg_advisory_xact_lock(hashtext('genie-fleet logins'))")
     db.execute("DELETE FROM login_attempts WHERE at < now() - %s", [WINDOW])

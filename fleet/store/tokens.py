@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import UUID
 
+from fleet.access.policy import Actor, Right, Role, Scope, lesser
 from fleet.errors import ForbiddenError
-from fleet.policy import Actor, Right, Role, Scope, lesser
 from fleet.store import agents, users
 from fleet.store.db import Db, insert, many, one
 
@@ -40,7 +40,7 @@ class Token:
 
 
 def hashed(token: str) -> str:
-    """A plain hash will do: a token is random, and too long to guess."""
+    """Hash a token. It needs no salt, since it is random and too long to guess."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
@@ -103,7 +103,7 @@ def remove(db: Db, token: Token) -> None:
 
 
 def bearer(db: Db, secret: str) -> Actor | None:
-    """A token never outranks its user."""
+    """Find the actor of a token. A token never outranks its user."""
     token = one(db, Token, "SELECT * FROM api_tokens WHERE hash = %s", [hashed(secret)])
     if token is None or token.expired:
         return None

@@ -6,11 +6,11 @@ Each returns the changed chat, or None if the condition no longer held.
 from datetime import timedelta
 from typing import Any
 
-from fleet import slots
-from fleet.failures import backoff_seconds
-from fleet.health_wait import STILL_ISSUING
-from fleet.outcome import Outcome
-from fleet.policy import Actor
+from fleet.access.policy import Actor
+from fleet.deploy.failures import backoff_seconds
+from fleet.deploy.health_wait import STILL_ISSUING
+from fleet.deploy.outcome import Outcome
+from fleet.genies import slots
 from fleet.settings import settings
 from fleet.store import events
 from fleet.store.chats import Chat
@@ -31,7 +31,7 @@ _CURRENT = """generation = %(generation)s
 def change(
     db: Db, chat: Chat, actor: Actor, kind: str, note: str, sets: str, where: str, **values: Any
 ) -> Chat | None:
-    """An empty kind records no event."""
+    """Update the chat where the condition holds, and record an event unless `kind` is empty."""
     query = f"UPDATE chats SET {sets} WHERE id = %(id)s AND ({where}) RETURNING *"
     params = {"id": chat.id, "generation": chat.generation, "note": note, **values}
     changed = one(db, Chat, query, params)
@@ -72,7 +72,7 @@ def request_purge(db: Db, chat: Chat, actor: Actor) -> Chat | None:
     return change(db, chat, actor, "purge", "", sets, "true", here=database_identity(db))
 
 
-def request_forget(db: Db, chat: Chat, actor: Actor) -> Chat | None:
+def request_credential_removal(db: Db, chat: Chat, actor: Actor) -> Chat | None:
     sets = f"wanted = 'stop', forget_credentials = true, {_ANEW}"
     return change(db, chat, actor, "stop", "The Agent was revoked.", sets, "wanted <> 'purge'")
 
@@ -83,23 +83,23 @@ def set_password(db: Db, chat: Chat, actor: Actor, sealed: str) -> Chat | None:
     )
 
 
-def take_down(db: Db, chat: Chat, actor: Actor, reason: str, forget: bool) -> Chat | None:
+def take_down(db: Db, chat: Chat, actor: Actor, reason: str, wipe: bool) -> Chat | None:
     """Have the container removed before the next deploy, without waiting for a busy Genie.
 
     A chat that is not meant to run only has work to do if its volume must forget credentials.
     """
-    forgetting = "forget_credentials = forget_credentials OR %(forget)s"
-    sets = f"status = 'pending', evicting = true, {forgetting}, {_ANEW}"
+    wiping = "forget_credentials = forget_credentials OR %(wipe)s"
+    sets = f"status = 'pending', evicting = true, {wiping}, {_ANEW}"
     live = "wanted = 'run' AND status <> 'stopped'"
-    if changed := change(db, chat, actor, "restart", reason, sets, live, forget=forget):
+    if changed := change(db, chat, actor, "restart", reason, sets, live, wipe=wipe):
         return changed
-    sets = f"{forgetting}, generation = generation + 1, attempts = 0, next_try_at = NULL"
-    where = "%(forget)s AND wanted <> 'purge' AND purged_generation <> generation"
-    return change(db, chat, actor, "", "", sets, where, forget=forget)
+    sets = f"{wiping}, generation = generation + 1, attempts = 0, next_try_at = NULL"
+    where = "%(wipe)s AND wanted <> 'purge' AND purged_generation <> generation"
+    return change(db, chat, actor, "", "", sets, where, wipe=wipe)
 
 
 def stamp_drift(db: Db, chat: Chat, actor: Actor, reason: str) -> Chat | None:
-    """The short wait gathers a burst of edits into one deploy."""
+    """Ask for a redeploy. The short wait gathers a burst of edits into one deploy."""
     sets = """generation = generation + 1, attempts = 0, next_try_at = now() + %(wait)s,
               recovery_reason = %(note)s, recovery_action = 'redeploy', detail = '', log_tail = '',
               crash_looping = false,
@@ -116,7 +116,7 @@ def apply_now(db: Db, chat: Chat, actor: Actor) -> Chat | None:
 
 
 def retry(db: Db, chat: Chat, actor: Actor, reason: str) -> Chat | None:
-    """Something that a failed or waiting chat depends on has been mended."""
+    """Try a failed or waiting chat again, because something that it depends on was mended."""
     sets = """generation = generation + 1, attempts = 0, next_try_at = NULL, detail = '',
               status = CASE status WHEN 'error' THEN 'pending' ELSE status END"""
     where = "failed_generation = generation OR (attempts > 0 AND next_try_at IS NOT NULL)"
@@ -182,8 +182,8 @@ def note_data_problem(db: Db, chat: Chat, problem: str) -> Chat | None:
     return change(db, chat, JOB, "data-missing", problem, sets, where, volume=chat.volume)
 
 
-def mark_forgotten(db: Db, chat: Chat) -> Chat | None:
-    """The old container or credentials are gone, and the deploy can go on."""
+def mark_cleared_out(db: Db, chat: Chat) -> Chat | None:
+    """Record that the old container or credentials are gone, so the deploy can go on."""
     kind = "credentials-removed" if chat.forget_credentials else "sessions-ended"
     return change(db, chat, JOB, kind, "", "forget_credentials = false, evicting = false", _CURRENT)
 
@@ -204,7 +204,7 @@ def mark_retrying(db: Db, chat: Chat, outcome: Outcome) -> Chat | None:
 
 
 def note_crash_loop(db: Db, chat: Chat) -> Chat | None:
-    """Once for the whole loop."""
+    """Flag a chat that keeps crashing, once for the whole loop."""
     where = f"attempts >= {CRASHES_OF_A_LOOP} AND NOT crash_looping AND generation = %(generation)s"
     return change(db, chat, JOB, "crash-loop", "", "crash_looping = true", where)
 
@@ -249,7 +249,7 @@ def purge_was_confirmed_here(db: Db, chat: Chat) -> bool:
 
 
 def withdraw_purge(db: Db, chat: Chat, why: str, host_generation: int = 0) -> Chat | None:
-    """The data may be newer than the confirmation, so the purge shrinks to a stop."""
+    """Turn a purge into a stop, because the data may be newer than the confirmation."""
     note = f"{why}, so the purge was not carried out. Confirm it again."
     sets = """wanted = 'stop', purge_confirmed_in = NULL, notice = %(note)s, next_try_at = NULL,
               generation = greatest(generation, %(host)s) + 1"""

@@ -7,9 +7,9 @@ from uuid import UUID, uuid4
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from fleet import keys
+from fleet.access import keys
+from fleet.access.policy import Actor, Role
 from fleet.errors import NotFoundError
-from fleet.policy import Actor, Role
 from fleet.store.db import Db, insert, many, one, unique, update
 
 _HASHER = PasswordHasher()

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from fleet import keys
+from fleet.access import keys
+from fleet.access.policy import Actor, Right
 from fleet.errors import ForbiddenError, NotFoundError
-from fleet.policy import Actor, Right
 from fleet.store.db import Db, many, one
 
 
@@ -42,7 +42,7 @@ def every(db: Db) -> list[Entry]:
 
 
 def named(db: Db, name: str) -> Entry:
-    """Held until the transaction ends, so that a rotation cannot miss a link that is being made."""
+    """Find an entry and lock it, so that a rotation cannot miss a link that is being made."""
     query = "SELECT * FROM vault WHERE lower(name) = lower(%s) FOR UPDATE"
     if entry := one(db, Entry, query, [name.strip()]):
         return entry
@@ -57,7 +57,7 @@ def take(db: Db, actor: Actor, name: str) -> Entry:
 
 
 def put(db: Db, name: str, value: str, owner_id: UUID | None, shared: bool | None) -> Entry:
-    """An entry that exists keeps its owner."""
+    """Store a secret. An entry that exists keeps its owner."""
     query = """INSERT INTO vault (name, sealed_value, owner_id, shared)
                VALUES (%s, %s, %s, coalesce(%s, false)) ON CONFLICT (lower(name))
                DO UPDATE SET sealed_value = excluded.sealed_value, changed_at = now(),

@@ -7,14 +7,14 @@ from uuid import UUID
 
 from pydantic import model_validator
 
-from fleet import policy
-from fleet.agent_config import TOKENS, AgentConfig, FileName, check_limits
+from fleet.access import policy
+from fleet.access.policy import Actor, Right
+from fleet.agents.config import TOKENS, AgentConfig, FileName, check_limits
+from fleet.agents.mcp_config import McpServer
+from fleet.agents.providers import provider_named
+from fleet.agents.skills import Skill
+from fleet.deploy.genie_file import refuse_twins
 from fleet.errors import FleetError, NotFoundError
-from fleet.genie_file import refuse_twins
-from fleet.mcp_config import McpServer
-from fleet.policy import Actor, Right
-from fleet.providers import provider_named
-from fleet.skills import Skill
 from fleet.store import (
     access,
     agents,
@@ -32,10 +32,12 @@ from fleet.store import (
 )
 from fleet.store.agents import Agent
 from fleet.store.db import Db, transaction
-from fleet.validation import HttpUrlText, Input, plainly
-from jobs import copy_rules, credentials, queues, withdrawals
-from jobs.actions.backups import Removal, check_retention, forget_chosen
+from fleet.support.validation import HttpUrlText, Input, plainly
+from jobs.actions.backups import Removal, check_retention, remove_chosen
 from jobs.actions.chats import check_purge
+from jobs.queue import queues
+from jobs.rules import backups as backup_rules
+from jobs.rules import credentials, withdrawals
 
 UNSEEN_BY_GENIES = {"backup_hours", "backups_kept"}
 CREDENTIAL_FIELDS = {"provider", "auth", "api_key", "oauth_token"}
@@ -55,7 +57,7 @@ class MountedFile(Input):
 
 @dataclass(frozen=True)
 class Edit:
-    """Only what is named changes."""
+    """A change to an Agent. What it does not name stays as it is."""
 
     fields: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, str | None] = field(default_factory=dict)  # None removes a variable
@@ -121,7 +123,7 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
         access.check(db, actor, Right.REVOKE, agent)
     if ends_logins:
         logins.remove_all(db, agent_id)
-        withdrawals.withdraw_credentials(db, actor, agent_id, "Removed: login.", forget=True)
+        withdrawals.withdraw_credentials(db, actor, agent_id, "Removed: login.", wipe=True)
     for name in TOKENS:
         if name in entries or name in edit.fields:
             vault.link(db, actor, agent_id, name, None if name in edit.fields else entries[name])
@@ -174,10 +176,8 @@ def _save(
     if changed:
         events.record(db, actor, "edited", agent.id, reason)
     if lost := before.credentials_lost_in(after):
-        forget = bool(CREDENTIAL_FIELDS.intersection(lost))
-        withdrawals.withdraw_credentials(
-            db, actor, agent.id, f"Removed: {', '.join(lost)}.", forget
-        )
+        wipe = bool(CREDENTIAL_FIELDS.intersection(lost))
+        withdrawals.withdraw_credentials(db, actor, agent.id, f"Removed: {', '.join(lost)}.", wipe)
     elif set(changed) - UNSEEN_BY_GENIES:
         for chat in chats.of_agent(db, agent.id):
             transitions.stamp_drift(db, chat, actor, reason)
@@ -187,11 +187,14 @@ def _save(
 def revoke(actor: Actor, agent_id: UUID) -> None:
     with transaction() as db:
         access.lock_for_change(db, actor, Right.REVOKE, agent_id)
-        copy_rules.abandon(db, actor, agent_id, "The Agent was revoked.")
+        backup_rules.abandon(db, actor, agent_id, "The Agent was revoked.")
         agents.wipe_credentials(db, agent_id, "revoked")
         leftovers.request_stops(db, agent_id)
         events.record(db, actor, "revoked", agent_id)
-        asked = [transitions.request_forget(db, c, actor) for c in chats.of_agent(db, agent_id)]
+        asked = [
+            transitions.request_credential_removal(db, c, actor)
+            for c in chats.of_agent(db, agent_id)
+        ]
     for chat in filter(None, asked):
         queues.enqueue_chat(chat)
 
@@ -204,9 +207,9 @@ def delete(actor: Actor, agent_id: UUID, confirmation: str, with_backups: Remova
     check_purge(actor, agent, confirmation, hosts)
     with transaction() as db:
         agents.get(db, agent_id, "FOR UPDATE")
-        copy_rules.check_no_backup(copies.owed(db, agent_id))
-        copy_rules.abandon(db, actor, agent_id, "The Agent is being deleted.")
-        forget_chosen(db, actor, backups.of_agent(db, agent_id), with_backups)
+        backup_rules.check_no_backup(copies.owed(db, agent_id))
+        backup_rules.abandon(db, actor, agent_id, "The Agent is being deleted.")
+        remove_chosen(db, actor, backups.of_agent(db, agent_id), with_backups)
         agents.wipe_credentials(db, agent_id, "deleting")
         leftovers.request_stops(db, agent_id)
         warning = leftovers.warning_for(db, agent_id)
@@ -270,4 +273,5 @@ def _attach(db: Db, agent: Agent, edit: Edit) -> list[str]:
     files = [attachments.put_file(db, agent.id, f.name, f.content, f.url) for f in edit.files]
     sizes = [file.size for file in attachments.files(db, agent.id)]
     check_limits(len(attachments.skills(db, agent.id)), sizes)
-    return ["skills"] * any(skills) + ["mounted files"] * any([*files, *edit.removed_files])
+    changed = {"skills": any(skills), "mounted files": any(files) or bool(edit.removed_files)}
+    return [part for part, differs in changed.items() if differs]

@@ -4,10 +4,10 @@ import time
 from dataclasses import dataclass
 from uuid import UUID
 
+from fleet.access.policy import Actor, Right
 from fleet.errors import FleetError
-from fleet.gate import GONE
-from fleet.policy import Actor, Right
-from fleet.probes import Health, concurrently, probe
+from fleet.genies.gate import GONE
+from fleet.genies.probes import Health, concurrently, probe
 from fleet.store import (
     events,
     marquees,
@@ -15,7 +15,8 @@ from fleet.store import (
 )
 from fleet.store.db import transaction
 from fleet.store.overview import Genie
-from jobs import availability, waiting_rooms
+from jobs.queries import waiting_rooms
+from jobs.rules import availability
 
 INFRA_STATES = ("present", *GONE)
 PROBE_ROUNDS = 3
@@ -51,7 +52,7 @@ def new_report_token(actor: Actor, marquee_id: UUID) -> str:
 
 
 def report_infrastructure(actor: Actor, marquee_id: UUID, state: str) -> Report:
-    """A host-gone signal counts only if none of the Marquee's chats answers."""
+    """Record a Marquee's infrastructure state. "Gone" counts only if no chat answers."""
     actor.require(Right.MARQUEES)
     if (state := state.strip().lower()) not in INFRA_STATES:
         raise FleetError(f"The state must be one of: {', '.join(INFRA_STATES)}.")
@@ -71,7 +72,7 @@ def report_infrastructure(actor: Actor, marquee_id: UUID, state: str) -> Report:
 
 
 def _first_healthy(genies: list[Genie]) -> Genie | None:
-    """In several rounds, because a missed probe must never stop a chat."""
+    """Find a chat that answers. It asks several times, since one missed probe proves nothing."""
     for round_number in range(PROBE_ROUNDS if genies else 0):
         time.sleep(min(round_number, 1))
         answers = concurrently(lambda genie: probe(genie.endpoint), genies)

@@ -5,9 +5,10 @@ from datetime import UTC
 from typing import Any
 from uuid import UUID
 
-from fleet import gate, retention, volumes
+from fleet.access.policy import Actor, Right
+from fleet.backups import retention
 from fleet.errors import FleetError, NotFoundError, UnconfirmedError
-from fleet.policy import Actor, Right
+from fleet.genies import gate, volumes
 from fleet.store import (
     access,
     agents,
@@ -23,7 +24,9 @@ from fleet.store.agents import Agent
 from fleet.store.chats import Chat
 from fleet.store.copies import Copy
 from fleet.store.db import Db, transaction
-from jobs import copy_rules, credentials, queues
+from jobs.queue import queues
+from jobs.rules import backups as backup_rules
+from jobs.rules import credentials
 
 # With a purge or a deletion: remove all of its backups, none, or those with these ids.
 Removal = bool | Sequence[str]
@@ -40,7 +43,10 @@ def back_up(actor: Actor, chat_id: UUID) -> Copy:
 
 
 def restore(actor: Actor, agent_id: UUID, marquee_id: UUID, snapshot: str = "") -> Copy:
-    """With no snapshot, the newest in the Agent's repository. An admin can name any Agent's."""
+    """Ask for a restore.
+
+    With no snapshot, the newest in the Agent's repository. An admin can name any Agent's.
+    """
     with transaction() as db:
         agent, chosen = access.lock_for_change(db, actor, Right.RESTORE, agent_id), {}
         if snapshot.strip():
@@ -64,8 +70,8 @@ def move(actor: Actor, chat_id: UUID, marquee_id: UUID) -> Copy:
     return _enqueued(copy)
 
 
-def forget(actor: Actor, snapshots: Sequence[str], confirmation: str) -> Copy:
-    """Of one Agent, which may have been deleted."""
+def remove(actor: Actor, snapshots: Sequence[str], confirmation: str) -> Copy:
+    """Ask for the removal of backups of one Agent, which may have been deleted."""
     actor.require(Right.PURGE)
     with transaction() as db:
         found = [backups.find(db, each) for each in snapshots]
@@ -80,15 +86,15 @@ def forget(actor: Actor, snapshots: Sequence[str], confirmation: str) -> Copy:
             actor.require(Right.INSTALLATION)
         if confirmation.strip() != (name := agent.name if agent else found[0].agent):
             raise FleetError(f"Nothing was removed. To confirm, type the Agent's name: {name}")
-        copy = request_forgetting(db, actor, found)
+        copy = request_removal(db, actor, found)
     return _enqueued(copy)
 
 
-def forget_chosen(db: Db, actor: Actor, listed: list[backups.Backup], chosen: Removal) -> None:
+def remove_chosen(db: Db, actor: Actor, listed: list[backups.Backup], chosen: Removal) -> None:
     """Ask for the removal of the listed backups that were chosen. Any newer one stays."""
     doomed = [each for each in listed if chosen is True or (chosen and each.id in chosen)]
     if doomed:
-        request_forgetting(db, actor, doomed)
+        request_removal(db, actor, doomed)
 
 
 def check_retention(db: Db, agent: Agent, kept: int, confirmation: str) -> None:
@@ -107,7 +113,7 @@ def check_retention(db: Db, agent: Agent, kept: int, confirmation: str) -> None:
         )
 
 
-def request_forgetting(db: Db, actor: Actor, found: Sequence[backups.Backup]) -> Copy:
+def request_removal(db: Db, actor: Actor, found: Sequence[backups.Backup]) -> Copy:
     agent_id, ids = found[0].agent_id, [each.id for each in found]
     detail = f"Of {found[0].agent}: {', '.join(each[:8] for each in ids)}."
     events.record(db, actor, "remove-backups", agent_id, detail)
@@ -119,7 +125,7 @@ def back_up_control_plane(actor: Actor) -> Copy:
     with transaction() as db:
         this = installation.get(db).id
         # One that has begun may lack the last changes.
-        copy_rules.abandon(db, actor, this, "A newer backup took its place.")
+        backup_rules.abandon(db, actor, this, "A newer backup took its place.")
         events.record(db, actor, "backup", this)
         copy = copies.create(db, "control-plane", this)
     return _enqueued(copy)

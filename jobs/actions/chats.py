@@ -5,15 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
-from fleet import gate
+from fleet.access.policy import Actor, Right
 from fleet.errors import BusyError, FleetError, NotFoundError
-from fleet.policy import Actor, Right
-from fleet.probes import Health, probe
+from fleet.genies import gate
+from fleet.genies.probes import Health, probe
 from fleet.store import access, agents, backups, chats, healing, marquees, overview, transitions
 from fleet.store.chats import Chat
 from fleet.store.db import DatabaseDownError, Db, transaction
-from jobs import availability, copy_rules, credentials, queues, waiting_rooms
-from jobs.actions.backups import Removal, forget_chosen
+from jobs.actions.backups import Removal, remove_chosen
+from jobs.queries import waiting_rooms
+from jobs.queue import queues
+from jobs.rules import availability, credentials
+from jobs.rules import backups as backup_rules
 
 Transition = Callable[[Db, Chat, Actor], Chat | None]
 
@@ -80,7 +83,7 @@ def stop(actor: Actor, chat_id: UUID) -> Chat:
 
 
 def apply_stop(db: Db, chat: Chat, actor: Actor) -> Chat | None:
-    copy_rules.make_way(db, actor, chat, purging=False)
+    backup_rules.make_way(db, actor, chat, purging=False)
     return transitions.request_stop(db, chat, actor)
 
 
@@ -95,8 +98,8 @@ def purge(actor: Actor, chat_id: UUID, confirmation: str, with_backups: Removal 
     check_purge(actor, agent, confirmation, [marquee])
 
     def apply_purge(db: Db, chat: Chat, actor: Actor) -> Chat | None:
-        copy_rules.make_way(db, actor, chat, purging=True)
-        forget_chosen(db, actor, backups.of_chat(db, chat), with_backups)
+        backup_rules.make_way(db, actor, chat, purging=True)
+        remove_chosen(db, actor, backups.of_chat(db, chat), with_backups)
         return transitions.request_purge(db, chat, actor)
 
     return _request(actor, Right.PURGE, chat_id, apply_purge)
@@ -114,7 +117,7 @@ def check_purge(
 
 
 def watch(actor: Actor, chat_id: UUID) -> None:
-    """A browser shows this Genie. One healthy probe is enough to promote it from `error`."""
+    """Note that a browser shows this Genie. One healthy probe promotes it from `error`."""
     with transaction() as db:
         genie = overview.get(db, chat_id)
         if genie.chat.status == "running" and access.may(db, actor, Right.OPEN, genie.agent):
@@ -178,7 +181,7 @@ def _usable_agent(db: Db, actor: Actor, agent_id: UUID) -> agents.Agent:
 
 
 def _run_again(db: Db, chat: Chat, actor: Actor, transition: Transition) -> Chat:
-    copy_rules.check_start(db, chat)
+    backup_rules.check_start(db, chat)
     chat = transition(db, chat, actor) or chats.get(db, chat.id)
     if chat.wanted == "purge":
         raise FleetError("A purge of this Genie is still owed. Start it when that is done.")

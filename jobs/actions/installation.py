@@ -3,12 +3,13 @@
 import uuid
 from datetime import UTC, datetime
 
-from fleet import keys, notifications
+from fleet.access import keys
+from fleet.access.policy import Actor, Right
 from fleet.errors import FleetError
-from fleet.policy import Actor, Right
+from fleet.healing import notifications
 from fleet.store import events, installation, resealing
 from fleet.store.db import transaction
-from jobs import waiting_rooms
+from jobs.queries import waiting_rooms
 
 
 def add_key(actor: Actor) -> str:

@@ -2,9 +2,9 @@
 
 from uuid import UUID
 
-from fleet import gate
+from fleet.access.policy import Actor, Right
 from fleet.errors import FleetError
-from fleet.policy import Actor, Right
+from fleet.genies import gate
 from fleet.store import chats, events, leftovers, marquees
 from fleet.store.db import Db, transaction
 from fleet.store.leftovers import Leftover

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid4
 
-from fleet import gate, genie_api, keys, login_files
+from fleet.access import keys
+from fleet.access.policy import Actor, Right
+from fleet.agents import login_files
+from fleet.agents.providers import PROVIDERS
 from fleet.errors import FleetError
-from fleet.policy import Actor, Right
-from fleet.providers import PROVIDERS
+from fleet.genies import client as genie_client
+from fleet.genies import gate
 from fleet.settings import settings
 from fleet.store import (
     access,
@@ -24,8 +27,10 @@ from fleet.store import (
     transitions,
 )
 from fleet.store.db import transaction
-from jobs import credentials, login_container, queues
 from jobs.actions.agents import Edit, apply_edit
+from jobs.queue import queues
+from jobs.rules import credentials
+from jobs.work import logins as login_work
 
 ENDINGS = ("done", "failed")
 
@@ -69,7 +74,7 @@ def begin(actor: Actor, agent_id: UUID, marquee_id: UUID) -> str:
 
 
 class Broker:
-    """One attempt. Its container ends by itself, so a broker that dies leaves nothing for long."""
+    """One login attempt. Its container ends by itself, even if the broker dies."""
 
     def __init__(self, actor: Actor, handle: str) -> None:
         match keys.decrypt(handle).split():
@@ -83,7 +88,7 @@ class Broker:
         self._actor, self._deadline, self._last = actor, float(deadline), Progress("starting")
         with transaction() as db:
             access.check(db, actor, Right.EDIT, agents.get(db, self._agent_id))
-            name, ca = login_container.name_of(attempt_id), installation.get(db).ca_certificate
+            name, ca = login_work.name_of(attempt_id), installation.get(db).ca_certificate
             self._endpoint = marquees.get(db, self._marquee_id).endpoint(name, ca)
 
     def poll(self) -> Progress:
@@ -109,7 +114,7 @@ class Broker:
         self._call("POST", {"code": code.strip()})
 
     def close(self) -> None:
-        """A container that is still starting is waited for, briefly, so that it can be ended."""
+        """End the login's container. Wait briefly for one that is still starting."""
         for _ in range(30):
             never_started = self._failed_start() is not None
             ended = self._call("DELETE") is not None
@@ -122,4 +127,4 @@ class Broker:
             return next((run for run in runs.latest(db, self._id) if run.result != "ok"), None)
 
     def _call(self, method: str, body: Any = None) -> dict[str, Any] | None:
-        return genie_api.call(self._endpoint, self._password, method, "/api/login", body)
+        return genie_client.call(self._endpoint, self._password, method, "/api/login", body)

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
-from fleet import certificates, ssh
-from fleet.agent_config import Registry
+from fleet.access.policy import Actor, Right
+from fleet.agents.config import Registry
+from fleet.agents.providers import PROVIDERS, provider_named
 from fleet.errors import FleetError
-from fleet.marquee_config import MarqueeConfig, Port
-from fleet.policy import Actor, Right
-from fleet.providers import PROVIDERS, provider_named
+from fleet.marquees import ssh
+from fleet.marquees.config import MarqueeConfig, Port
 from fleet.store import (
     agents,
     chats,
@@ -25,9 +25,13 @@ from fleet.store import (
 )
 from fleet.store.db import Db, transaction
 from fleet.store.marquees import Marquee
-from fleet.tls_config import TlsConfig
-from fleet.validation import Address, Input, plainly
-from jobs import availability, copy_rules, credentials, queues, waiting_rooms, withdrawals
+from fleet.support.validation import Address, Input, plainly
+from fleet.tls import certificates
+from fleet.tls.config import TlsConfig
+from jobs.queries import waiting_rooms
+from jobs.queue import queues
+from jobs.rules import availability, credentials, withdrawals
+from jobs.rules import backups as backup_rules
 
 ADDRESSING = {"root_domain", "https_port"}
 EDGE = ADDRESSING | set(TlsConfig.model_fields)
@@ -61,7 +65,10 @@ def scan_host_key(fields: Mapping[str, Any]) -> str:
 
 
 def create(db: Db, actor: Actor, fields: Mapping[str, Any], scanned: str) -> Marquee:
-    """Without a host key, the scanned one is pinned. Without an SSH key, one is made."""
+    """Add a Marquee.
+
+    Without a host key, the scanned one is pinned. Without an SSH key, one is made.
+    """
     actor.require(Right.MARQUEES)
     generating = bool(fields.get("address")) and not fields.get("ssh_key")
     with plainly():
@@ -145,7 +152,7 @@ def _follow_up(
         renewed = certificates.wildcard(installation.get(db).ca, after.root_domain)
         marquees.renew_certificate(db, marquee.id, renewed)
     if changed & EDGE:
-        marquees.forget_certificate_trouble(db, marquee.id)
+        marquees.clear_certificate_trouble(db, marquee.id)
     # A host with a new key may have been reinstalled.
     if changed & {*EDGE, "firewall", "panel_upstream", "host_key"} or marquee.setup in (
         "pending",
@@ -155,7 +162,7 @@ def _follow_up(
 
 
 def trust_host_key(actor: Actor, marquee_id: UUID, fingerprint: str) -> None:
-    """By its fingerprint, so that what is trusted is the key that the operator has checked."""
+    """Trust the offered host key, if it has the fingerprint that the operator checked."""
     actor.require(Right.MARQUEES)
     with transaction() as db:
         offered = marquees.get(db, marquee_id, for_update=True).offered_host_key
@@ -175,7 +182,7 @@ def request_checkup(actor: Actor, marquee_id: UUID) -> None:
 
 
 def remove(actor: Actor, marquee_id: UUID, confirmation: str) -> list[str]:
-    """Nothing on the host is touched. Returns what was left undone or running there."""
+    """Remove a Marquee without touching its host. Return what was left undone there."""
     actor.require(Right.MARQUEES)
     with transaction() as db:
         marquee = marquees.get(db, marquee_id, for_update=True)
@@ -191,7 +198,7 @@ def remove(actor: Actor, marquee_id: UUID, confirmation: str) -> list[str]:
                 left.append(f"{genie.agent.name} was left running, as {chat.project}.")
         for copy in copies.owed_on(db, marquee_id):
             left.append(f"A {copy.kind} was abandoned.")
-            copy_rules.end(db, actor, copy, "cancelled", "Its Marquee was removed.", resume=True)
+            backup_rules.end(db, actor, copy, "cancelled", "Its Marquee was removed.", resume=True)
         holders = [a.id for a in agents.every(db) if logins.find(db, a.id, marquee_id)]
         events.record(db, actor, "removed", marquee_id, " ".join(left))
         leftovers.leave_behind(db, marquee_id)
@@ -202,7 +209,10 @@ def remove(actor: Actor, marquee_id: UUID, confirmation: str) -> list[str]:
 
 
 def set_up_again(actor: Actor, marquee_id: UUID, providers: Sequence[str] = ()) -> None:
-    """From now on it also keeps these providers' images. An update that failed is tried again."""
+    """Ask for a setup.
+
+    From now on it also keeps these providers' images. An update that failed is tried again.
+    """
     actor.require(Right.MARQUEES)
     added = {provider_named(name).name for name in providers}
     with transaction() as db:

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from fleet import genie_api
+from fleet.access.policy import Actor, Right
 from fleet.errors import FleetError
-from fleet.policy import Actor, Right
+from fleet.genies import client as genie_client
 from fleet.store import access, agents, events, overview, sessions, tokens, users
 from fleet.store.db import Db, transaction
 from fleet.store.overview import Genie
-from jobs import credentials, waiting_rooms, withdrawals
 from jobs.actions.agents import write_token
+from jobs.queries import waiting_rooms
+from jobs.rules import credentials, withdrawals
 
 
 def share(
@@ -61,7 +62,7 @@ def drop_lapsed_links(db: Db, actor: Actor) -> str:
 
 def ticket(actor: Actor, chat_id: UUID, origin: str) -> str:
     password = _visit(actor, Right.OPEN, chat_id, "opened").chat.password
-    return genie_api.ticket(password, origin, str(actor.session_id or ""))
+    return genie_client.ticket(password, origin, str(actor.session_id or ""))
 
 
 def reveal_password(actor: Actor, chat_id: UUID) -> str:
@@ -72,7 +73,7 @@ def ask(actor: Actor, chat_id: UUID, text: str) -> str:
     with waiting_rooms.ASKS.place(chat_id):
         genie = enter(actor, Right.ASK, chat_id, "asked")
         left = waiting_rooms.caller_has_left.get()
-        return genie_api.ask(genie.endpoint, genie.chat.password, text, left)
+        return genie_client.ask(genie.endpoint, genie.chat.password, text, left)
 
 
 def enter(actor: Actor, right: Right, chat_id: UUID, purpose: str) -> Genie:

@@ -7,13 +7,13 @@ from uuid import UUID
 
 from pydantic import Field
 
-from fleet.agent_config import ANY_CASE
+from fleet.access.policy import Actor, Right, Role, Scope, lesser
+from fleet.agents.config import ANY_CASE
 from fleet.errors import FleetError, ForbiddenError, NotFoundError
-from fleet.policy import Actor, Right, Role, Scope, lesser
 from fleet.store import access, agents, events, tokens, users
 from fleet.store.db import Db, transaction
-from fleet.validation import Input, Name, plainly
-from jobs import withdrawals
+from fleet.support.validation import Input, Name, plainly
+from jobs.rules import withdrawals
 
 
 class _Request(Input):

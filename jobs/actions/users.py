@@ -4,10 +4,10 @@ import secrets
 from typing import Annotated
 from uuid import UUID
 
-from fleet import keys
-from fleet.agent_config import ANY_CASE
+from fleet.access import keys
+from fleet.access.policy import Actor, Right, Role
+from fleet.agents.config import ANY_CASE
 from fleet.errors import FleetError, ForbiddenError
-from fleet.policy import Actor, Right, Role
 from fleet.store import (
     access,
     agents,
@@ -22,9 +22,10 @@ from fleet.store import (
 from fleet.store.db import Db, transaction
 from fleet.store.migrate import migrate
 from fleet.store.users import User
-from fleet.validation import Input, Name, Token, plainly
-from jobs import credentials, queues
+from fleet.support.validation import Input, Name, Token, plainly
 from jobs.actions.sharing import follow_lost_access
+from jobs.queue import queues
+from jobs.rules import credentials
 
 FIRST_USER = "admin"
 SHORTEST_PASSWORD = 12
@@ -52,7 +53,7 @@ def prepare_installation() -> str | None:
 
 
 def check_installation() -> None:
-    """A worker without the database's key would fail every job that it takes."""
+    """Refuse to start without the database's key, since every job would fail."""
     with transaction() as db:
         keys.decrypt(installation.get(db).sealed_session_key)
 
@@ -126,7 +127,7 @@ def set_password(actor: Actor, user_id: UUID, password: str, current: str = "") 
 
 
 def set_platform_key(actor: Actor, user_id: UUID, key: str) -> None:
-    """It keys fibe-mana and the `fibe` MCP server for every Agent that this user owns."""
+    """Store the key for fibe-mana and the `fibe` MCP server of this user's Agents."""
     actor.require(Right.VAULT if actor.user_id == user_id else Right.USERS)
     with plainly(), transaction() as db:
         _change_platform_key(db, actor, users.get(db, user_id), _PlatformKey(key=key).key)

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from fleet.access.policy import Actor, Right
 from fleet.errors import FleetError, ForbiddenError
-from fleet.policy import Actor, Right
 from fleet.store import access, events, vault
 from fleet.store.db import transaction
-from fleet.validation import Input, Name, plainly, storable
+from fleet.support.validation import Input, Name, plainly, storable
 from jobs.actions import agents, sharing
 
 
@@ -18,7 +18,7 @@ class _Entry(Input):
 
 
 def put(actor: Actor, name: str, value: str, shared: bool | None = None) -> list[vault.Link]:
-    """A new value redeploys every running Genie that is linked to the entry."""
+    """Store a secret. A new value redeploys every running Genie that is linked to the entry."""
     actor.require(Right.VAULT)
     with plainly():
         given = _Entry(name=name, value=value.lstrip("\ufeff").replace("\r\n", "\n").strip())

@@ -1,1 +1,1 @@
-"""The scheduled reconciler. Its decisions are in fleet/recovery.py and fleet/reaping.py."""
+"""The scheduled reconciler. Its decisions are in fleet/healing."""

@@ -5,41 +5,42 @@ from collections import Counter, defaultdict
 
 import urllib3
 
-from fleet import notifications, troubles, web
+from fleet.deploy.failures import backoff_seconds
 from fleet.errors import FleetError
-from fleet.failures import backoff_seconds
-from fleet.notifications import Channel, Message
+from fleet.healing import conditions, notifications
+from fleet.healing.notifications import Channel, Message
 from fleet.settings import settings
 from fleet.store import agents, copies, duties, images, incidents, marquees, overview
 from fleet.store.db import Db, transaction
 from fleet.store.incidents import Delivery, Incident
-from jobs import lock, queues
+from fleet.support import web
+from jobs.queue import lock, queues
 
 log = logging.getLogger(__name__)
 
 
 def review() -> None:
     with transaction() as db:
-        incidents.reconcile(db, _troubles(db), [each.id for each in notifications.channels()])
+        incidents.reconcile(db, _conditions(db), [each.id for each in notifications.channels()])
         owed = incidents.due_deliveries(db)
     if owed:
         queues.enqueue_once(queues.HOSTS, "deliveries", f"{__name__}.deliver")
 
 
-def _troubles(db: Db) -> list[troubles.Trouble]:
+def _conditions(db: Db) -> list[conditions.Condition]:
     genies = overview.every(db)
     quiesced = Counter(genie.marquee.id for genie in genies if genie.chat.quiesced)
     updates = defaultdict(list)
     for image in (*images.in_state(db, "failed"), *images.in_state(db, "rolling")):
         updates[image.marquee_id].append(image)
     return [
-        *(each for genie in genies for each in troubles.of_genie(genie)),
-        *(each for last in copies.last_backups(db) for each in troubles.of_backup(last)),
-        *(each for agent in agents.every(db) for each in troubles.of_agent(agent)),
+        *(each for genie in genies for each in conditions.of_genie(genie)),
+        *(each for last in copies.last_backups(db) for each in conditions.of_backup(last)),
+        *(each for agent in agents.every(db) for each in conditions.of_agent(agent)),
         *(
             each
             for marquee in marquees.every(db)
-            for each in troubles.of_marquee(marquee, quiesced[marquee.id], updates[marquee.id])
+            for each in conditions.of_marquee(marquee, quiesced[marquee.id], updates[marquee.id])
         ),
     ]
 
@@ -71,12 +72,13 @@ def _try(channel: Channel | None, delivery: Delivery, incident: Incident) -> Non
 
 def _message(incident: Incident, delivery: Delivery) -> Message:
     state, panel = "cleared" if delivery.cleared else "opened", settings().public_url.rstrip("/")
+    title = f"{incident.subject}: {incident.title}"
     return Message(
         id=f"{incident.id}-{state}",
         state=state,
         kind=incident.kind,
         subject=incident.subject,
-        title=f"{'Cleared: ' * delivery.cleared}{incident.subject}: {incident.title}",
+        title=f"Cleared: {title}" if delivery.cleared else title,
         detail=f"This is over: {incident.detail}" if delivery.cleared else incident.detail,
         at=delivery.created_at.isoformat(),
         url=panel and f"{panel}/{incident.subject_kind}s/{incident.subject_id}",

@@ -4,9 +4,9 @@ import contextlib
 from datetime import timedelta
 from uuid import UUID
 
-from fleet import genie_api
 from fleet.errors import FleetError
-from fleet.probes import concurrently
+from fleet.genies import client as genie_client
+from fleet.genies.probes import concurrently
 from fleet.settings import settings
 from fleet.store import agents, copies, installation, overview
 from fleet.store.db import transaction
@@ -33,11 +33,11 @@ def request_due() -> None:
 
 
 def _request(due: tuple[UUID, bool]) -> None:
-    """A backup freezes the Genie, so it waits a while for one that is at work."""
+    """Ask for a backup. It freezes the Genie, so it waits a while for one that is busy."""
     chat_id, overdue = due
     with contextlib.suppress(FleetError):
         with transaction() as db:
             genie = overview.get(db, chat_id)
         may_be_busy = genie.chat.live and not overdue
-        if not (may_be_busy and genie_api.activity(genie.endpoint, genie.chat.password).busy):
+        if not (may_be_busy and genie_client.activity(genie.endpoint, genie.chat.password).busy):
             backups.back_up(PLAYGUARD, chat_id)

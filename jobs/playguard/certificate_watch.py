@@ -4,16 +4,17 @@ import logging
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
-from fleet import acme_dns, served
-from fleet.redaction import Redactor
-from fleet.served import Served
+from fleet.access.redaction import Redactor
 from fleet.settings import settings
 from fleet.store import events, installation, marquees, overview, runs
 from fleet.store.db import Db, transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
-from jobs import edge_variables, lock, playbooks, queues
+from fleet.tls import acme_dns, served_certificate
+from fleet.tls.served_certificate import Served
+from jobs.ansible import marquee_variables, playbooks
 from jobs.playguard import surveys
+from jobs.queue import lock, queues
 
 ANY_NAME = "any-genie"
 ORDER_SECONDS = 90
@@ -31,10 +32,10 @@ def seen(marquee: Marquee) -> Served | None:
             endpoints = [genie.endpoint for genie in live if genie.chat.status == "running"]
     found: list[Served | None] = []
     for endpoint in endpoints:
-        found.append(served.handshake(endpoint))
+        found.append(served_certificate.handshake(endpoint))
         if found == [None]:  # the host is silent, and each of the others would take as long
             break
-    return served.worst(found)
+    return served_certificate.worst(found)
 
 
 def watch(marquee: Marquee) -> None:
@@ -89,7 +90,7 @@ def look_into(marquee_id: str, overdue: str) -> None:
 
 
 def await_cname(db: Db, marquee_id: UUID, problem: str) -> None:
-    """The order is owed from now on, and is placed as soon as the record is there."""
+    """Warn of the missing CNAME, and have the order placed as soon as it is there."""
     current = marquees.get(db, marquee_id, for_update=True)
     if current.tls_warning != problem or current.next_order_at is None:
         _warn(db, current, problem, next_order_at=datetime.now(UTC))
@@ -119,7 +120,7 @@ def _judge(marquee: Marquee, reason: str, overdue: bool) -> None:
 
 def _order_again(session: playbooks.Session, marquee: Marquee) -> None:
     outcome = session.play(
-        "order", edge_variables.of_traefik(session, marquee), seconds=ORDER_SECONDS
+        "order", marquee_variables.of_traefik(session, marquee), seconds=ORDER_SECONDS
     )
     with transaction() as db:
         runs.record(db, marquee.id, "order", outcome, session.log)

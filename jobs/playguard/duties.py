@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from fleet.store import duties, marquees
 from fleet.store.db import transaction
-from jobs import lock, queues
 from jobs.playguard import alerts
 from jobs.playguard.sweep import sweep
 from jobs.playguard.upkeep import upkeep
+from jobs.queue import lock, queues
 
 
 def _on_every_marquee(job: str) -> None:

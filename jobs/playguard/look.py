@@ -4,19 +4,22 @@ import logging
 from collections.abc import Sequence
 from uuid import UUID
 
-from fleet import gate, recovery
-from fleet.failures import StepError
-from fleet.probes import Health, concurrently, probe
-from fleet.recovery import Remedy, Repair
+from fleet.deploy.failures import StepError
+from fleet.genies import gate
+from fleet.genies.probes import Health, concurrently, probe
+from fleet.healing import recovery
+from fleet.healing.recovery import Remedy, Repair
+from fleet.marquees.survey import Survey
 from fleet.settings import settings
 from fleet.store import events, healing, marquees, overview, runs
 from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
-from fleet.survey import Survey
-from jobs import credentials, lock, playbooks, queues
+from jobs.ansible import playbooks
 from jobs.playguard import surveys
+from jobs.queue import lock, queues, redis_keys
+from jobs.rules import credentials
 
 # After a look that found nothing to do, the same suspects earn the next one only this much later.
 SWEEPS_OF_REST = 3
@@ -26,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def request(marquee_id: UUID, suspects: Sequence[str] = ()) -> None:
-    if queues.redis().get(f"genie:rest:{marquee_id}") != _case(suspects):
+    if queues.redis().get(redis_keys.last_look(marquee_id)) != _case(suspects):
         queues.enqueue_look(marquee_id, suspects)
 
 
@@ -44,7 +47,7 @@ def look(marquee_id: str, *suspect_ids: str) -> None:
             acted = survey is not None and _heal(session, marquee, survey, settled, suspects)
         if not acted:
             rest = int(SWEEPS_OF_REST * settings().sweep_seconds * 1000)
-            queues.redis().set(f"genie:rest:{marquee_id}", _case(suspect_ids), px=rest)
+            queues.redis().set(redis_keys.last_look(marquee_id), _case(suspect_ids), px=rest)
 
 
 def _case(suspects: Sequence[str]) -> bytes:

@@ -3,19 +3,22 @@
 import logging
 from uuid import UUID
 
-from fleet import genie_file, reaping, volumes
-from fleet.genie_file import GenieFile
-from fleet.outcome import Outcome
-from fleet.providers import PROVIDERS
+from fleet.agents.providers import PROVIDERS
+from fleet.deploy import genie_file
+from fleet.deploy.genie_file import GenieFile
+from fleet.deploy.outcome import Outcome
+from fleet.genies import volumes
+from fleet.healing import reaping
+from fleet.marquees.survey import Project, Survey
 from fleet.settings import settings
 from fleet.store import chats, events, installation, leftovers, marquees, runs, transitions
 from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
-from fleet.survey import Project, Survey
-from jobs import lock, playbooks
-from jobs.inventory import unsafe
+from jobs.ansible import playbooks
+from jobs.ansible.inventory import unsafe
 from jobs.playguard import surveys
+from jobs.queue import lock
 
 ORPHAN_SECONDS = 120
 

@@ -1,7 +1,7 @@
 """Roll a new runtime image through a Marquee's idle Genies, one at a time."""
 
-from fleet import genie_api
-from fleet.probes import Health, probe
+from fleet.genies import client as genie_client
+from fleet.genies.probes import Health, probe
 from fleet.settings import settings
 from fleet.store import events, images, marquees, overview, transitions
 from fleet.store.db import transaction
@@ -45,15 +45,18 @@ def _advance(image: Image) -> None:
 
 
 def _is_idle(genie: Genie) -> bool:
-    """One that is in trouble already would prove nothing about the image."""
+    """Whether the Genie is idle and well. One in trouble would prove nothing about the image."""
     if not genie.chat.settled or genie.chat.attempts:
         return False
-    activity = genie_api.activity(genie.endpoint, genie.chat.password)
+    activity = genie_client.activity(genie.endpoint, genie.chat.password)
     return activity.state == "idle" and not activity.recently_open
 
 
 def _give_up(image: Image, trial: Genie) -> None:
-    """The setup puts the previous image back, and then retries the chats that failed."""
+    """Stop the roll-out.
+
+    The setup puts the previous image back, and then retries the chats that failed.
+    """
     detail = (
         f"The new {image.provider} image failed on {trial.agent.name}, so the previous one stays. "
         f"{trial.chat.summary}"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 from uuid import UUID
 
-from fleet.probes import Endpoint, concurrently
+from fleet.genies.probes import Endpoint, concurrently
 from fleet.store.overview import Genie
 
 R = TypeVar("R")
@@ -16,7 +16,10 @@ R = TypeVar("R")
 def ask_all(
     genies: Sequence[Genie], ask: Callable[[Genie, Endpoint], R], slow: Collection[str] = ()
 ) -> list[R]:
-    """Those known to be slow go first, so that their wait overlaps the work on the others."""
+    """Ask every Genie.
+
+    Those known to be slow go first, so that their wait overlaps the work on the others.
+    """
     spare: dict[UUID, list[ssl.SSLSocket]] = defaultdict(list)
 
     def one(genie: Genie) -> R:

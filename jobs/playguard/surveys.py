@@ -4,25 +4,25 @@ import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from fleet import genie_api
-from fleet.gate import GONE
-from fleet.probes import concurrently
-from fleet.redaction import Redactor
+from fleet.access.redaction import Redactor
+from fleet.genies import client as genie_client
+from fleet.genies.gate import GONE
+from fleet.genies.probes import concurrently
+from fleet.marquees.survey import Survey
 from fleet.settings import settings
 from fleet.store import chats, events, marquees, overview
 from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
-from fleet.survey import Survey
-from jobs import availability
-from jobs.playbooks import Session
+from jobs.ansible.playbooks import Session
+from jobs.rules import availability
 
 SURVEY_SECONDS = 90
 
 
 def take(session: Session, marquee: Marquee, suspects: Sequence[Genie] = ()) -> Survey | None:
-    """None when the host or its Docker did not answer."""
+    """Inspect the Marquee. Return None if the host or its Docker did not answer."""
     names = {str(genie.chat.id): genie.target.host_name for genie in suspects}
     with transaction() as db:
         secrets = json.dumps([secret for genie in suspects for secret in genie.secrets(db)])
@@ -91,6 +91,6 @@ def _recently_open(marquee: Marquee) -> bool:
             return True
         live = overview.live(db, marquee.id)
     asked = concurrently(
-        lambda genie: genie_api.activity(genie.endpoint, genie.chat.password), live
+        lambda genie: genie_client.activity(genie.endpoint, genie.chat.password), live
     )
     return any(each.recently_open for each in asked)

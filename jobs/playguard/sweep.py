@@ -6,19 +6,21 @@ from collections import defaultdict
 from dataclasses import dataclass
 from uuid import UUID
 
-from fleet import recovery, ssh
-from fleet.gate import GONE
-from fleet.health_wait import STILL_ISSUING
-from fleet.probes import Health, Probe, concurrently, probe
-from fleet.recovery import Response
+from fleet.deploy.health_wait import STILL_ISSUING
+from fleet.genies.gate import GONE
+from fleet.genies.probes import Health, Probe, concurrently, probe
+from fleet.healing import recovery
+from fleet.healing.recovery import Response
+from fleet.marquees import ssh
 from fleet.settings import settings
 from fleet.store import chats, healing, marquees, overview, transitions
 from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
-from jobs import availability, links, queues
 from jobs.playguard import look, rounds, surveys
+from jobs.queue import queues, reachability, redis_keys
+from jobs.rules import availability
 
 # A single missed probe is no reason to stop anything, even on an unavailable Marquee.
 SILENT_SWEEPS_TO_QUIESCE = 3
@@ -38,11 +40,11 @@ def sweep() -> None:
         live = overview.live(db)
         hosts = [marquee for marquee in marquees.every(db) if marquee.ever_ready]
     seen: dict[UUID, list[_Seen]] = defaultdict(list)
-    slow = {os.fsdecode(chat_id) for chat_id in queues.redis().hkeys("genie:timeouts")}
+    slow = {os.fsdecode(chat_id) for chat_id in queues.redis().hkeys(redis_keys.TIMEOUTS)}
     for each in rounds.ask_all(live, lambda genie, endpoint: _Seen(genie, probe(endpoint)), slow):
         seen[each.genie.marquee.id].append(each)
     timeouts = _in_a_row(
-        "timeouts",
+        redis_keys.TIMEOUTS,
         [
             each.genie.chat.id
             for on_host in seen.values()
@@ -51,7 +53,9 @@ def sweep() -> None:
         ],
     )
     unavailable = [host for host in hosts if not host.state.operational and seen[host.id]]
-    silences = _in_a_row("silences", [h.id for h in unavailable if not _any_healthy(seen[h.id])])
+    silences = _in_a_row(
+        redis_keys.SILENCES, [h.id for h in unavailable if not _any_healthy(seen[h.id])]
+    )
 
     def tend(marquee: Marquee) -> None:
         try:
@@ -73,7 +77,7 @@ def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> Non
         if each.genie.chat.settled and _respond(each, timeouts.get(each.genie.chat.id, 0))
     ]
     healthy = _any_healthy(seen)
-    if links.state(marquee.id) == links.DOWN:
+    if reachability.state(marquee.id) == reachability.DOWN:
         _knock(marquee)
     if healthy:
         surveys.note(marquee, silent_since=None)
@@ -91,9 +95,9 @@ def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> Non
 
 def _knock(marquee: Marquee) -> None:
     if not ssh.answers(marquee.address, marquee.ssh_port):
-        links.note(marquee.id, links.DOWN)
+        reachability.note(marquee.id, reachability.DOWN)
         return
-    links.note(marquee.id, None)
+    reachability.note(marquee.id, None)
     with transaction() as db:
         for chat in chats.on_marquee(db, marquee.id):
             transitions.end_backoff(db, chat)
@@ -121,9 +125,8 @@ def _any_healthy(seen: list[_Seen]) -> bool:
     return any(each.probe.health == Health.HEALTHY for each in seen)
 
 
-def _in_a_row(what: str, ids: list[UUID]) -> dict[UUID, int]:
-    """In how many sweeps running each id was named. Losing these counts only delays a look."""
-    key = f"genie:{what}"
+def _in_a_row(key: str, ids: list[UUID]) -> dict[UUID, int]:
+    """Count in how many sweeps in a row each id was named."""
     before = queues.redis().hgetall(key)
     counts = {each: int(before.get(str(each).encode(), 0)) + 1 for each in ids}
     if before or counts:

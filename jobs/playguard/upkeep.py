@@ -3,16 +3,17 @@
 import logging
 from datetime import UTC, datetime, timedelta
 
-from fleet import certificates, genie_api
+from fleet.access.redaction import Redactor
 from fleet.errors import FleetError
-from fleet.probes import Endpoint, concurrently
-from fleet.redaction import Redactor
+from fleet.genies import client as genie_client
+from fleet.genies.probes import Endpoint, concurrently
 from fleet.store import access, agents, events, healing, installation, marquees, overview
 from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.overview import Genie
-from jobs import availability, credentials, withdrawals
+from fleet.tls import certificates
 from jobs.playguard import alerts, backup_schedule, certificate_watch, rollout, rounds
+from jobs.rules import availability, credentials, withdrawals
 
 log = logging.getLogger(__name__)
 
@@ -40,15 +41,15 @@ def upkeep() -> None:
     alerts.send_heartbeat()
 
 
-def _listen(genie: Genie, endpoint: Endpoint) -> tuple[Genie, genie_api.Activity]:
+def _listen(genie: Genie, endpoint: Endpoint) -> tuple[Genie, genie_client.Activity]:
     try:
-        return genie, genie_api.activity(endpoint, genie.chat.password)
+        return genie, genie_client.activity(endpoint, genie.chat.password)
     except FleetError:
         log.exception("The password of %s does not open", genie.chat.project)
-        return genie, genie_api.Activity(state="silent")
+        return genie, genie_client.Activity(state="silent")
 
 
-def _visit(heard: tuple[Genie, genie_api.Activity]) -> None:
+def _visit(heard: tuple[Genie, genie_client.Activity]) -> None:
     genie, activity = heard
     try:
         credentials.copy_back(genie)
@@ -57,7 +58,7 @@ def _visit(heard: tuple[Genie, genie_api.Activity]) -> None:
         log.exception("The upkeep of %s failed. The other Genies go on", genie.chat.project)
 
 
-def _note(genie: Genie, activity: genie_api.Activity, problems: list[str]) -> None:
+def _note(genie: Genie, activity: genie_client.Activity, problems: list[str]) -> None:
     notice = " ".join([*problems, *activity.notices])
     # Recorded now, because a Genie whose Docker has failed can no longer say.
     if activity.recently_open or notice or genie.chat.runtime_notice:

@@ -2,7 +2,7 @@
 
 import requests
 
-from fleet.genie_file import volume_names
+from fleet.deploy.genie_file import volume_names
 from fleet.store import healing
 from jobs.actions import availability
 from lab.shell import wait_for

@@ -6,13 +6,13 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from fleet import restic
+from fleet.backups import restic
 from fleet.store import backups as stored
-from jobs import copying
 from jobs.actions import chats, marquees
+from jobs.work import backups as backup_work
 from lab.control_plane import GENIECTL, ControlPlane
-from lab.model import PREFIX
-from lab.s3 import s3
+from lab.services.model import PREFIX
+from lab.services.s3 import s3
 from lab.shell import LabError, wait_for
 from tests.support.host import LIGHT, PRIVATE_IMAGE, REGISTRY_LOGIN
 from tests.support.records import API_KEY, USER, do, edit_agent, fresh, kinds, sql
@@ -40,7 +40,7 @@ def test_a_genie_outlives_its_marquee_with_every_file_and_its_conversation(fleet
         p.read_bytes() for p in (fleet.plane.home / "backups").rglob("*") if p.is_file()
     )
     assert b"swordfish" not in stored_bytes
-    repository = restic.Repository(do(copying.store_of), str(chat.agent_id))
+    repository = restic.Repository(do(backup_work.store_of), str(chat.agent_id))
     archive = b"".join(repository.read(repository.find("").id))
     assert (b"swordfish" in archive, API_KEY[-20:].encode() in archive) == (True, False)
 
@@ -70,7 +70,7 @@ def test_a_move_in_the_panel_keeps_the_source_and_a_purge_keeps_the_backups(flee
     assert (len(fleet.mq2.containers()), fleet.mq1.stored(source.agent_id)) == (1, "precious")
 
     [backup] = do(stored.of_agent, source.agent_id)
-    repository = restic.Repository(do(copying.store_of), str(source.agent_id))
+    repository = restic.Repository(do(backup_work.store_of), str(source.agent_id))
     for remove in (False, True):
         assert len(repository.snapshots()) == 1
         page.goto(f"{fleet.plane.url}/genies/{source.id}")

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from lab.model import PREFIX
+from lab.services.model import PREFIX
 from tests.support.records import API_KEY, edit_agent, kinds, runs_of, sql
 
 

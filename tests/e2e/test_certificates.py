@@ -4,10 +4,10 @@ import ssl
 import pytest
 from playwright.sync_api import expect
 
-from fleet import certificates
 from fleet.errors import FleetError
+from fleet.tls import certificates
 from jobs.actions import marquees
-from lab.acme import EAB_KID, Acme
+from lab.services.acme import EAB_KID, Acme
 from lab.shell import wait_for
 from tests.support.records import USER, fresh, kinds, runs_of, sql
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from fleet.deploy.genie_file import volume_names
 from fleet.errors import FleetError
-from fleet.genie_file import volume_names
 from jobs.actions import agents, availability, chats
 from jobs.playguard import reaper
 from lab.shell import wait_for

@@ -10,7 +10,7 @@ import pytest
 from fleet import assets
 from lab.cache import cache_dir
 from lab.lab import Lab
-from lab.model import PREFIX
+from lab.services.model import PREFIX
 from lab.shell import run
 
 

@@ -1,10 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from fleet import genie_api
-from fleet.skills import Skill
+from fleet.agents.skills import Skill
+from fleet.genies import client as genie_client
 from jobs.actions import agents, chats
 from jobs.actions.agents import MountedFile
-from lab.model import HOLD, PREFIX
+from lab.services.model import HOLD, PREFIX
 from lab.shell import wait_for
 from tests.support.records import USER, edit_agent, fresh, kinds, runs_of, sql
 
@@ -83,7 +83,7 @@ def test_a_redeploy_that_fails_temporarily_leaves_the_old_genie_serving(fleet, w
 
 def busy_with_a_change_waiting(fleet, pool, chat):
     asked = len(fleet.model.requests)
-    turn = pool.submit(genie_api.ask, fleet.genie(chat).endpoint, chat.password, HOLD)
+    turn = pool.submit(genie_client.ask, fleet.genie(chat).endpoint, chat.password, HOLD)
     wait_for(lambda: len(fleet.model.requests) > asked, "the turn to reach the model")
     edit_agent(chat, env={"ASKED": str(asked)})
     fleet.when(chat, lambda now: "waiting for the Genie to be idle" in now.summary)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fleet.agent_config import Registry
+from fleet.agents.config import Registry
 from fleet.store import overview
 from jobs.actions import agents, chats, marquees
 from jobs.actions.agents import Edit, MountedFile

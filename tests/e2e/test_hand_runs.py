@@ -5,9 +5,10 @@ from pathlib import Path
 
 import yaml
 
-from fleet import assets, genie_api
-from fleet.outcome import DEPLOY_STEPS
-from lab.model import PREFIX
+from fleet import assets
+from fleet.deploy.outcome import DEPLOY_STEPS
+from fleet.genies import client as genie_client
+from lab.services.model import PREFIX
 from lab.shell import run
 from tests.support.by_hand import PASSWORD
 from tests.support.host import STATE
@@ -40,7 +41,7 @@ def test_the_example_files_deploy_a_genie_as_saved_on_windows(fleet, operator):
 
     assert played.output.splitlines()[-1] == f"OUTCOME ok {endpoint.url}"
     assert [step.name for step in played.outcome.steps] == ["gate", *DEPLOY_STEPS]
-    assert genie_api.ask(endpoint, PASSWORD, "Hello") == f"{PREFIX} Hello"
+    assert genie_client.ask(endpoint, PASSWORD, "Hello") == f"{PREFIX} Hello"
     assert "You review pull requests." in fleet.model.asked("Hello").text
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleet.probes import Health, probe
+from fleet.genies.probes import Health, probe
 from jobs.actions import marquees
 from jobs.actions.agents import MountedFile
 from lab.shell import wait_for

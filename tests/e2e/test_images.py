@@ -1,8 +1,8 @@
 import pytest
 
-from fleet import images as recipes
-from fleet.agent_config import Registry
-from fleet.providers import PROVIDERS
+from fleet.agents.config import Registry
+from fleet.agents.providers import PROVIDERS
+from fleet.marquees import images as recipes
 from fleet.store import images
 from jobs.actions import marquees
 from lab.images import LAB_BASE

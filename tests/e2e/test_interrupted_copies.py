@@ -6,13 +6,14 @@ import time
 import psutil
 import pytest
 
-from fleet import restic
+from fleet.backups import restic
 from fleet.errors import FleetError
 from fleet.store import backups as stored
 from fleet.store import chats as stored_chats
 from fleet.store import copies
-from jobs import copying, queues
 from jobs.actions import backups, chats
+from jobs.queue import queues
+from jobs.work import backups as backup_work
 from lab.shell import run, wait_for
 from tests.support.host import STATE
 from tests.support.records import USER, do, fresh, kinds, sql
@@ -109,7 +110,7 @@ def test_it_is_tried_again_and_loses_nothing(fleet, source, kind, command, fault
     assert ("interrupted",) in (results := sql("SELECT result FROM runs")) or (
         "temporary",
     ) in results
-    [snapshot] = restic.Repository(do(copying.store_of), str(source.agent_id)).snapshots()
+    [snapshot] = restic.Repository(do(backup_work.store_of), str(source.agent_id)).snapshots()
     assert snapshot.bytes > MEGABYTES << 20
     assert fleet.mq1.stored(source.agent_id) == "precious"
     assert kind == "backup" or intact(fleet, source, fleet.mq2)

@@ -8,10 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fleet.genie_file import volume_names
-from fleet.outcome import DEPLOY_STEPS
-from jobs import queues
+from fleet.deploy.genie_file import volume_names
+from fleet.deploy.outcome import DEPLOY_STEPS
 from jobs.actions import chats
+from jobs.queue import queues
 from lab.shell import wait_for
 from tests.support.records import USER, edit_agent, fresh, kinds, runs_of
 

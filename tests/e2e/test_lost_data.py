@@ -5,10 +5,10 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from fleet import restic
-from fleet.genie_file import volume_names
-from jobs import copying
+from fleet.backups import restic
+from fleet.deploy.genie_file import volume_names
 from jobs.playguard import reaper
+from jobs.work import backups as backup_work
 from lab.shell import wait_for
 from tests.support.host import STATE
 from tests.support.records import do, fresh, sql
@@ -23,7 +23,7 @@ def back_up(fleet):
 
 
 def snapshots(chat):
-    repository = restic.Repository(do(copying.store_of), str(chat.agent_id))
+    repository = restic.Repository(do(backup_work.store_of), str(chat.agent_id))
     return [each.id for each in repository.snapshots()]
 
 

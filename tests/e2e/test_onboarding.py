@@ -6,8 +6,8 @@ from http.server import SimpleHTTPRequestHandler
 import pytest
 from playwright.sync_api import expect
 
-from fleet import ssh
-from fleet.genie_file import volume_names
+from fleet.deploy.genie_file import volume_names
+from fleet.marquees import ssh
 from jobs.actions import chats
 from jobs.playguard import reaper
 from lab import debian

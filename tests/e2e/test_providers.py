@@ -5,11 +5,12 @@ import json
 
 import pytest
 
-from fleet import genie_api, mcp_config
-from fleet.providers import PROVIDERS
-from fleet.skills import Skill
+from fleet.agents import mcp_config
+from fleet.agents.providers import PROVIDERS
+from fleet.agents.skills import Skill
+from fleet.genies import client as genie_client
 from jobs.actions import chats, users
-from lab.model import PREFIX
+from lab.services.model import PREFIX
 from lab.shell import wait_for
 from tests.support import services
 from tests.support.records import API_KEY, USER, admin_id, edit_agent
@@ -46,7 +47,7 @@ TUNE = {
 
 
 def ask(fleet, chat, text):
-    return genie_api.ask(fleet.genie(chat).endpoint, chat.password, text)
+    return genie_client.ask(fleet.genie(chat).endpoint, chat.password, text)
 
 
 def redeployed(fleet, chat, **edit):
@@ -144,8 +145,8 @@ def test_opencode_takes_each_route(fleet, route, model, path):
 
 
 SEVENTH = """
-from fleet.providers import PROVIDERS
-from fleet.providers.entry import Provider
+from fleet.agents.providers import PROVIDERS
+from fleet.agents.providers.entry import Provider
 
 PROVIDERS["parrot"] = Provider(
     name="parrot",
@@ -173,5 +174,5 @@ def test_a_seventh_provider_is_one_entry(operator):
 
     operator.succeed("deploy")
 
-    reply = genie_api.ask(operator.endpoint, operator.genie["password"], "wants a ")
+    reply = genie_client.ask(operator.endpoint, operator.genie["password"], "wants a ")
     assert reply == "Polly wants a cracker"

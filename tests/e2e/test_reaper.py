@@ -1,7 +1,7 @@
 import contextlib
 import json
 
-from fleet.genie_file import volume_names
+from fleet.deploy.genie_file import volume_names
 from fleet.store.db import database_url
 from jobs.actions import chats
 from jobs.playguard import reaper

@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from jobs import links, queues
 from jobs.actions import chats
+from jobs.queue import queues, reachability
 from lab.shell import wait_for
 from lab.worker_machine import worker_machine
 from tests.support.records import USER, at_once, runs_of, sql
@@ -47,7 +47,7 @@ def test_a_dead_marquee_holds_one_worker_while_another_marquee_starts(fleet):
         bystander, held = fleet.request_start(), []
 
         def watch(now):
-            if links.state(stranded[0].marquee_id) is None:
+            if reachability.state(stranded[0].marquee_id) is None:
                 held.append(sql(in_flight, now.id)[0][0])
             return now.status == "running"
 

@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 
 import psutil
 
-from fleet import web
+from fleet.support import web
 from jobs.actions import agents, chats
 from lab.shell import wait_for
 from tests.support.records import USER, kinds, sql

@@ -1,11 +1,11 @@
 import json
 import subprocess
 
-from fleet import slots
-from fleet.outcome import DEPLOY_STEPS
+from fleet.deploy.outcome import DEPLOY_STEPS
+from fleet.genies import slots
 from jobs.actions import chats
 from lab.control_plane import GENIECTL
-from lab.model import PREFIX
+from lab.services.model import PREFIX
 from tests.support.host import LIGHT
 from tests.support.records import API_KEY, USER, add_agent, at_once, runs_of, sql
 

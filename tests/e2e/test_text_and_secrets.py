@@ -6,12 +6,12 @@ from pathlib import Path
 
 import psutil
 
-from fleet.agent_config import Registry
-from fleet.skills import Skill
+from fleet.agents.config import Registry
+from fleet.agents.skills import Skill
 from fleet.store.db import database_url
-from jobs import queues
 from jobs.actions import chats, marquees
 from jobs.actions.agents import MountedFile
+from jobs.queue import queues
 from lab.control_plane import GENIECTL
 from lab.shell import run
 from tests.support.host import REGISTRY_LOGIN
@@ -134,7 +134,7 @@ def test_no_secret_shows_anywhere_in_a_good_deploy_or_a_failed_one(fleet):
         "ansible-playbook",
         "'compose'",
         "GENIE_RUN_FOLDER",
-        "jobs.converge",
+        "jobs.work.converge",
         runs_of(chat)[0].step,
     ):
         assert proof in everything

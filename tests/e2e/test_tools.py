@@ -6,7 +6,7 @@ import shlex
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from fleet.skills import Skill, SkillFile
+from fleet.agents.skills import Skill, SkillFile
 from jobs.actions import chats, marquees, vault
 from lab.shell import run, wait_for
 from tests.support import services

@@ -4,8 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from fleet import assets, web
-from fleet.probes import Endpoint, Health, probe
+from fleet import assets
+from fleet.genies.probes import Endpoint, Health, probe
+from fleet.support import web
 from lab.control_plane import GENIECTL, ControlPlane
 from lab.shell import run, wait_for
 from tests.support.by_hand import Operator

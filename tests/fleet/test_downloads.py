@@ -1,8 +1,8 @@
 import pytest
 
-from fleet import funding
-from fleet.downloads import download, is_allowed
-from fleet.failures import Cause, StepError
+from fleet.deploy.downloads import download, is_allowed
+from fleet.deploy.failures import Cause, StepError
+from fleet.marquees import funding
 from lab.shell import free_port
 from tests.support.servers import web_server
 

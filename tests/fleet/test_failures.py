@@ -1,6 +1,6 @@
 import pytest
 
-from fleet.failures import Cause, Failure, backoff_seconds, classify
+from fleet.deploy.failures import Cause, Failure, backoff_seconds, classify
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from fleet import genie_file, texts
+from fleet.deploy import genie_file
 from fleet.errors import FleetError
+from fleet.support import texts
 
 CLEAN = """\
 id: 0b0e7c1e-7d0b-4f4e-9d57-0f6c3a1c2b3a

@@ -6,8 +6,8 @@ from unittest import mock
 import pytest
 from cryptography import x509
 
-from fleet import certificates
-from fleet.probes import Endpoint, Health, probe
+from fleet.genies.probes import Endpoint, Health, probe
+from fleet.tls import certificates
 from lab.shell import free_port
 from tests.support.servers import answering, hanging, raw_server
 

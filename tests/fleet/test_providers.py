@@ -6,11 +6,12 @@ import uuid
 import pytest
 import yaml
 
-from fleet import fibe, mcp_config, staging
+from fleet.agents import mcp_config
+from fleet.agents.providers import PROVIDERS
+from fleet.deploy import runtime_config, staging
+from fleet.deploy.genie_file import GenieFile
 from fleet.errors import FleetError
-from fleet.genie_file import GenieFile
-from fleet.providers import PROVIDERS
-from fleet.target import Target
+from fleet.genies.target import Target
 
 KEYS = {"api_key": "the-api-key", "platform_key": "the-platform-key"}
 
@@ -20,7 +21,9 @@ def genie(provider, **fields):
 
 
 def rendered(provider, **fields):
-    return yaml.safe_load(fibe.render(genie(provider, **fields), Target("i", "c", "a", 0)))
+    return yaml.safe_load(
+        runtime_config.render(genie(provider, **fields), Target("i", "c", "a", 0))
+    )
 
 
 @pytest.mark.parametrize(

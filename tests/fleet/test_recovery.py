@@ -1,9 +1,9 @@
 import pytest
 
-from fleet.probes import Health, Probe
-from fleet.recovery import Remedy, Response, after_probe, smallest_repair
-from fleet.survey import Container, Project, Survey
-from fleet.target import Target
+from fleet.genies.probes import Health, Probe
+from fleet.genies.target import Target
+from fleet.healing.recovery import Remedy, Response, after_probe, smallest_repair
+from fleet.marquees.survey import Container, Project, Survey
 
 TARGET = Target("installation", "0123456789", "agent", 0)
 FAILED = (Health.REFUSED, Health.DNS_FAILURE, Health.UNREACHABLE)

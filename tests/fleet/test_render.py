@@ -1,7 +1,7 @@
 import json
 
-from fleet import render
-from fleet.agent_config import Registry
+from fleet.agents.config import Registry
+from fleet.deploy import render
 
 
 def test_a_login_to_dockers_default_registry_is_filed_under_its_index_url():

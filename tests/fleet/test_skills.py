@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from fleet import skills
+from fleet.agents import skills
+from fleet.agents.skills import Skill, SkillFile
 from fleet.errors import FleetError
-from fleet.skills import Skill, SkillFile
 
 KNOTS = Skill(
     name="knots",

@@ -1,7 +1,7 @@
 import hashlib
 import ipaddress
 
-from fleet import slots
+from fleet.genies import slots
 
 
 def test_the_names_never_change():

@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
-from fleet import ssh
 from fleet.errors import FleetError
+from fleet.marquees import ssh
 
 
 def generate(folder, *options):

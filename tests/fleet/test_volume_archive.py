@@ -9,7 +9,7 @@ import tarfile
 
 import pytest
 
-from fleet import volume_secrets, volume_unpack
+from host import volume_secrets, volume_unpack
 from lab.shell import run
 from tests.support.volumes import AWKWARD, DEEP, LISTING
 

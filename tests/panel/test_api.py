@@ -5,10 +5,10 @@ from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
 
+from api import OPERATIONS
 from fleet.settings import MB
 from fleet.store import runs
 from jobs.playguard import alerts
-from panel.api import OPERATIONS
 from tests.support.records import API_KEY, DEPLOYED, add_agent, add_marquee, do, running_chat, sql
 
 AGENT = {"name": "a/b", "provider": "claude-code", "api_key": API_KEY}

@@ -2,8 +2,8 @@ import io
 import re
 from urllib.parse import urlencode
 
-from fleet.outcome import Outcome
-from fleet.skills import Skill
+from fleet.agents.skills import Skill
+from fleet.deploy.outcome import Outcome
 from fleet.store import agents, attachments, runs, transitions
 from jobs.actions import tokens
 from jobs.actions.agents import MountedFile
@@ -131,7 +131,7 @@ def test_the_vault_is_write_only_and_an_agent_stays_linked_through_other_edits(a
 
 
 def test_the_overview_searches_filters_pages_and_acts_in_bulk(admin, monkeypatch):
-    monkeypatch.setattr("panel.overview.PAGE_SIZE", 2)
+    monkeypatch.setattr("panel.pages.overview.PAGE_SIZE", 2)
     mq1, mq2 = add_marquee(), add_marquee("mq2")
     made = [running_chat(mq1, "50% Zoë"), pending_chat(mq1, "b"), running_chat(mq2, "c")]
 

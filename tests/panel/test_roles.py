@@ -3,12 +3,12 @@ from urllib.parse import urlencode
 
 import pytest
 
-from fleet.agent_config import TOKENS, AgentConfig
-from fleet.outcome import Outcome
-from fleet.policy import Right
+from api import OPERATIONS
+from fleet.access.policy import Right
+from fleet.agents.config import TOKENS, AgentConfig
+from fleet.deploy.outcome import Outcome
 from fleet.store import agents, runs, transitions
 from jobs.actions import sharing, users, vault
-from panel.api import OPERATIONS
 from tests.support.records import (
     USER,
     add_agent,
@@ -22,7 +22,7 @@ from tests.support.records import (
 )
 
 # The lowest role that gets past each route's own check. A new route fails until it is listed.
-OPEN = "static login.form login.submit machines.alive machines.ready"
+OPEN = "static login.form login.submit api.alive api.ready"
 ROUTES = {
     "viewer": """
         login.logout overview.index overview.trust overview.ca genies.show genies.state
@@ -35,7 +35,7 @@ ROUTES = {
     "operator": """
         overview.bulk genies.start genies.log genies.ticket genies.act genies.purge agents.new
         genies.start_empty
-        agents.add agents.change agents.share agents.revoke agents.delete oauth.paste oauth.broker
+        agents.add agents.change agents.share agents.revoke agents.delete logins.paste logins.broker
         vault.index vault.put vault.remove people.platform_key
         start_genie stop_genie restart_genie apply_now purge_genie act_in_bulk ask_genie
         reveal_password get_log add_agent change_agent share_agent revoke_agent delete_agent
@@ -109,7 +109,7 @@ def every_route(app, browser, headers):
             with send(path, headers=headers | more) as reply:
                 says = "role" if "That takes the role" in reply.text else reply.location
                 says = "scope" if "This token is limited" in reply.text else says
-                name = rule.endpoint.removeprefix("machines.")
+                name = rule.endpoint.removeprefix("api.")
                 answers.setdefault(name, set()).add(says or reply.status_code)
     return answers
 
@@ -119,7 +119,7 @@ def test_every_route_needs_a_login_or_a_token(app, stranger):
 
     closed = {name for name, seen in answers.items() if seen in ({"/login"}, {401})}
     assert closed == set(" ".join(ROUTES.values()).split())
-    assert answers.keys() - closed == set(OPEN.replace("machines.", "").split())
+    assert answers.keys() - closed == set(OPEN.replace("api.", "").split())
 
 
 @pytest.mark.parametrize(
@@ -303,7 +303,7 @@ def test_losing_access_replaces_the_password_of_the_genies_that_were_opened(pers
 
     assert fresh(opened).password != opened.password
     assert (fresh(opened).playbook, fresh(opened).wanted) == ("stop", "run")
-    assert do(transitions.mark_forgotten, fresh(opened)).playbook == "deploy"
+    assert do(transitions.mark_cleared_out, fresh(opened)).playbook == "deploy"
     assert fresh(unopened) == unopened
     assert visitor.post(f"/genies/{opened.id}/ticket").status_code in (303, 403)
 

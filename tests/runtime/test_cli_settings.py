@@ -1,6 +1,6 @@
 import pytest
 
-from runtime import cli_settings
+from runtime.genie import cli_settings
 
 
 @pytest.mark.parametrize("name", ["settings.json", "config.toml"])

@@ -1,9 +1,9 @@
 import pytest
 from cryptography.fernet import Fernet
 
-from fleet import keys
+from fleet.access import keys
+from fleet.agents.skills import Skill
 from fleet.errors import FleetError
-from fleet.skills import Skill
 from fleet.store import agents as stored
 from fleet.store import transitions
 from jobs.actions import agents, availability, chats
@@ -74,7 +74,7 @@ def test_a_new_login_right_after_a_revoke_still_removes_the_old_credentials_firs
     started = chats.start(USER, chat.agent_id).chat
 
     assert started.playbook == "stop"
-    assert do(transitions.mark_forgotten, started).playbook == "deploy"
+    assert do(transitions.mark_cleared_out, started).playbook == "deploy"
 
 
 def test_a_deleted_agent_stays_until_every_host_has_confirmed(marquee):

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from fleet.outcome import Outcome
+from fleet.deploy.outcome import Outcome
 from fleet.store import transitions
 from jobs.actions import chats
 from jobs.playguard import alerts

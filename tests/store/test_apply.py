@@ -1,10 +1,10 @@
 import pytest
 from click.testing import CliRunner
 
-from fleet import ssh
+from fleet.marquees import ssh
 from fleet.store import agents, attachments, chats, marquees
 from geniectl.main import main
-from jobs.actions import applying, vault
+from jobs.actions import apply, vault
 from jobs.actions.agents import MountedFile
 from tests.support.records import API_KEY, USER, add_agent, add_user, do, sql
 
@@ -205,7 +205,7 @@ def test_no_transaction_is_open_while_a_new_hosts_key_is_scanned(monkeypatch):
     monkeypatch.setattr(ssh, "scan_host_key", scan)
     host = {"root_domain": "far.test", "address": "127.0.0.9", "ssh_user": "deploy"}
 
-    applying.apply(USER, {"marquees": {"far": host}}, dry_run=False)
+    apply.apply(USER, {"marquees": {"far": host}}, dry_run=False)
 
     assert open_ones == []
     assert sql("SELECT host_key <> '' FROM marquees WHERE name = 'far'") == [(True,)]

@@ -7,14 +7,14 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from fleet import restic, retention
+from fleet.backups import restic, retention
+from fleet.deploy.outcome import Outcome
 from fleet.errors import FleetError, ForbiddenError, UnconfirmedError
-from fleet.outcome import Outcome
 from fleet.store import backups as stored
 from fleet.store import copies, transitions
-from jobs import copying
 from jobs.actions import agents, backups, chats, marquees, sharing
 from jobs.actions.agents import Edit
+from jobs.work import backups as backup_work
 from lab.shell import wait_for
 from tests.support.records import (
     USER,
@@ -117,13 +117,13 @@ def test_a_repository_that_cannot_be_read_gives_its_error_and_changes_no_row(
     with serving(Forbidding) as server:
         where = f"s3:http://127.0.0.1:{server.port}/bucket" if fault == "403" else tmp_path
         configure(backup_repository=where, backup_s3_key_id="made-up", backup_s3_secret="made-up")
-        removal = backups.forget(USER, [backup], "reviewer")
+        removal = backups.remove(USER, [backup], "reviewer")
 
-        copying.carry_out(str(removal.id), str(removal.repository_id))
+        backup_work.carry_out(str(removal.id), str(removal.repository_id))
 
         if fault == "403":
             with pytest.raises(FleetError, match="Access Denied"):
-                restic.Repository(do(copying.store_of), str(chat.agent_id)).find("")
+                restic.Repository(do(backup_work.store_of), str(chat.agent_id)).find("")
     now = do(copies.get, removal.id)
     assert now.state == "owed"
     assert ("Access Denied" if fault == "403" else "Is its disk mounted?") in now.detail
@@ -134,7 +134,7 @@ def test_backups_that_vanish_from_the_repository_are_put_on_record(chat):
     backup = add_backup(chat, 1)
     facts = restic.Stock([], removed=[]).facts()
 
-    do(copying._record, backups.back_up(USER, chat.id), Outcome(result="ok", facts=facts))
+    do(backup_work._record, backups.back_up(USER, chat.id), Outcome(result="ok", facts=facts))
 
     assert backup[:8] in str(sql("SELECT detail FROM events WHERE kind = 'backups-vanished'"))
 
@@ -153,12 +153,12 @@ def test_a_live_lock_stays_and_a_stale_one_goes(repository, tmp_path, configure)
     with subprocess.Popen(command, env={"RESTIC_PASSWORD": "x"}, stdin=subprocess.PIPE) as other:
         locks = wait_for(lambda: list(tmp_path.glob("agent/locks/" + "?" * 64)), "its lock")
         with pytest.raises(FleetError, match="already locked"):
-            repository.forget([saved])
+            repository.remove([saved])
         assert all(lock.exists() for lock in locks)
         other.kill()
 
     configure(repository_lock_seconds=60)
-    assert repository.forget([saved]).snapshots == []
+    assert repository.remove([saved]).snapshots == []
 
 
 def test_a_stream_that_breaks_off_is_no_backup(repository):

@@ -5,7 +5,7 @@ import pytest
 
 from fleet.store import agents, sessions
 from fleet.store.db import database_url
-from jobs import control_plane_backup
+from jobs.work import control_plane_backup
 from lab.cache import conda_programs
 from tests.support.records import add_agent, admin_id, do, sql
 

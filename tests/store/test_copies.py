@@ -2,13 +2,13 @@ from datetime import timedelta
 
 import pytest
 
+from fleet.deploy.outcome import Outcome
 from fleet.errors import FleetError
-from fleet.outcome import Outcome
 from fleet.store import chats as stored
 from fleet.store import copies, transitions
-from jobs import copying
 from jobs.actions import backups, chats
 from jobs.playguard import backup_schedule
+from jobs.work import backups as backup_work
 from tests.support.records import USER, add_marquee, do, fresh, running_chat, sql
 
 
@@ -22,7 +22,7 @@ def move(marquee, monkeypatch):
         while (now := do(copies.get, copy.id)).stage != stage and now.state == "owed":
             if now.stage == "stop":
                 do(transitions.mark_stopped, fresh(source))
-            do(copying._record, now, Outcome(result="ok"))
+            do(backup_work._record, now, Outcome(result="ok"))
         return now, source, do(stored.get, copy.target_id)
 
     return up_to
@@ -36,7 +36,7 @@ def wanted(*these):
 def test_a_failure_before_verification_leaves_the_source_running(move, stage):
     copy, source, target = move(stage)
 
-    do(copying._record, copy, Outcome(result="terminal", reason="Broken."))
+    do(backup_work._record, copy, Outcome(result="terminal", reason="Broken."))
 
     assert (do(copies.get, copy.id).state, wanted(source, target)) == ("failed", ["run", "stop"])
     assert fresh(target).incomplete == (stage == "fill")
@@ -46,7 +46,11 @@ def test_after_verification_no_failure_ends_it_and_only_the_target_runs(move):
     copy, source, target = move("seal")
 
     for _ in range(5):
-        do(copying._record, do(copies.get, copy.id), Outcome(result="terminal", reason="Broken."))
+        do(
+            backup_work._record,
+            do(copies.get, copy.id),
+            Outcome(result="terminal", reason="Broken."),
+        )
     assert wanted(source, target) == ["stop", "stop"]
 
     assert move("the end")[0].state == "done"
@@ -78,7 +82,7 @@ def test_a_move_that_comes_back_with_a_restored_database_is_not_carried_on(move)
     copy, source, target = move("check")
     sql("UPDATE copies SET requested_in = 'another'")
 
-    copying.carry_out(str(copy.id), str(copy.repository_id))
+    backup_work.carry_out(str(copy.id), str(copy.repository_id))
 
     assert (do(copies.get, copy.id).state, wanted(source, target)) == ("cancelled", ["run", "stop"])
 

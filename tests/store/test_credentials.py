@@ -5,17 +5,18 @@ import subprocess
 import pytest
 from cryptography.fernet import Fernet
 
-from fleet import keys, mcp_config
-from fleet.agent_config import TOKENS, Registry
+from fleet.access import keys
+from fleet.agents import mcp_config
+from fleet.agents.config import TOKENS, Registry
 from fleet.errors import FleetError
 from fleet.settings import settings
 from fleet.store import agents as stored
 from fleet.store import installation, resealing
 from fleet.store import logins as stored_logins
 from fleet.store.db import database_url, transaction
-from jobs import queues
 from jobs.actions import agents, chats, logins, marquees, users, vault
 from jobs.actions.agents import Edit, MountedFile
+from jobs.queue import queues
 from tests.support.records import (
     API_KEY,
     USER,

@@ -2,7 +2,7 @@ import os
 import signal
 import time
 
-from jobs import lock, queues
+from jobs.queue import lock, queues
 from lab.shell import wait_for
 
 

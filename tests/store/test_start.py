@@ -1,13 +1,14 @@
 import pytest
 import redis
 
-from fleet import slots
+from fleet.deploy.outcome import Outcome
 from fleet.errors import FleetError
-from fleet.outcome import Outcome
+from fleet.genies import slots
 from fleet.store import chats as stored
 from fleet.store import healing, overview, transitions
-from jobs import converge, links, queues, schedule
 from jobs.actions import chats
+from jobs.queue import queues, reachability, schedule
+from jobs.work import converge
 from tests.support.records import (
     DEPLOYED,
     USER,
@@ -95,7 +96,7 @@ def test_a_redis_error_inside_a_deploy_is_temporary(marquee, monkeypatch):
     def fail(marquee_id):
         raise redis.ConnectionError("Connection closed by server.")
 
-    monkeypatch.setattr(links, "state", fail)
+    monkeypatch.setattr(reachability, "state", fail)
     converge.converge(str(chat.id))
 
     assert (fresh(chat).status, fresh(chat).attempts) == ("pending", 1)

@@ -4,13 +4,13 @@ import contextlib
 
 import pytest
 
-from fleet import certificates
 from fleet.store import duties, installation
-from jobs import pulse, queues, schedule
+from fleet.tls import certificates
 from jobs.actions import availability
 from jobs.playguard.duties import perform
 from jobs.playguard.sweep import sweep
 from jobs.playguard.upkeep import upkeep
+from jobs.queue import queues, schedule, worker_health
 from tests.support.records import USER, at_once, do, fresh, fresh_marquee, running_chat, sql
 from tests.support.servers import answering, hanging, raw_server
 
@@ -139,13 +139,16 @@ def test_ticks_never_pile_up_and_two_schedules_do_not_double_the_work():
 
 
 def test_silence_of_playguard_and_of_the_workers_is_noticed():
-    assert ["Playguard" in each for each in pulse.warnings(do(duties.every))] == [True, False]
+    assert ["Playguard" in each for each in worker_health.warnings(do(duties.every))] == [
+        True,
+        False,
+    ]
 
     perform("sweep")
     for name in set(queues.QUEUES) - {"hosts"}:
         queues.redis().set(f"genie:pulse:{name}", 1)
 
-    assert pulse.warnings(do(duties.every)) == [
+    assert worker_health.warnings(do(duties.every)) == [
         "The workers are silent: none serves the queue hosts."
     ]
 

@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from fleet.outcome import Outcome
+from fleet.deploy.outcome import Outcome
 from fleet.store import chats, healing, transitions
 from fleet.store.db import transaction
 from tests.support.records import DEPLOYED, USER, pending_chat
@@ -20,7 +20,7 @@ REQUESTS = {
     transitions.request_start: "run",
     transitions.request_restart: "run",
     transitions.request_stop: "stop",
-    transitions.request_forget: "stop",
+    transitions.request_credential_removal: "stop",
     transitions.request_purge: "purge",
 }
 
@@ -68,7 +68,7 @@ class Chat(RuleBasedStateMachine):
         if result == "ok" and read.playbook == "deploy":
             transitions.mark_running(self.db, read, DEPLOYED, "image")
         elif result == "ok" and read.wanted == "run" and not read.quiesced:
-            transitions.mark_forgotten(self.db, read)
+            transitions.mark_cleared_out(self.db, read)
         elif result == "ok":
             if transitions.mark_stopped(self.db, read) and self.asked == "purge":
                 assert read.playbook == "purge"

@@ -12,10 +12,10 @@ from pathlib import Path
 import yaml
 
 from fleet import assets
-from fleet.outcome import Outcome
-from fleet.probes import Endpoint
-from fleet.target import Target
-from jobs import processes
+from fleet.deploy.outcome import Outcome
+from fleet.genies.probes import Endpoint
+from fleet.genies.target import Target
+from plugin_utils import processes
 from tests.support.host import LIGHT
 from tests.support.records import API_KEY
 

@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from fleet import restic
+from fleet.backups import restic
+from fleet.deploy.genie_file import volume_names
 from fleet.errors import FleetError
-from fleet.genie_file import volume_names
 from fleet.store import chats as stored
 from fleet.store import copies as stored_copies
 from fleet.store.chats import Chat
 from fleet.store.copies import Copy
 from fleet.store.db import transaction
-from jobs import copying, queues
 from jobs.actions import availability, backups, chats
+from jobs.queue import queues
+from jobs.work import backups as backup_work
 from lab.shell import LabError, wait_for
 from tests.support.records import USER, do, edit_agent, fresh, kinds, sql
 
@@ -298,7 +299,7 @@ class Chaos:
         """Ask the repositories themselves. A newer snapshot of the same volume will do."""
         for volume, (agent_id, taken_at) in self.last_good.items():
             if volume not in self.purged_volumes:
-                found = restic.Repository(do(copying.store_of), str(agent_id)).snapshots()
+                found = restic.Repository(do(backup_work.store_of), str(agent_id)).snapshots()
                 assert any(s.volume == volume and s.taken_at >= taken_at for s in found), volume
 
     def check(self):

@@ -3,10 +3,10 @@ import os
 from unittest import mock
 
 from fleet.settings import settings
-from jobs import queues
+from jobs.queue import queues
 
 
-def forget_settings():
+def reload_settings():
     for cached in (settings, queues.redis):
         cached.cache_clear()
 
@@ -16,7 +16,7 @@ def configured(**values):
     environment = {f"GENIE_{name.upper()}": str(value) for name, value in values.items()}
     try:
         with mock.patch.dict(os.environ, environment):
-            forget_settings()
+            reload_settings()
             yield
     finally:
-        forget_settings()
+        reload_settings()

@@ -5,14 +5,14 @@ import subprocess
 
 import psutil
 
-from fleet.probes import Health, probe
+from fleet.genies.probes import Health, probe
 from fleet.store import copies, marquees, overview
-from jobs import queues
 from jobs.actions import chats
+from jobs.queue import queues
 from lab.control_plane import GENIECTL
 from lab.shell import LabError, wait_for
 from tests.support.host import LIGHT, Host
-from tests.support.records import PASSWORD, USER, add_agent, do, forget_records, fresh, runs_of, sql
+from tests.support.records import PASSWORD, USER, add_agent, delete_records, do, fresh, runs_of, sql
 
 # Probes keep their real timeouts, and locks their real heartbeats.
 QUICK_TIMERS = {
@@ -186,7 +186,7 @@ class Fleet:
         sql("""UPDATE chats SET wanted = 'stop', status = 'stopped', generation = generation + 1,
                    applied_generation = generation + 1""")
         wait_for(self.is_idle, "the jobs to end")
-        do(forget_records)
+        do(delete_records)
         for host in self.hosts.values():
             host.wipe()
         for key in queues.redis().keys("genie:rest:*") + queues.redis().keys("genie:link*"):

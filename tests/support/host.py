@@ -6,7 +6,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from fleet.providers import PROVIDERS
+from fleet.agents.providers import PROVIDERS
 from lab.marquee import CLEAN_ENV, enter
 from lab.shell import wait_for
 

@@ -5,8 +5,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
-from fleet.outcome import Outcome
-from fleet.policy import Actor
+from fleet.access.policy import Actor
+from fleet.deploy.outcome import Outcome
 from fleet.store import chats, events, marquees, runs, transitions, users
 from fleet.store.db import transaction
 from jobs.actions import agents as agent_actions
@@ -32,7 +32,7 @@ def do(function, *arguments):
         return function(db, *arguments)
 
 
-def forget_records(db):
+def delete_records(db):
     for table in (
         "chats",
         "agents",

@@ -136,4 +136,4 @@ argument_specs:
       marquee_login_recipe:
         type: str
         required: true
-        description: The JSON that runtime/login.py takes.
+        description: The JSON that runtime/genie/login.py takes.

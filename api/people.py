@@ -1,0 +1,120 @@
+"""Operations on users and API tokens."""
+
+from datetime import datetime
+from uuid import UUID
+
+from api.genies import Text
+from api.operation import operation
+from api.views import Done, View
+from fleet.access.policy import Actor, Right
+from fleet.errors import FleetError
+from fleet.store import tokens
+from fleet.store import users as stored
+from fleet.store.db import transaction
+from jobs.actions import tokens as token_actions
+from jobs.actions import users
+
+
+class UserView(View):
+    name: str
+    role: str
+
+
+class TokenView(View):
+    id: UUID
+    name: str
+    user: str
+    role: str
+    created_at: datetime
+    used_at: datetime | None
+    expires_at: datetime | None
+    limits: str
+
+
+@operation("GET /me", Right.SEE)
+def get_me(actor: Actor) -> UserView:
+    """Show who you are, and with which role."""
+    return UserView.of(actor)
+
+
+@operation("GET /users", Right.SHARE, Right.USERS)
+def list_users(actor: Actor) -> list[UserView]:
+    """List the users."""
+    with transaction() as db:
+        return [UserView.of(user) for user in stored.every(db)]
+
+
+@operation("POST /users", Right.USERS)
+def add_user(actor: Actor, name: str, password: str, role: str = "operator") -> UserView:
+    """Add a user."""
+    return UserView.of(users.add(actor, name, role, password))
+
+
+@operation("PATCH /users", Right.USERS)
+def set_role(actor: Actor, user: str, role: str) -> Done:
+    """Change a user's role. A Genie that they lose access to is restarted."""
+    return Done(notice=users.set_role(actor, _id(actor, user), role))
+
+
+@operation("DELETE /users", Right.USERS)
+def remove_user(actor: Actor, user: str) -> Done:
+    """Remove a user and their tokens. Their Agents stay, with no owner."""
+    return Done(notice=users.remove(actor, _id(actor, user)))
+
+
+@operation("PUT /password", Right.ACCOUNT, Right.USERS)
+def set_password(actor: Actor, password: str, user: str = "", current: str = "") -> Done:
+    """Set your own password, which takes the current one, or as an admin another's."""
+    users.set_password(actor, _id(actor, user), password, current)
+    return Done()
+
+
+@operation("PUT /platform-key", Right.VAULT, Right.USERS)
+def set_platform_key(actor: Actor, key: str, user: str = "") -> Done:
+    """Store your platform API key, or as an admin another's. An empty one removes it."""
+    users.set_platform_key(actor, _id(actor, user), key)
+    return Done()
+
+
+@operation("GET /tokens", Right.ACCOUNT, Right.USERS)
+def list_tokens(actor: Actor) -> list[TokenView]:
+    """List your API tokens, or as an admin everyone's."""
+    with transaction() as db:
+        names = {user.id: user.name for user in stored.every(db)}
+        return [
+            TokenView.of(each, user=names[each.user_id], limits=tokens.describe_limits(db, each))
+            for each in tokens.visible_to(db, actor)
+        ]
+
+
+@operation("POST /tokens", Right.ACCOUNT, Right.USERS)
+def add_token(
+    actor: Actor,
+    name: str,
+    role: str = "",
+    user: str = "",
+    days: float | None = None,
+    agents: list[str] | None = None,
+    operations: list[str] | None = None,
+) -> Text:
+    """Make an API token, which is shown only now. It keeps its maker's limits."""
+    return Text(
+        text=token_actions.add(actor, _id(actor, user), name, role, days, agents, operations)
+    )
+
+
+@operation("DELETE /tokens/{token}", Right.ACCOUNT, Right.USERS)
+def revoke_token(actor: Actor, token: UUID) -> Done:
+    """Revoke an API token, and every token that it made."""
+    token_actions.revoke(actor, token)
+    return Done()
+
+
+def _id(actor: Actor, name: str) -> UUID:
+    """Find a user's id. With no name it is the actor's own, or locally the first admin's."""
+    with transaction() as db:
+        if name:
+            return stored.named(db, name).id
+        if user := stored.get(db, actor.user_id) if actor.user_id else stored.first_admin(db):
+            return user.id
+    raise FleetError("There is no user yet.")

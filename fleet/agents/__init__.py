@@ -1,0 +1,1 @@
+"""What an Agent is made of: its settings, skills, MCP servers and provider."""

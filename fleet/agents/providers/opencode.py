@@ -1,0 +1,95 @@
+"""OpenCode, which routes to one of several model providers."""
+
+import json
+from typing import Any, NamedTuple
+
+from fleet.agents.providers.entry import Access, Login, McpLink, Provider, present
+
+_OFFLINE = {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+
+
+class _Route(NamedTuple):
+    provider_id: str
+    key_variable: str
+    # Always set, since with none OpenCode sends the work to a hosted model of its own.
+    model: str
+    version: str = "/v1"
+
+
+_ROUTES = {
+    "openrouter": _Route("openrouter", "OPENROUTER_API_KEY", "anthropic/claude-sonnet-5"),
+    "anthropic": _Route("anthropic", "ANTHROPIC_API_KEY", "claude-sonnet-5-5"),
+    "openai": _Route("openai", "OPENAI_API_KEY", "gpt-5.2"),
+    "gemini": _Route("google", "GOOGLE_GENERATIVE_AI_API_KEY", "gemini-3.8-flash", "/v1beta"),
+    "deepseek": _Route("deepseek", "DEEPSEEK_API_KEY", "deepseek-v4-pro"),
+    "compatible": _Route("compatible", "COMPATIBLE_API_KEY", ""),
+}
+
+
+def _env(access: Access) -> dict[str, str]:
+    return present(**{_ROUTES[access.route].key_variable: access.key})
+
+
+def _server(link: McpLink) -> dict[str, Any]:
+    if link.command:
+        return {"type": "local", "command": list(link.command)}
+    return {"type": "remote", "url": link.url}
+
+
+def _launch(access: Access) -> dict[str, Any]:
+    # Its one OAuth login is OpenAI's.
+    route = _ROUTES["openai" if access.oauth else access.route]
+    model = (access.model or route.model).removeprefix(f"{route.provider_id}/")
+    # A model that its built-in list lacks must be declared.
+    provider: dict[str, Any] = {"models": {model: {"name": model}}}
+    if access.url:
+        provider["options"] = {"baseURL": access.url_with(route.version)}
+    if route.provider_id == "compatible":
+        provider |= {"npm": "@ai-sdk/openai-compatible", "env": [route.key_variable]}
+    permission = "allow" if access.unattended else "ask"
+    mcp_tools = {f"{name}_*": "allow" for name in access.mcp}
+    config = {
+        "autoupdate": False,
+        "share": "disabled",
+        "model": f"{route.provider_id}/{model}",
+        "provider": {route.provider_id: provider},
+        "permission": dict.fromkeys(("edit", "bash", *mcp_tools), permission),
+        "mcp": {name: _server(link) for name, link in access.mcp.items()},
+    }
+    return {
+        "new": ["opencode"],
+        "resume": ["opencode", "--continue"],
+        "headless": [
+            "env",
+            f"OPENCODE_PERMISSION={json.dumps(mcp_tools)}",
+            "opencode",
+            "run",
+            "--continue",
+        ],
+        "env": _OFFLINE,
+        "settings": {".config/opencode/opencode.json": config},
+    }
+
+
+PROVIDER = Provider(
+    name="opencode",
+    title="OpenCode",
+    install="npm install --global opencode-ai@1.19.5",
+    prompt_path=".config/opencode/AGENTS.md",
+    skills_path=".config/opencode/skills",
+    secret_paths=(".local/share/opencode/auth.json",),
+    credential_env=_env,
+    launch=_launch,
+    routes={name: route.model for name, route in _ROUTES.items()},
+    login=Login(
+        command=(
+            "opencode",
+            "auth",
+            "login",
+            "--provider=openai",
+            "--method=ChatGPT Pro/Plus (headless)",
+        ),
+        path=".local/share/opencode/auth.json",
+        env=_OFFLINE,
+    ),
+)

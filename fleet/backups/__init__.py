@@ -1,0 +1,1 @@
+"""The backup repository, and which snapshots it keeps."""

@@ -1,0 +1,1 @@
+"""What a deploy reads and writes, and how its failures are classified."""

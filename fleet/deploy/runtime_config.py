@@ -1,0 +1,81 @@
+"""fibe.yml: all that the runtime is told, secrets included."""
+
+import hmac
+from typing import Any
+
+import yaml
+
+from fleet.agents import mcp_wiring
+from fleet.agents.providers import PROVIDERS
+from fleet.agents.providers.entry import Access
+from fleet.deploy.genie_file import GenieFile
+from fleet.genies.target import Target
+from fleet.settings import settings
+
+
+def render(genie: GenieFile, target: Target) -> str:
+    provider = PROVIDERS[genie.provider]
+    servers = mcp_wiring.servers(genie)
+    access = _access(genie, servers)
+    document = {
+        "name": genie.name,
+        "provider": provider.name,
+        "password": genie.password,
+        "origin": target.url,
+        "endedSessions": [str(each) for each in genie.ended_sessions],
+        "processLimit": genie.processes,
+        "credentialEnv": provider.credential_env(access),
+        "credentials": _credentials(genie, access),
+        "env": genie.env,
+        "mcpServers": servers,
+        "git": {
+            "name": genie.git_name,
+            "email": genie.git_email,
+            "url": genie.git_url,
+            "origin": genie.git_origin,
+            "user": genie.git_user or "x-access-token",
+            "token": genie.git_token,
+        },
+        "launch": {
+            **provider.launch(access),
+            "promptPath": provider.prompt_path,
+            "skillsPath": provider.skills_path,
+        },
+    }
+    return yaml.safe_dump(document, sort_keys=False)
+
+
+def _access(genie: GenieFile, servers: dict[str, dict[str, Any]]) -> Access:
+    """Collect what the provider needs. Only the chosen mode's secret is passed on."""
+    provider = PROVIDERS[genie.provider]
+    key, url = genie.api_key if genie.auth == "api-key" else "", genie.model_url
+    if genie.auth == "mana":
+        key, url = (genie.platform_key, settings().mana_url) if provider.takes_mana else ("", "")
+    return Access(
+        oauth=genie.auth == "oauth",
+        key=key,
+        oauth_token=genie.oauth_token if genie.auth == "oauth" else "",
+        model=genie.model,
+        url=url,
+        route=provider.route_or_default(genie.route),
+        unattended=genie.approval == "unattended",
+        mcp=mcp_wiring.links(servers),
+    )
+
+
+def _credentials(genie: GenieFile, access: Access) -> dict[str, Any]:
+    """Describe the credentials.
+
+    When the id changes, the runtime removes the old secret-bearing paths before it starts.
+    """
+    provider = PROVIDERS[genie.provider]
+    login = genie.read_login()
+    secret = repr((provider.name, access.key, access.oauth_token, login))
+    return {
+        "id": genie.login_id
+        or hmac.new(genie.id.bytes, secret.encode(), "sha256").hexdigest()[:16],
+        "login": login,
+        "loginPath": provider.login.path if provider.login else "",
+        "secretPaths": list(provider.secret_paths),
+        "secretSettings": {file: list(keys) for file, keys in provider.secret_settings.items()},
+    }

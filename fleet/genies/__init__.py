@@ -1,0 +1,1 @@
+"""One running Genie: its names, the checks before it starts, and how it is asked."""

@@ -1,0 +1,1 @@
+"""Playguard's decisions. The code that acts on them is in jobs/playguard."""

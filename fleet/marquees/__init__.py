@@ -1,0 +1,1 @@
+"""The Docker hosts: their settings, SSH keys, images, funding and health."""

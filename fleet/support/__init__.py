@@ -1,0 +1,1 @@
+"""Plumbing that belongs to no one feature."""

@@ -1,0 +1,61 @@
+"""YAML as people type it: every scalar stays text, and a mistake is named with its line."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fleet.errors import FleetError
+
+
+class _Loader(yaml.CBaseLoader):
+    """1.10, no and 0755 are not reinterpreted."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise _at(key, f"Two keys are named {key.value!r}")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if node.tag == "!vault":
+            raise _at(node, "Inline !vault values are not read. Encrypt the whole file instead")
+        return super().construct_object(node, deep)
+
+
+def _at(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+
+
+def load(text: str, path: Path) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise FleetError(f"{path}, line {line}: {error.problem}.{_unseen(text, line)}") from None
+    except yaml.YAMLError:
+        raise FleetError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _unseen(text: str, line: int) -> str:
+    """Name a tab or a no-break space near the line. The parser may notice it one line late."""
+    for number, each in list(enumerate(text.split("\n"), 1))[max(line - 2, 0) : line]:
+        if each.lstrip(" ").startswith("\t"):
+            return f" Line {number} is indented with a tab: use spaces."
+        if "\xa0" in each:
+            return f" Line {number} has a no-break space: use a plain one."
+    return ""
+
+
+def line_of(text: str, keys: Sequence[str | int]) -> int:
+    """Find the line of the deepest of these keys that the text has."""
+    node, line = yaml.compose(text, _Loader), 0
+    for wanted in keys:
+        pairs = node.value if isinstance(node, yaml.MappingNode) else []
+        if (found := next((pair for pair in pairs if pair[0].value == wanted), None)) is None:
+            break
+        node, line = found[1], found[0].start_mark.line
+    return line + 1

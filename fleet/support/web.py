@@ -1,0 +1,79 @@
+"""Outgoing HTTP that takes nothing from the environment and cannot hang its caller."""
+
+import ssl
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+
+T = TypeVar("T")
+
+
+class _NamedAdapter(HTTPAdapter):
+    def __init__(self, name: str, trust: ssl.SSLContext) -> None:
+        self._tls: dict[str, Any] = {"server_hostname": name, "ssl_context": trust}
+        super().__init__()
+
+    def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
+        super().init_poolmanager(*args, **(kwargs | self._tls))
+
+    def cert_verify(self, *args: Any, **kwargs: Any) -> None:
+        """Do nothing, so that requests does not add its own bundle to the context's trust."""
+
+
+def request(
+    method: str,
+    url: str,
+    *,
+    timeout: tuple[float, float],
+    address: str = "",
+    trust: ssl.SSLContext | None = None,
+    headers: dict[str, str] | None = None,
+    json: Any = None,
+    data: bytes | None = None,
+) -> requests.Response:
+    """Send one request. No redirect is followed, and the body is not read yet."""
+    parts = urlsplit(url)
+    session = requests.Session()
+    session.trust_env = False
+    if parts.scheme == "https":
+        trust = trust or ssl.create_default_context()
+        session.mount("https://", _NamedAdapter(parts.hostname or "", trust))
+        session.verify = trust.verify_mode != ssl.CERT_NONE
+    if address:
+        headers = {"Host": parts.netloc, **(headers or {})}
+        host = f"[{address}]" if ":" in address else address
+        url = parts._replace(netloc=f"{host}:{parts.port}" if parts.port else host).geturl()
+    prepared = session.prepare_request(requests.Request(method, url, headers, data=data, json=json))
+    # Straight to the adapter: a session reads the whole body of a redirect, however slow.
+    adapter = session.get_adapter(url)
+    return adapter.send(prepared, stream=True, timeout=timeout, verify=bool(session.verify))
+
+
+def within(seconds: float, call: Callable[[], T], give_up: Callable[[], bool] | None = None) -> T:
+    """Call the function under a deadline, which DNS and a dripping answer would escape."""
+    deadline = time.monotonic() + seconds
+    result: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(call())
+        except Exception as error:  # noqa: BLE001 - raised again in the caller
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while give_up and not wait([result], 0.5).done and time.monotonic() < deadline:
+        if give_up():
+            raise TimeoutError
+    return result.result(max(0, deadline - time.monotonic()))
+
+
+def causes(error: BaseException) -> list[BaseException]:
+    """List the error and those behind it, outermost first."""
+    inner = error.__cause__ or error.__context__
+    return [error, *(causes(inner) if inner else [])]

@@ -1,0 +1,1 @@
+"""The certificates of a Marquee, and where they come from."""

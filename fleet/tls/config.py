@@ -1,0 +1,106 @@
+"""Where a Marquee's certificate comes from."""
+
+import json
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from pydantic import AfterValidator, Field, model_validator
+
+from fleet.agents.config import ANY_CASE
+from fleet.errors import FleetError
+from fleet.support.validation import HttpUrlText, Input, matching
+
+PRESET_DIRECTORIES = {
+    "wildcard": "https://acme.zerossl.com/v2/DV90",
+    "per-name": "https://acme-v02.api.letsencrypt.org/directory",
+}
+TLS_SECRETS = ("eab_key", "own_certificate", "own_key")
+_PEM = serialization.Encoding.PEM
+
+
+def _unpasted(text: str) -> bytes:
+    return "\n".join(map(str.strip, text.removeprefix("\ufeff").splitlines())).strip().encode()
+
+
+def _chain(text: str) -> str:
+    try:
+        chain = x509.load_pem_x509_certificates(_unpasted(text)) if text.strip() else []
+    except ValueError:
+        raise ValueError("That is not a certificate in PEM format") from None
+    return "".join(each.public_bytes(_PEM).decode() for each in chain)
+
+
+def _key(text: str) -> str:
+    if not text.strip():
+        return ""
+    try:
+        key = serialization.load_pem_private_key(_unpasted(text), None)
+    except TypeError:
+        raise ValueError("The key has a passphrase. Give it without one") from None
+    except (ValueError, UnsupportedAlgorithm):
+        raise ValueError("That is not a private key in PEM format") from None
+    plain = serialization.NoEncryption()
+    return key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, plain).decode()
+
+
+Chain = Annotated[str, AfterValidator(_chain)]
+Resolver = Annotated[
+    str, matching(r"((\d+\.){3}\d+|\[[0-9a-f:]+\])(:\d+)?|", "Give an IP address, or ADDRESS:PORT")
+]
+
+
+class TlsConfig(Input):
+    tls: Annotated[Literal["private-ca", "wildcard", "per-name", "own"], ANY_CASE] = "private-ca"
+    acme_directory: HttpUrlText = ""
+    acme_email: Annotated[str, matching(r"([\w.+'-]+@[\w.-]+)?", "Not an email address")] = ""
+    acme_dns_url: HttpUrlText = ""
+    dns_resolver: Resolver = ""
+    eab_kid: Annotated[str, matching(r"[\w.:=+/-]{0,200}", "Not an EAB key id")] = ""
+    eab_key: Annotated[
+        str,
+        matching(r"[A-Za-z0-9_-]*=*", "Give the EAB key as it was issued, in base64url"),
+        AfterValidator(lambda key: key.rstrip("=")),
+    ] = Field("", repr=False)
+    own_certificate: Chain = Field("", repr=False)
+    own_key: Annotated[str, AfterValidator(_key)] = Field("", repr=False)
+    # In place of the public authorities, for the ACME directory and for the certificates.
+    trusted_ca: Chain = Field("", repr=False)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.tls == "wildcard" and not self.acme_dns_url:
+            raise ValueError("A wildcard certificate needs the URL of an acme-dns server")
+        if self.tls == "wildcard" and not (self.acme_directory or self.eab_kid):
+            raise ValueError("ZeroSSL needs an EAB key id and key. Or name another ACME directory")
+        if self.eab_kid and not self.eab_key:
+            raise ValueError("The EAB key id needs its key")
+        if self.tls == "own" and not (self.own_certificate and self.own_key):
+            raise ValueError("Give the certificate and its key")
+        return self
+
+    @property
+    def directory(self) -> str:
+        return self.acme_directory or PRESET_DIRECTORIES.get(self.tls, "")
+
+    def tls_secrets(self) -> str:
+        return json.dumps(self.model_dump(include=set(TLS_SECRETS)))
+
+    def check_own_certificate(self, root_domain: str) -> None:
+        leaf = x509.load_pem_x509_certificates(self.own_certificate.encode())[0]
+        key = serialization.load_pem_private_key(self.own_key.encode(), None)
+        names = [
+            name.lower()
+            for extension in leaf.extensions
+            if isinstance(extension.value, x509.SubjectAlternativeName)
+            for name in extension.value.get_values_for_type(x509.DNSName)
+        ]
+        if key.public_key() != leaf.public_key():
+            raise FleetError("The key is not that of the file's first certificate.")
+        if f"*.{root_domain}" not in names:
+            covered = ", ".join(names) or "no name"
+            raise FleetError(f"The certificate covers {covered}, and not *.{root_domain}.")
+        if leaf.not_valid_after_utc < datetime.now(UTC):
+            raise FleetError(f"The certificate expired on {leaf.not_valid_after_utc:%Y-%m-%d}.")

@@ -1,0 +1,213 @@
+"""`geniectl agent`."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fleet import fleet_file
+from fleet.agents import mcp_config
+from fleet.agents import skills as skill_sources
+from fleet.agents.config import TOKENS, check_limits, env_lines
+from fleet.agents.providers import PROVIDERS
+from fleet.agents.skills import PackedSkill
+from fleet.errors import FleetError
+from fleet.settings import settings
+from fleet.support import texts
+from geniectl import options, output, waiting
+from geniectl.client import call
+
+_FILES: dict[str, Any] = {"type": options.FILE, "multiple": True, "metavar": "PATH"}
+_NAMES: dict[str, Any] = {"type": options.TEXT, "multiple": True, "metavar": "NAME"}
+_LINK_HELP = f"Take one of {', '.join(TOKENS)} from the vault. An empty ENTRY removes it."
+_config = options.several(
+    click.option("--provider", help=f"One of: {', '.join(PROVIDERS)}."),
+    click.option("--auth", metavar="api-key|oauth|mana"),
+    click.option("--api-key-stdin", is_flag=True, help="Read the API key from standard input."),
+    click.option("--link", "links", multiple=True, metavar="TOKEN=ENTRY", help=_LINK_HELP),
+    click.option("--prompt-file", type=options.FILE, help="The main prompt."),
+    click.option("--env", multiple=True, metavar="K=V", help="An environment variable."),
+    click.option("--env-file", type=options.FILE, help="K=V lines, for values that are secret."),
+    click.option("--file", "files", **_FILES, help="A file to mount in the workspace."),
+    click.option("--file-url", "urls", multiple=True, metavar="NAME=URL", help="One to download."),
+    click.option("--skill", "skills", **_FILES, help="A SKILL.md, or a folder or zip with one."),
+    click.option("--mcp-file", type=options.FILE, help="Your own servers, as mcpServers JSON."),
+    click.option("--github-installations", metavar="ID,ID", help="Of the GitHub App. For admins."),
+    click.option("--github-repositories", metavar="OWNER/NAME,…", help="What its tokens are for."),
+    click.option("--git-name"),
+    click.option("--git-email"),
+    click.option("--git-url", help="An http(s) repository to clone at the first start."),
+    click.option("--git-host", metavar="URL", help="Whom the Git token is for, if not that."),
+    click.option("--git-user", help="The user name that goes with the Git token."),
+    click.option("--route", help="For OpenCode: whose API it uses."),
+    click.option("--model", help="By default, the CLI's own choice."),
+    click.option("--model-url", help="A gateway in place of the provider's endpoint."),
+    click.option(
+        "--approval", metavar="ask|unattended", help="Whether the CLI asks before acting."
+    ),
+    click.option("--image", help="An image built FROM the runtime image."),
+    click.option("--cpus", metavar="NUMBER"),
+    click.option("--memory-mb", metavar="NUMBER"),
+    click.option("--processes", metavar="NUMBER"),
+    click.option("--backup-hours", metavar="NUMBER", help="Between backups. 0 means no schedule."),
+    click.option("--backups-kept", metavar="NUMBER", help="Of each volume. By default, 7."),
+    options.as_json,
+)
+
+
+@click.group()
+def agent() -> None:
+    """Manage Agents: what a Genie is made of."""
+
+
+@agent.command()
+@options.name
+@_config
+def add(**typed: Any) -> None:
+    """Create an Agent."""
+    _report(call("add_agent", change=_change(**typed)))
+
+
+@agent.command("set")
+@click.argument("current", metavar="NAME", type=options.TEXT)
+@click.option("--name", help="A new name. Address and data stay the same.")
+@_config
+@click.option("--unset-env", **_NAMES)
+@click.option("--remove-mcp", **_NAMES)
+@click.option("--remove-file", **_NAMES)
+@click.option("--enable-skill", **_NAMES)
+@click.option("--disable-skill", **_NAMES)
+@click.option("--remove-skill", **_NAMES)
+@options.confirm
+@options.wait
+def set_(current: str, confirm: str, wait: bool, **typed: Any) -> None:
+    """Change an Agent. Its running Genies are redeployed once they are idle."""
+    change = _change(**typed) | {"confirm": confirm}
+    _report(call("change_agent", agent=id_of(current), change=change), wait)
+
+
+@agent.command()
+@options.name
+@click.option("--with", "teammates", **_NAMES, help="A teammate. Those not named lose access.")
+@click.option("--nobody", is_flag=True, help="Remove every teammate.")
+@click.option("--owner", metavar="NAME", help="Hand it to another user.")
+@options.wait
+@options.as_json
+def share(
+    name: str, teammates: tuple[str, ...], nobody: bool, owner: str | None, wait: bool
+) -> None:
+    """Say who may use an Agent and open its Genies, beside its owner and the admins."""
+    team = list(teammates) if teammates or nobody else None
+    _report(call("share_agent", agent=id_of(name), teammates=team, owner=owner), wait)
+
+
+@agent.command()
+@options.name
+@options.wait
+@options.as_json
+def revoke(name: str, wait: bool) -> None:
+    """Wipe an Agent's credentials, here and on its Marquees. Its Genies stop; data is kept."""
+    _report(call("revoke_agent", agent=id_of(name)), wait)
+
+
+@agent.command()
+@options.name
+@options.confirm
+@options.remove_backups
+@options.wait
+@options.as_json
+def delete(name: str, wait: bool, **choices: Any) -> None:
+    """Delete an Agent and its DATA on every Marquee."""
+    agent_id = id_of(name)
+    notice = call("delete_agent", agent=agent_id, **choices)["notice"]
+    if wait:
+        waiting.for_deletion(agent_id)
+    status = "deleted" if wait else "deleting"
+    _report({"id": agent_id, "name": name, "status": status, "notice": notice})
+
+
+@agent.command()
+@options.name
+@options.as_json
+def show(name: str) -> None:
+    """Show an Agent, without its secrets."""
+    found = call("find_agent", name=name)
+    output.result(found, fleet_file.dump(found).rstrip())
+
+
+@agent.command()
+@options.as_json
+def ls() -> None:
+    """List the Agents."""
+    output.listing(call("list_agents"), "name", "provider", "status")
+
+
+def id_of(name: str) -> str:
+    return str(call("find_agent", name=name)["id"])
+
+
+def _report(found: dict[str, Any], wait: bool = False) -> None:
+    output.note(found["notice"])
+    if wait:
+        waiting.for_agent(found["id"])
+        found = call("get_agent", agent=found["id"])
+    output.result(found, "{name}: {status}".format(**found))
+
+
+def _change(
+    *,
+    api_key_stdin: bool,
+    prompt_file: Path | None,
+    env: tuple[str, ...],
+    env_file: Path | None,
+    files: tuple[Path, ...],
+    urls: tuple[str, ...],
+    skills: tuple[Path, ...],
+    links: tuple[str, ...],
+    mcp_file: Path | None,
+    remove_mcp: tuple[str, ...] = (),
+    unset_env: tuple[str, ...] = (),
+    remove_file: tuple[str, ...] = (),
+    enable_skill: tuple[str, ...] = (),
+    disable_skill: tuple[str, ...] = (),
+    remove_skill: tuple[str, ...] = (),
+    **fields: str | None,
+) -> dict[str, Any]:
+    if prompt_file:
+        fields["prompt"] = texts.read_text(prompt_file)
+    if api_key_stdin:
+        fields["api_key"] = options.secret_from_stdin("API key")
+    servers = mcp_config.parse(texts.read_text(mcp_file), str(mcp_file)) if mcp_file else {}
+    check_limits(len(skills), [path.stat().st_size for path in files if path.is_file()])
+    from_file = env_lines(texts.read_text(env_file), str(env_file)) if env_file else {}
+    mounted = [
+        {
+            "name": path.name,
+            "content": base64.b64encode(texts.read_bytes(path, settings().max_file_bytes)).decode(),
+        }
+        for path in files
+    ]
+    return {
+        "config": options.given(**fields),
+        "env": {**dict.fromkeys(unset_env), **from_file, **dict(_pairs("--env", env))},
+        "skills": [PackedSkill.of(skill_sources.read(p)).model_dump(mode="json") for p in skills],
+        "skills_enabled": {
+            **dict.fromkeys(enable_skill, True),
+            **dict.fromkeys(disable_skill, False),
+            **dict.fromkeys(remove_skill),
+        },
+        "files": mounted + [{"name": n, "url": url} for n, url in _pairs("--file-url", urls)],
+        "removed_files": remove_file,
+        "mcp_servers": dict.fromkeys(remove_mcp) | {n: s.model_dump() for n, s in servers.items()},
+        "links": {n.lower().replace("-", "_"): entry for n, entry in _pairs("--link", links)},
+    }
+
+
+def _pairs(option: str, typed: tuple[str, ...]) -> list[tuple[str, str]]:
+    if not all("=" in each for each in typed):
+        raise FleetError(f"{option} takes NAME=VALUE.")
+    return [each.partition("=")[::2] for each in typed]
+
+
+COMMANDS = (agent,)

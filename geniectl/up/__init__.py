@@ -1,0 +1,1 @@
+"""What `geniectl up` needs: a supervisor, and a private Postgres and Redis."""

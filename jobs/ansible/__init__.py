@@ -1,0 +1,1 @@
+"""Run a playbook for a job."""

@@ -1,0 +1,1 @@
+"""What users read that takes more than one SQL query."""

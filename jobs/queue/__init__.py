@@ -1,0 +1,1 @@
+"""Everything in Redis: the queues, the locks, and the schedule that fills the queues."""

@@ -1,0 +1,46 @@
+"""The tick: enqueue whatever Postgres says is due. Any number of these may run."""
+
+import logging
+import time
+
+from redis import RedisError
+
+from fleet.settings import settings
+from fleet.store import chats, copies, duties, leftovers, marquees, sessions
+from fleet.store.db import DATABASE_AWAY, transaction
+from jobs.actions.agents import finish_deletions
+from jobs.queue import queues
+
+log = logging.getLogger(__name__)
+
+
+def run_forever() -> None:
+    while True:
+        try:
+            tick()
+        except (*DATABASE_AWAY, RedisError) as error:
+            log.warning("This tick was skipped: %s", error)
+        time.sleep(settings().tick_seconds)
+
+
+def tick() -> None:
+    finish_deletions()
+    with transaction() as db:
+        due_setups, due_chats = marquees.setups_due(db), chats.due(db)
+        due_checkups, due_copies = marquees.checkups_due(db), copies.due(db)
+        due_duties = [duty.name for duty in duties.every(db) if duty.due]
+        untold, left = sessions.untold_chats(db), {each.marquee_id for each in leftovers.due(db)}
+    for marquee_id in filter(None, left):
+        queues.enqueue_leftovers(marquee_id)
+    if untold:
+        queues.enqueue_sign_outs()
+    for name in due_duties:
+        queues.enqueue_duty(name)
+    for marquee_id in due_setups:
+        queues.enqueue_setup(marquee_id)
+    for marquee_id in due_checkups:
+        queues.enqueue_checkup(marquee_id)
+    for copy in due_copies:
+        queues.enqueue_copy(copy)
+    for chat in due_chats:
+        queues.enqueue_chat(chat)

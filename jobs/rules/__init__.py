@@ -1,0 +1,1 @@
+"""Changes that both user actions and background jobs make."""

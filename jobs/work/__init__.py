@@ -1,0 +1,1 @@
+"""The RQ jobs that carry out what users asked for."""

@@ -1,0 +1,100 @@
+"""Serve the API, the metrics and the health checks over HTTP.
+
+These routes take a bearer token, and never the browser's session.
+"""
+
+import functools
+import socket
+from typing import Any
+
+from flask import Blueprint, Response, abort, jsonify, request
+from flask.typing import ResponseReturnValue
+from redis import RedisError
+
+from api import OPERATIONS, openapi
+from api.operation import Operation
+from fleet.access.policy import Actor, Right, Scope
+from fleet.settings import MB, settings
+from fleet.store import marquees, tokens
+from fleet.store.db import transaction
+from jobs.queries import waiting_rooms
+from jobs.queue import queues
+from panel import metrics
+from panel.security import csrf
+
+pages = Blueprint("api", __name__)
+csrf.exempt(pages)
+UPLOADS = ("add_agent", "change_agent", "apply_fleet")
+
+
+@pages.get("/healthz")
+def alive() -> ResponseReturnValue:
+    return {"status": "ok"}
+
+
+@pages.get("/readyz")
+def ready() -> ResponseReturnValue:
+    with transaction() as db:
+        db.execute("SELECT FROM installation")
+    try:
+        queues.redis().ping()
+    except RedisError:
+        abort(503, "Redis does not answer.")
+    return {"status": "ok"}
+
+
+@pages.get("/metrics")
+def prometheus() -> ResponseReturnValue:
+    _bearer().require(Right.MONITOR)
+    return Response(metrics.render(), content_type=metrics.CONTENT_TYPE)
+
+
+@pages.get("/api/openapi.json")
+def contract() -> ResponseReturnValue:
+    _bearer()
+    return openapi.document()
+
+
+def _serve(operation: Operation, **in_path: str) -> ResponseReturnValue:
+    reporting = operation.name == "report_infrastructure"
+    actor = _bearer(in_path["marquee"] if reporting else "")
+    actor.require_any(*operation.rights)  # before a large body is read
+    arguments: Any = request.args.to_dict()
+    if operation.has_body:
+        # Base64 makes files a third larger.
+        most = 2 * settings().max_total_file_bytes if operation.name in UPLOADS else 2 * MB
+        request.max_content_length = most
+        arguments = request.get_json(force=True, silent=True) if request.get_data() else {}
+    if not isinstance(arguments, dict):
+        abort(400, "Send a JSON object.")
+    waiting_rooms.caller_has_left.set(functools.partial(_has_left, request.environ))
+    return jsonify(operation.call(actor, arguments | in_path))
+
+
+def _has_left(environ: dict[str, Any]) -> bool:
+    """Whether the client has closed its connection. Only gunicorn can tell."""
+    if (client := environ.get("gunicorn.socket")) is None:
+        return False
+    try:
+        return not client.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+
+
+def _bearer(or_reporter_of: str = "") -> Actor:
+    secret = (request.authorization and request.authorization.token) or ""
+    with transaction() as db:
+        actor = tokens.bearer(db, secret)
+        marquee = marquees.by_report_token(db, secret) if or_reporter_of else None
+    if marquee and marquee.name.lower() == or_reporter_of.lower():
+        return Actor("infrastructure", "admin", scope=Scope(rights=frozenset([Right.MARQUEES])))
+    return actor or abort(401, "Send an API token as a bearer token.")
+
+
+for _each in OPERATIONS.values():
+    pages.add_url_rule(
+        "/api" + _each.path.replace("{", "<").replace("}", ">"),
+        _each.name,
+        functools.partial(_serve, _each),
+        methods=[_each.method],
+    )

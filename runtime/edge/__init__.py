@@ -1,0 +1,1 @@
+"""What runs beside the Genies, once for each Marquee."""

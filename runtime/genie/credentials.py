@@ -1,0 +1,37 @@
+"""The CLI's credential files. A token that it has refreshed is never replaced by an older one."""
+
+import json
+from typing import Any
+
+from runtime.genie import cli_settings
+from runtime.genie.config import HOME, RECORDS, Config
+
+RECORD = RECORDS / "credentials.json"
+
+
+def prepare(config: Config) -> None:
+    wanted = config.credentials
+    before = cli_settings.read(RECORD) or {}
+    if before.get("id") == wanted["id"]:
+        return
+    # The record names an earlier provider's files. The Genie can delete it, so it is not enough.
+    for known in (before, wanted):
+        cli_settings.forget(HOME, known.get("secretPaths", ()), known.get("secretSettings", {}))
+    if wanted["login"]:
+        cli_settings.write(HOME / wanted["loginPath"], json.loads(wanted["login"]))
+    cli_settings.write(
+        RECORD, {key: wanted[key] for key in ("id", "secretPaths", "secretSettings")}
+    )
+
+
+def held(config: Config) -> dict[str, Any]:
+    """Return the login that the CLI holds now, for the control plane to copy back."""
+    try:
+        file = (
+            (HOME / config.credentials["loginPath"]).read_text()
+            if config.credentials["login"]
+            else None
+        )
+    except FileNotFoundError:
+        file = None
+    return {"id": config.credentials["id"], "file": file}

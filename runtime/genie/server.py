@@ -1,0 +1,140 @@
+"""The routes on port 3000. Only the health check is open."""
+
+import time
+
+from aiohttp import web
+
+from runtime.genie import credentials, pages, terminal
+from runtime.genie.auth import SESSION_SECONDS, Auth
+from runtime.genie.cli import Cli, CliError
+from runtime.genie.config import Config
+from runtime.genie.mcp_relay import Relay
+
+# The prefix makes browsers refuse this cookie from a sibling subdomain.
+COOKIE = "__Host-genie"
+
+
+class Server:
+    def __init__(self, config: Config, cli: Cli, relay: Relay, notices: list[str]) -> None:
+        self._config = config
+        self._cli = cli
+        self._relay = relay
+        self._notices = notices
+        self._auth = Auth(config.password, config.ended_sessions)
+        self._open_sessions = 0
+        self._last_open: float | None = None
+
+    def application(self) -> web.Application:
+        application = web.Application(client_max_size=4 * 1024 * 1024)
+        application.add_routes(
+            [
+                web.get("/api/health", self.health),
+                web.get("/", self.page),
+                web.post("/", self.sign_in),
+                web.get("/api/terminal", self.terminal),
+                web.get("/api/agent/status", self.status),
+                web.post("/api/agent/send-message", self.send_message),
+                web.get("/api/agent/login", self.login),
+                web.post("/api/agent/end-sessions", self.end_sessions),
+                web.put("/api/agent/tokens/{name}", self.renew_token),
+            ]
+        )
+        return application
+
+    async def health(self, request: web.Request) -> web.Response:
+        return web.json_response({"status": "ok"})
+
+    async def page(self, request: web.Request) -> web.Response:
+        if self._auth.is_session(request.cookies.get(COOKIE, "")):
+            return pages.chat(self._config.name, request.cookies[COOKIE])
+        return pages.sign_in(self._config.name)
+
+    async def sign_in(self, request: web.Request) -> web.Response:
+        form = await request.post()
+        origin = request.headers.get("Origin", "")
+        if session := self._auth.redeem_ticket(str(form.get("ticket", "")), origin):
+            if form.get("framed"):
+                return pages.chat(self._config.name, session, framed_by=origin)
+        elif "ticket" in form:
+            return pages.sign_in(self._config.name, "That sign-in has expired.")
+        elif origin != self._config.origin or not self._auth.is_password(str(form.get("password"))):
+            return pages.sign_in(self._config.name, "Wrong password.")
+        response = web.Response(status=303, headers={"Location": "/"})
+        response.set_cookie(
+            COOKIE,
+            session or self._auth.new_session(),
+            max_age=SESSION_SECONDS,
+            secure=True,
+            httponly=True,
+            samesite="Lax",
+        )
+        return response
+
+    async def terminal(self, request: web.Request) -> web.WebSocketResponse:
+        if request.headers.get("Origin") != self._config.origin:
+            raise web.HTTPForbidden
+        socket = web.WebSocketResponse(protocols=["genie"], heartbeat=20)
+        await socket.prepare(request)
+        session = request.headers.get("Sec-WebSocket-Protocol", "").rpartition(",")[2].strip()
+        if not self._auth.is_session(session):
+            # After the upgrade, because a page cannot read why an upgrade was refused.
+            await socket.close(code=terminal.SESSION_ENDED)
+            return socket
+        self._open_sessions += 1
+        try:
+            await terminal.attach(socket, lambda: self._auth.is_session(session))
+        finally:
+            self._open_sessions -= 1
+            self._last_open = time.monotonic()
+        return socket
+
+    async def status(self, request: web.Request) -> web.Response:
+        self._require_password(request)
+        since_open = None if self._last_open is None else time.monotonic() - self._last_open
+        try:
+            busy, notices = await self._cli.busy(), self._notices
+        except BlockingIOError:  # no process could be started to ask tmux
+            limit = f"It is at its limit of {self._config.process_limit} processes and threads."
+            busy, notices = True, [f"{limit} End some, or raise `processes`.", *self._notices]
+        return web.json_response(
+            {
+                "state": "busy" if busy else "idle",
+                "open_sessions": self._open_sessions,
+                "seconds_since_open": 0 if self._open_sessions else since_open,
+                "notices": notices,
+                "token_expiries": self._relay.expiries(),
+            }
+        )
+
+    async def login(self, request: web.Request) -> web.Response:
+        self._require_password(request)
+        return web.json_response(credentials.held(self._config))
+
+    async def end_sessions(self, request: web.Request) -> web.Response:
+        self._require_password(request)
+        self._auth.end((await request.json())["panel_sessions"])
+        return web.json_response({})
+
+    async def renew_token(self, request: web.Request) -> web.Response:
+        self._require_password(request)
+        renewed = await request.json()
+        self._relay.renew(request.match_info["name"], renewed["token"], renewed["expires"])
+        return web.json_response({})
+
+    async def send_message(self, request: web.Request) -> web.Response:
+        self._require_password(request)
+        try:
+            text = (await request.json())["text"]
+        except (ValueError, KeyError, TypeError):
+            text = None
+        if not isinstance(text, str) or not text.strip():
+            return web.json_response({"error": 'Send JSON like {"text": "Hello"}.'}, status=400)
+        try:
+            return web.json_response({"reply": await self._cli.ask(text)})
+        except CliError as error:
+            return web.json_response({"error": f"The CLI failed: {error}"}, status=502)
+
+    def _require_password(self, request: web.Request) -> None:
+        scheme, _, password = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not self._auth.is_password(password):
+            raise web.HTTPUnauthorized(headers={"WWW-Authenticate": "Bearer"})
