@@ -15,7 +15,7 @@ test: everything lint
 	$(BIN)/pytest --numprocesses $(LABS) --dist worksteal
 
 test-fast: venv
-	$(BIN)/pytest tests/fleet tests/runtime tests/store tests/panel
+	$(BIN)/pytest --numprocesses 2 --ignore tests/e2e
 
 test-long: everything
 	$(BIN)/pytest --numprocesses $(LABS) --dist worksteal -m long

@@ -3,14 +3,16 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from argon2 import PasswordHasher, profiles
 
+from fleet.store import users as stored_users
 from fleet.store.db import transaction
 from geniectl.up import private_servers
 from geniectl.up.supervisor import Supervisor
 from jobs.actions import users
 from jobs.queue import queues
 from tests.support.configuring import configured, reload_settings
-from tests.support.records import delete_records
+from tests.support.records import commit_without_waiting_for_the_disk, delete_records
 
 # Whatever this machine has set must not steer a test, least of all to a real database.
 for name in list(os.environ):
@@ -19,6 +21,10 @@ for name in list(os.environ):
         "REDIS_URL",
     ):
         del os.environ[name]
+
+
+# Still Argon2, at its lowest cost. The control planes of the end-to-end tests keep the real one.
+stored_users.HASHER = PasswordHasher.from_parameters(profiles.CHEAPEST)
 
 
 def pytest_addoption(parser):
@@ -32,7 +38,8 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: "e2e" in item.path.parts)  # the quick ones fail first
+    # The quick ones fail first, and those that can share a Genie follow each other.
+    items.sort(key=lambda item: ("e2e" in item.path.parts, "genie" in item.fixturenames))
 
 
 @pytest.fixture
@@ -58,6 +65,7 @@ def servers():
             with configured(home=home):
                 private_servers.start(supervisor)
                 users.prepare_installation()
+                commit_without_waiting_for_the_disk()
             yield Path(home)
         finally:
             supervisor.__exit__()

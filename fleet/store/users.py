@@ -12,7 +12,7 @@ from fleet.access.policy import Actor, Role
 from fleet.errors import NotFoundError
 from fleet.store.db import Db, insert, many, one, unique, update
 
-_HASHER = PasswordHasher()
+HASHER = PasswordHasher()
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,13 @@ def named(db: Db, name: str) -> User:
 
 
 def create(db: Db, name: str, role: Role, password: str) -> User:
-    values = {"name": name, "role": role, "password_hash": _HASHER.hash(password)}
+    values = {"name": name, "role": role, "password_hash": HASHER.hash(password)}
     with unique({"users_name": f"There is already a user named {name!r}."}):
         return insert(db, User, "users", values)
 
 
 def set_password(db: Db, user_id: UUID, password: str) -> User:
-    values = {"password_hash": _HASHER.hash(password)}
+    values = {"password_hash": HASHER.hash(password)}
     return update(db, User, "users", user_id, values)
 
 
@@ -85,7 +85,7 @@ def authenticate(db: Db, name: str, password: str) -> User | None:
     user = find(db, name)
     try:
         # An unknown name costs as much time as a known one.
-        _HASHER.verify(user.password_hash if user else _decoy_hash(), password)
+        HASHER.verify(user.password_hash if user else _decoy_hash(), password)
     except VerificationError:
         return None
     return user
@@ -93,4 +93,4 @@ def authenticate(db: Db, name: str, password: str) -> User | None:
 
 @functools.cache
 def _decoy_hash() -> str:
-    return _HASHER.hash(uuid4().hex)
+    return HASHER.hash(uuid4().hex)

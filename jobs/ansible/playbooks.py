@@ -233,6 +233,10 @@ def session(marquee: Marquee) -> Iterator[Session]:
             processes.close_ssh(Path(name))
 
 
+# What a job takes to run playbooks. Tests give it one that answers from a script.
+Runner = Callable[[Marquee], contextlib.AbstractContextManager[Session]]
+
+
 def remove_abandoned_folders() -> None:
     """They hold secrets, and stay behind when a worker and its playbook die together."""
     for folder in Path(tempfile.gettempdir()).glob(f"{FOLDER_PREFIX}[0-9]*-*"):

@@ -7,7 +7,7 @@ import contextlib
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -45,11 +45,14 @@ class _NotYetError(Exception):
     """Another job has the chat. This is no failed attempt."""
 
 
-def carry_out(copy_id: str, repository_id: str) -> None:
+def carry_out(
+    copy_id: str, repository_id: str, runner: playbooks.Runner = playbooks.session
+) -> None:
+    """Run the copy's stages until it ends or one has to wait."""
     with lock.held(f"copy:{repository_id}", settings().copy_seconds) as held:
         while held and not held.lost and (copy := _next(UUID(copy_id))):
             try:
-                outcome = _STAGES[copy.stage](copy)
+                outcome = _run_stage(copy, runner)
             except _NotYetError:
                 outcome = Outcome(result="cancelled")
             except DATABASE_AWAY:
@@ -79,6 +82,20 @@ def _next(copy_id: UUID) -> Copy | None:
         elif copy.attempts >= MOST_ATTEMPTS and not copy.verified:
             backup_rules.end(db, JOB, copy, "failed", "Its worker died.", resume=True)
         return copies.advance(db, copy, attempts=copy.attempts + 1)
+
+
+def _run_stage(copy: Copy, runner: playbooks.Runner) -> Outcome:
+    match copy.stage:
+        case "save":
+            return _play(copy, runner, copy.source_id, "backup")
+        case "stop":
+            return _stop(copy, runner)
+        case "check" | "fill" | "seal":
+            return _restore(copy, runner)
+        case "forget":
+            return _remove_snapshots(copy)
+        case _:
+            return control_plane_backup.save()
 
 
 def _record(db: Db, copy: Copy, outcome: Outcome) -> None:
@@ -128,11 +145,11 @@ def _complete_stage(db: Db, copy: Copy, outcome: Outcome) -> None:
             transitions.request_start(db, target, JOB)
 
 
-def _stop(copy: Copy) -> Outcome:
+def _stop(copy: Copy, runner: playbooks.Runner) -> Outcome:
     assert copy.source_id
     with transaction() as db:
         transitions.end_backoff(db, before := chats.get(db, copy.source_id))
-    converge.converge(str(copy.source_id))
+    converge.converge(str(copy.source_id), runner)
     with transaction() as db:
         source = chats.get(db, copy.source_id)
     if source.status == "stopped" and not source.has_work:
@@ -142,7 +159,9 @@ def _stop(copy: Copy) -> Outcome:
     raise _NotYetError
 
 
-def _play(copy: Copy, chat_id: UUID | None, playbook: str, **variables: Any) -> Outcome:
+def _play(
+    copy: Copy, runner: playbooks.Runner, chat_id: UUID | None, playbook: str, **variables: Any
+) -> Outcome:
     assert chat_id
     with _holding(chat_id) as held:
         with transaction() as db:
@@ -160,7 +179,7 @@ def _play(copy: Copy, chat_id: UUID | None, playbook: str, **variables: Any) -> 
                     return False
             return follow(progress)
 
-        with playbooks.session(genie.marquee) as session:
+        with runner(genie.marquee) as session:
             session.redactor.add(*store.secrets())
             variables |= chat_variables.without_secrets(genie, session, copy.stage == "check")
             variables["genie_chat_backups_file"] = session.write(
@@ -181,13 +200,13 @@ def _play(copy: Copy, chat_id: UUID | None, playbook: str, **variables: Any) -> 
     return outcome
 
 
-def _restore(copy: Copy) -> Outcome:
+def _restore(copy: Copy, runner: playbooks.Runner) -> Outcome:
     is_move_check = (copy.kind, copy.stage) == ("move", "check")
     parts = {
         "genie_chat_restore_parts": ["check", "image"] if is_move_check else [copy.stage],
         "genie_chat_snapshot": unsafe("".join(copy.snapshots)),
     }
-    return _play(copy, copy.target_id, "restore", **parts)
+    return _play(copy, runner, copy.target_id, "restore", **parts)
 
 
 @contextlib.contextmanager
@@ -209,12 +228,3 @@ def _remove_snapshots(copy: Copy) -> Outcome:
 
 def store_of(db: Db) -> restic.Store:
     return restic.Store.configured(installation.get(db).backup_password)
-
-
-_STAGES: dict[str, Callable[[Copy], Outcome]] = {
-    "save": lambda copy: _play(copy, copy.source_id, "backup"),
-    "stop": _stop,
-    **dict.fromkeys(("check", "fill", "seal"), _restore),
-    "forget": _remove_snapshots,
-    "dump": lambda copy: control_plane_backup.save(),
-}

@@ -30,7 +30,8 @@ RESTORED = "The database was restored"
 HOST_MAY_BE_AT_FAULT = ("", Cause.LOW_DISK, Cause.TRAEFIK_DOWN, Cause.UNHEALTHY)
 
 
-def converge(chat_id: str) -> None:
+def converge(chat_id: str, runner: playbooks.Runner = playbooks.session) -> None:
+    """Run the playbook that the chat needs next, if it is due, and record the outcome."""
     with lock.held(f"chat:{chat_id}") as held:
         if not held:
             return
@@ -39,7 +40,7 @@ def converge(chat_id: str) -> None:
         if genie and _suits_this_worker(genie.chat) and not _held_back(genie):
             if genie.marquee.address and not reachability.may_try(genie.marquee.id):
                 return  # the job that finds out enqueues this one again, and so does the tick
-            _attempt(genie, held)
+            _attempt(genie, held, runner)
     # What was saved during the attempt found the lock held, and enqueued nothing.
     enqueue_due(chat_id=UUID(chat_id))
 
@@ -74,12 +75,12 @@ def _held_back(genie: Genie) -> bool:
     return False
 
 
-def _attempt(genie: Genie, held: lock.Lock) -> None:
+def _attempt(genie: Genie, held: lock.Lock, runner: playbooks.Runner) -> None:
     chat = genie.chat
     with transaction() as db:
         run = runs.begin(db, chat.id, chat.playbook, chat.generation)
     try:
-        outcome, output = _play(genie, run, held)
+        outcome, output = _play(genie, run, held, runner)
     except (*DATABASE_AWAY, NotFoundError):
         raise  # nothing can be recorded; if the work is still owed, the next tick finds it
     except RedisError:
@@ -99,7 +100,9 @@ def _attempt(genie: Genie, held: lock.Lock) -> None:
     log.info("%s on %s, %s: %s", chat.project, genie.marquee.name, run.playbook, outcome.line())
 
 
-def _play(genie: Genie, run: runs.Run, held: lock.Lock) -> tuple[Outcome, str]:
+def _play(
+    genie: Genie, run: runs.Run, held: lock.Lock, runner: playbooks.Runner
+) -> tuple[Outcome, str]:
     chat = genie.chat
     if reachability.state(genie.marquee.id) == reachability.DOWN:
         reason = "The Marquee cannot be reached over SSH. (It did not answer a moment ago.)"
@@ -125,7 +128,7 @@ def _play(genie: Genie, run: runs.Run, held: lock.Lock) -> tuple[Outcome, str]:
     marquee = genie.marquee
     if chat.playbook == "deploy":
         marquee = availability.refresh_funding(marquee)
-    with playbooks.session(marquee) as session, session.connecting():
+    with runner(marquee) as session, session.connecting():
         minted = credentials.mint_github_tokens(genie.agent) if chat.playbook == "deploy" else {}
         with transaction() as db:
             # One snapshot, so that a file removed meanwhile is either listed and there, or neither.

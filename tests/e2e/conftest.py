@@ -5,7 +5,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from lab.control_plane import ControlPlane
 from lab.lab import Lab
-from lab.shell import wait_for
 from tests.support.by_hand import Operator
 from tests.support.configuring import configured
 from tests.support.fleet import QUICK_TIMERS, Fleet
@@ -40,14 +39,23 @@ def whole_fleet(request):
 
 
 @pytest.fixture
-def fleet(whole_fleet, configure):
-    """Actions that a test calls in this process are carried out by the lab's real workers."""
+def fleet(whole_fleet, configure, request):
+    """Actions that a test calls in this process are carried out by the lab's real workers.
+
+    Playguard does nothing until the test calls it. In long tests it runs on its timers.
+    """
     configure(home=whole_fleet.plane.home, **QUICK_TIMERS, **whole_fleet.model.settings)
-    yield whole_fleet
-    configure(home=whole_fleet.plane.home)
-    whole_fleet.reset()
-    wait_for(whole_fleet.is_idle, "the jobs to end")
-    sql("DELETE FROM marquees; INSERT INTO marquees TABLE pristine_marquees")
+    configure(grace_seconds=0.001)
+    whole_fleet.set_timers(running=False)
+    whole_fleet.prepare(sharing="genie" in request.fixturenames)
+    whole_fleet.set_timers(running=bool(request.node.get_closest_marker("long")))
+    return whole_fleet
+
+
+@pytest.fixture
+def genie(fleet):
+    """A running Genie with a note and an empty history. It serves the next test too, if it can."""
+    return fleet.shared_genie()
 
 
 @pytest.fixture
@@ -61,12 +69,19 @@ def web():
         yield server
 
 
-@pytest.fixture
-def browser():
+@pytest.fixture(scope="session")
+def chromium():
     with sync_playwright() as playwright:
-        chromium = shutil.which("chromium")
-        assert chromium, "Chromium is not installed"
-        yield playwright.chromium.launch(executable_path=chromium, args=STAY_OFFLINE)
+        program = shutil.which("chromium")
+        assert program, "Chromium is not installed"
+        yield playwright.chromium.launch(executable_path=program, args=STAY_OFFLINE)
+
+
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    for context in chromium.contexts:
+        context.close()
 
 
 @pytest.fixture

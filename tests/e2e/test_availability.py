@@ -5,8 +5,8 @@ import requests
 from fleet.deploy.genie_file import volume_names
 from fleet.store import healing
 from jobs.actions import availability
-from lab.shell import wait_for
-from tests.support.records import USER, do, fresh, kinds
+from jobs.playguard import look
+from tests.support.records import USER, do, fresh, kinds, sql
 
 
 def report(fleet, state):
@@ -17,17 +17,16 @@ def report(fleet, state):
         return session.put(url, json={"state": state}, headers=token).json()
 
 
-def test_a_host_gone_signal_with_one_healthy_chat_stops_nothing(fleet):
-    healthy, frozen = fleet.start("a"), fleet.start("b")
+def test_a_host_gone_signal_with_one_healthy_chat_stops_nothing(fleet, genie):
+    frozen = fleet.start("b")
     fleet.mq1.sh(f"docker pause {fleet.container(frozen)}")
 
     assert report(fleet, "gone")["accepted"] is False
 
-    fleet.sweeps(4)
-    assert [fresh(chat).generation for chat in (healthy, frozen)] == [1, 1]
+    fleet.sweeps(3)
+    assert [fresh(chat).generation for chat in (genie, frozen)] == [genie.generation, 1]
     assert fleet.marquee().state.operational
     assert "signal-overruled" in kinds(fleet.marquee())
-    fleet.start("c")
 
 
 def test_with_no_healthy_chat_they_stop_and_come_back_when_the_host_does(fleet):
@@ -39,49 +38,43 @@ def test_with_no_healthy_chat_they_stop_and_come_back_when_the_host_does(fleet):
         quiesced = fresh(chat)
         assert (quiesced.status, quiesced.wanted) == ("stopped", "run")
         assert "status active, funded, Terraform state gone" in quiesced.summary
-        wait_for(lambda: fleet.marquee().silent_since, "Playguard to miss the host")
+        fleet.guard(lambda: fleet.marquee().silent_since, "Playguard to miss the host")
     finally:
         machine.boot(fleet.lab.public_key)
 
-    assert fleet.until(chat, "running").project == chat.project
+    assert fleet.until(chat, "running", guarded=True).project == chat.project
     assert fleet.inside(chat, "cat note") == "precious"
     assert fresh(stopped_by_user) == stopped_by_user
 
 
-def test_a_quiesce_that_reaches_the_host_keeps_the_volumes(fleet):
-    chat = fleet.start_with_note()
-    availability.set_enabled(USER, chat.marquee_id, False)
+def test_a_quiesce_that_reaches_the_host_keeps_the_volumes(fleet, genie):
+    availability.set_enabled(USER, genie.marquee_id, False)
     fleet.sweeps(4)
-    assert fresh(chat) == chat
+    assert fresh(genie) == genie
 
-    fleet.mq1.sh(f"docker kill {fleet.container(chat)}")
+    fleet.mq1.sh(f"docker kill {fleet.container(genie)}")
 
-    assert "status disabled" in fleet.until(chat, "stopped").summary
+    assert "status disabled" in fleet.until(genie, "stopped", guarded=True).summary
     assert fleet.mq1.containers() == fleet.mq1.networks() == []
-    assert fleet.mq1.volumes() == sorted(volume_names(chat.agent_id))
-    availability.set_enabled(USER, chat.marquee_id, True)
-    assert fleet.inside(fleet.until(chat, "running"), "cat note") == "precious"
+    assert fleet.mq1.volumes() == sorted(volume_names(genie.agent_id))
+    availability.set_enabled(USER, genie.marquee_id, True)
+    assert fleet.inside(fleet.until(genie, "running"), "cat note") == "precious"
 
 
-def test_an_unwell_docker_quarantines_the_marquee_until_it_is_well(fleet):
-    running = fleet.start("a")
-
-    with fleet.mq1.without_docker():
-        wait_for(lambda: fleet.marquee().status == "quarantined", "the quarantine")
-        waiting = fleet.when(fleet.request_start("b"), lambda now: now.attempts)
-        assert "quarantined" in waiting.summary
-        assert fresh(running).status == "running"
-
-    fleet.until(waiting, "running")
-    assert (fleet.marquee().status, fleet.marquee().warnings) == ("active", [])
-
-
-def test_the_quarantine_is_skipped_and_audited_while_someone_has_a_genie_open(fleet):
-    do(healing.mark_opened, fleet.start())
+def test_an_unwell_docker_quarantines_the_marquee_unless_someone_has_a_genie_open(fleet, genie):
+    do(healing.mark_opened, genie)
 
     with fleet.mq1.without_docker():
-        wait_for(lambda: fleet.marquee().docker_problem, "the look at Docker")
-        fleet.sweeps(6)
-
+        fleet.guard(lambda: fleet.marquee().docker_problem, "the look at Docker")
+        look.look(str(genie.marquee_id))
         assert fleet.marquee().status == "active"
         assert kinds(fleet.marquee()) == ["quarantine-skipped"]
+
+        sql("UPDATE chats SET opened_at = now() - interval '6 minutes'")
+        fleet.guard(lambda: fleet.marquee().status == "quarantined", "the quarantine")
+        waiting = fleet.when(fleet.request_start("b"), lambda now: now.attempts)
+        assert "quarantined" in waiting.summary
+        assert fresh(genie).status == "running"
+
+    fleet.until(waiting, "running", guarded=True)
+    assert (fleet.marquee().status, fleet.marquee().warnings) == ("active", [])

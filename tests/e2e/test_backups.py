@@ -20,22 +20,21 @@ from tests.support.volumes import AWKWARD, DEEP, LISTING, grow, in_workspace
 
 
 def test_a_genie_outlives_its_marquee_with_every_file_and_its_conversation(fleet):
-    with fleet.spare() as lost:
-        fleet.add_spare()
-        chat = fleet.start(on="spare", image="")
-        fleet.ctl("ask", "reviewer", "The password is swordfish")
-        fleet.inside(chat, "echo canary >~/.claude/.credentials.json")
-        for script in (AWKWARD, DEEP):
-            in_workspace(lost, chat.agent_id, script)
-        before = in_workspace(lost, chat.agent_id, LISTING)
+    lost = fleet.mq1
+    chat = fleet.start(image="")
+    fleet.ctl("ask", "reviewer", "The password is swordfish")
+    fleet.inside(chat, "echo canary >~/.claude/.credentials.json")
+    for script in (AWKWARD, DEEP):
+        in_workspace(lost, chat.agent_id, script)
+    before = in_workspace(lost, chat.agent_id, LISTING)
 
-        assert "backup: done" in fleet.ctl("backup", "reviewer", "--on", "spare", "--wait")
+    assert "backup: done" in fleet.ctl("backup", "reviewer", "--on", "mq1", "--wait")
 
-        assert fleet.answers(chat)
-        password = fleet.ctl("control-plane", "backup-password")
-        assert lost.sh("grep -rlFf - /home /tmp /etc /var/log || true", password) == ""
-        lost.machine.power_off()
-        fleet.ctl("marquee", "remove", "spare", "--confirm", "spare")
+    assert fleet.answers(chat)
+    password = fleet.ctl("control-plane", "backup-password")
+    assert lost.sh("grep -rlFf - /home /tmp /etc /var/log || true", password) == ""
+    with lost.cut_off():
+        fleet.ctl("marquee", "remove", "mq1", "--confirm", "mq1")
     stored_bytes = b"".join(
         p.read_bytes() for p in (fleet.plane.home / "backups").rglob("*") if p.is_file()
     )
@@ -57,6 +56,7 @@ def test_a_genie_outlives_its_marquee_with_every_file_and_its_conversation(fleet
 
 def test_a_move_in_the_panel_keeps_the_source_and_a_purge_keeps_the_backups(fleet, page):
     source = fleet.start_with_note()
+    fleet.quick_repository(source)
     page.goto(f"{fleet.plane.url}/genies/{source.id}")
     page.get_by_text("Move it to another Marquee…").click()
     page.get_by_role("button", name="Move").click()
@@ -85,8 +85,9 @@ def test_a_move_in_the_panel_keeps_the_source_and_a_purge_keeps_the_backups(flee
     assert list((fleet.plane.home / f"backups/{source.agent_id}/data").glob("*/*")) == []
 
 
-def test_a_move_to_a_marquee_that_lacks_the_image_is_refused_before_anything_stops(fleet):
-    source = fleet.start()
+def test_a_move_to_a_marquee_that_lacks_the_image_is_refused_before_anything_stops(fleet, genie):
+    source = genie
+    fleet.quick_repository(source)
     move = ("move", "reviewer", "--from", "mq1", "--to", "mq2", "--wait")
 
     fleet.mq2.serve_private_image()
@@ -156,6 +157,7 @@ def test_a_control_plane_restored_from_yesterday_reaps_and_purges_nothing(fleet)
     assert fleet.mq1.containers() == sorted(map(fleet.container, (old, new)))
 
 
+@pytest.mark.long
 def test_by_hand_a_genie_moves_and_a_move_that_fails_starts_the_source_again(fleet, operator):
     store = {"repository": str(operator.folder / "backups"), "password": "made-up"}
     (operator.folder / "backups.yml").write_text(json.dumps(store), "utf-8-sig")

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from lab.services.model import PREFIX
@@ -39,16 +40,15 @@ def test_click_start_type_to_claude_code_and_see_the_reply(fleet, page):
     expect(terminal(page)).to_contain_text(f"{PREFIX} Good evening")
 
 
-def test_a_genie_opens_in_its_own_tab_and_by_its_password(fleet, browser, page):
-    chat = fleet.start()
-    page.goto(f"{fleet.plane.url}/genies/{chat.id}")
+def test_a_genie_opens_in_its_own_tab_and_by_its_password(fleet, genie, browser, page):
+    page.goto(f"{fleet.plane.url}/genies/{genie.id}")
 
     with page.context.expect_page() as opened:
         page.get_by_role("button", name="Open in its own tab").click()
     expect(opened.value.locator(".xterm")).to_be_visible()
 
     visitor = browser.new_context(ignore_https_errors=True).new_page()
-    visitor.goto(fleet.genie(chat).target.url)
+    visitor.goto(fleet.genie(genie).target.url)
     visitor.get_by_label("password").fill("a guess")
     visitor.keyboard.press("Enter")
     expect(visitor.get_by_role("alert")).to_have_text("Wrong password.")
@@ -57,11 +57,10 @@ def test_a_genie_opens_in_its_own_tab_and_by_its_password(fleet, browser, page):
     expect(visitor.locator(".xterm")).to_be_visible()
 
 
-def test_a_browser_that_does_not_trust_the_ca_is_told_how(fleet, browser):
-    chat = fleet.start()
+def test_a_browser_that_does_not_trust_the_ca_is_told_how(fleet, genie, browser):
     page = fleet.log_in(browser.new_page())
 
-    page.goto(f"{fleet.plane.url}/genies/{chat.id}")
+    page.goto(f"{fleet.plane.url}/genies/{genie.id}")
 
     page.get_by_role("link", name="trust the private CA").click()
     with page.expect_download() as download:
@@ -69,23 +68,23 @@ def test_a_browser_that_does_not_trust_the_ca_is_told_how(fleet, browser):
     assert download.value.path().read_text().strip() == fleet.ctl("ca")
 
 
-def test_an_error_shows_a_banner_until_the_genie_answers(fleet, page):
-    chat = fleet.start()
-    fleet.mq1.sh(f"docker pause {fleet.container(chat)}")
-    edit_agent(chat, fields={"image": "no/Capitals/allowed"})
-    fleet.until(chat, "error")
+def test_an_error_shows_a_banner_until_the_genie_answers(fleet, genie, page):
+    fleet.mq1.sh(f"docker pause {fleet.container(genie)}")
+    edit_agent(genie, fields={"image": "no/Capitals/allowed"})
+    fleet.until(genie, "error")
 
-    page.goto(f"{fleet.plane.url}/genies/{chat.id}")
+    page.goto(f"{fleet.plane.url}/genies/{genie.id}")
     expect(page.get_by_role("button", name="Retry")).to_be_visible()
     expect(page.get_by_role("button", name="Stop")).to_be_visible()
     expect(page.locator("iframe")).to_have_count(0)
 
-    fleet.mq1.sh(f"docker unpause {fleet.container(chat)}")
+    fleet.mq1.sh(f"docker unpause {fleet.container(genie)}")
     expect(page.frame_locator("iframe").locator(".xterm")).to_be_visible()
     expect(page.locator("#state")).to_contain_text("The last change was never applied.")
-    assert kinds(chat)[-3:] == ["error", "promoted", "opened"]
+    assert kinds(genie)[-3:] == ["error", "promoted", "opened"]
 
 
+@pytest.mark.long
 def test_a_marquee_is_added_in_the_panel_with_a_pasted_key(fleet, page):
     machine = fleet.mq2.machine
     sql("DELETE FROM marquees WHERE name = 'mq2'")

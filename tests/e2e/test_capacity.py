@@ -4,8 +4,8 @@ from jobs.actions.agents import MountedFile
 from tests.support.host import STATE
 
 
-def test_a_full_disk_is_named_before_the_deploy_and_an_endless_log_is_capped(fleet):
-    host, talker = fleet.mq1, fleet.start_with_note("talker")
+def test_a_full_disk_is_named_before_the_deploy_and_an_endless_log_is_capped(fleet, genie):
+    host, talker = fleet.mq1, genie
     fleet.inside(talker, "yes $(seq -s . 2000) | head -c 60M >/proc/1/fd/1")
     log = host.inspect(fleet.container(talker))["LogPath"]
     assert 20 < int(host.sh(f"cat {log}* | wc -c")) / 2**20 < 31
@@ -13,7 +13,7 @@ def test_a_full_disk_is_named_before_the_deploy_and_an_endless_log_is_capped(fle
     volumes = host.volumes()
     host.sh(f"mount -t tmpfs -o size=2m,uid=1500 small {STATE}/projects")
     try:
-        chat = fleet.request_start(files=[MountedFile(name="big", content=bytes(3 * 2**20))])
+        chat = fleet.request_start("big", files=[MountedFile(name="big", content=bytes(3 * 2**20))])
         run = fleet.first_result(chat)
         assert (run.result, run.step) == ("temporary", "gate")
         assert "disk is nearly full" in run.reason

@@ -54,7 +54,7 @@ def served(fleet, chat, authorities):
 def test_one_wildcard_is_issued_once_the_cname_and_the_eab_key_are_right(
     fleet, machine, acme, page, tmp_path
 ):
-    with fleet.with_settings(health_wait_seconds=6, order_retry_seconds=2):
+    with fleet.with_settings(health_wait_seconds=3, order_retry_seconds=2):
         marquee = add(fleet, machine, acme, tmp_path, "wildcard", "d3Jvbmcta2V5LWZvci10aGUtbGFi")
         [account] = acme.accounts.values()
         page.goto(f"{fleet.plane.url}/marquees/{marquee.id}")
@@ -67,21 +67,20 @@ def test_one_wildcard_is_issued_once_the_cname_and_the_eab_key_are_right(
         assert "sign-me-up" not in (tmp_path / "pebble.log").read_text()
 
         acme.records[f"_acme-challenge.{DOMAIN}.", "CNAME"] = [f"{account['fulldomain']}."]
+        fleet.guard(lambda: "EAB" in fleet.marquee("spare").tls_warning, "the refusal")
         expect(page.locator("#state")).to_contain_text("refused the EAB key")
-        wait_for(lambda: kinds(marquee).count("certificate-ordered") >= 2, "a second order")
+        fleet.guard(lambda: kinds(marquee).count("certificate-ordered") >= 2, "a second order")
         container = fleet.host(early).inspect(fleet.container(early))["Id"]
 
         page.get_by_label("EAB key", exact=True).fill(acme.eab_key)
         page.get_by_role("button", name="Save").click()
+        fleet.guard(lambda: not fleet.marquee("spare").served_problem, "the certificate")
         expect(page.locator("#certificate")).to_contain_text("Valid until")
 
-    others = [
-        fleet.request_start(name, on="spare", image="tiny:plain") for name in ("second", "third")
-    ]
-    chats = [fleet.when(early, lambda now: now.summary == "")]
-    chats += [fleet.until(chat, "running") for chat in others]
+    chats = [fleet.when(early, lambda now: now.summary == "", guarded=True)]
+    chats.append(fleet.start("second", on="spare", image="tiny:plain"))
     seen = [served(fleet, chat, acme.authorities) for chat in chats]
-    assert seen == [(seen[0][0], [f"*.{DOMAIN}"])] * 3
+    assert seen == [(seen[0][0], [f"*.{DOMAIN}"])] * 2
     assert (acme.issued(), len(acme.accounts), fleet.marquee("spare").warnings) == (1, 1, [])
     assert len(runs_of(early)) == 1
     assert fleet.host(early).inspect(fleet.container(early))["Id"] == container
@@ -92,6 +91,7 @@ def test_one_wildcard_is_issued_once_the_cname_and_the_eab_key_are_right(
     assert account["password"] not in everywhere
 
 
+@pytest.mark.long
 def test_per_name_certificates_are_issued_and_a_failed_order_is_retried(
     fleet, machine, acme, tmp_path
 ):

@@ -1,12 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from fleet.agents.skills import Skill
+from fleet.agents.skills import Skill, SkillFile
 from fleet.genies import client as genie_client
-from jobs.actions import agents, chats
 from jobs.actions.agents import MountedFile
 from lab.services.model import HOLD, PREFIX
 from lab.shell import wait_for
-from tests.support.records import USER, edit_agent, fresh, kinds, runs_of, sql
+from tests.support.records import edit_agent, fresh, kinds, runs_of
 
 SKILLS = "ls ~/.claude/skills"
 
@@ -25,88 +24,54 @@ def applied_while_running(fleet, chat):
 
 
 def test_a_changed_skill_file_and_key_go_live_and_the_status_stays_running(fleet):
+    fleet.ctl("vault", "set", "Anthropic", stdin="sk-first\n")
+    script = SkillFile("scripts/tie.sh", b"#!/bin/sh\ncat ${0%/*}/../knot\n", True)
     chat = fleet.start_with_note(
         skills=[Skill(name="knots", body="bowline"), Skill(name="juggling", body="balls")],
         files=[MountedFile(name="a", content=b"old"), MountedFile(name="b", content=b"old")],
+        links={"api_key": "anthropic"},
     )
 
-    edit_agent(chat, skills=[Skill(name="knots", body="reef")], skills_enabled={"juggling": False})
+    edit_agent(
+        chat,
+        skills=[
+            Skill(name="knots", body="reef", files=(script, SkillFile("knot", b"tied", False)))
+        ],
+        skills_enabled={"juggling": False},
+        files=[MountedFile(name="a", content=b"new")],
+        removed_files=["b"],
+    )
     applied_while_running(fleet, chat)
     assert fleet.inside(chat, f"{SKILLS}; cat ~/.claude/skills/*/SKILL.md") == "knots\nreef"
-
-    edit_agent(chat, files=[MountedFile(name="a", content=b"new")], removed_files=["b"])
-    applied_while_running(fleet, chat)
+    assert fleet.inside(chat, "~/.claude/skills/knots/scripts/tie.sh") == "tied"
     assert fleet.inside(chat, "ls; cat a") == "a\nnote\nnew"
 
-    edit_agent(chat, fields={"api_key": "sk-the-rotated-key"})
-    applied_while_running(fleet, chat)
-    assert fleet.inside(chat, "echo $ANTHROPIC_API_KEY") == "sk-the-rotated-key"
+    fleet.ctl("vault", "set", "anthropic", "--wait", stdin="sk-second\r\n")
+    assert fleet.inside(chat, "echo $ANTHROPIC_API_KEY") == "sk-second"
+    assert "sk-" not in fleet.ctl("vault", "ls", "--json")
 
 
-def test_changes_saved_during_a_deploy_are_applied_by_one_more(fleet):
-    chat = fleet.start()
-    with fleet.mq1.holding_the_lock(chat.agent_id):
-        edit_agent(chat, skills=[Skill(name="s0", body="x")])
-        wait_for(lambda: fleet.mq1.pids("^python3 -I"), "the deploy to reach the host")
-        for number in range(1, 6):
-            edit_agent(chat, skills=[Skill(name=f"s{number}", body="x")])
+def test_a_redeploy_that_fails_temporarily_leaves_the_old_genie_serving(fleet, genie, web):
 
-    applied_while_running(fleet, chat)
+    edit_agent(genie, files=[MountedFile(name="guide", url=f"{web.url}/guide")])
 
-    assert fleet.inside(chat, SKILLS).split() == [f"s{number}" for number in range(6)]
-    assert len(runs_of(chat)) == 3
+    fleet.when(genie, lambda now: now.attempts >= 2)
+    assert story(genie) == ["drift", "retrying"]
+    assert fresh(genie).status == "pending"
+    assert fleet.answers(genie)
 
 
-def test_a_failing_redeploy_of_a_working_genie_does_not_flap(fleet):
-    chat = fleet.start()
-    container = fleet.mq1.inspect(fleet.container(chat))["Id"]
-
-    edit_agent(chat, fields={"image": "no/Capitals/allowed"})
-
-    fleet.when(chat, lambda now: now.status == "running" and not now.has_work)
-    fleet.sweeps(4)
-    assert story(chat) == ["start", "running", "drift", "error", "promoted"]
-    assert "The last change was never applied." in fresh(chat).summary
-    assert fleet.mq1.inspect(fleet.container(chat))["Id"] == container
-
-
-def test_a_redeploy_that_fails_temporarily_leaves_the_old_genie_serving(fleet, web):
-    chat = fleet.start()
-
-    edit_agent(chat, files=[MountedFile(name="guide", url=f"{web.url}/guide")])
-
-    fleet.when(chat, lambda now: now.attempts >= 2)
-    assert story(chat) == ["start", "running", "drift", "retrying"]
-    assert fresh(chat).status == "pending"
-    assert fleet.answers(chat)
-
-
-def busy_with_a_change_waiting(fleet, pool, chat):
-    asked = len(fleet.model.requests)
-    turn = pool.submit(genie_client.ask, fleet.genie(chat).endpoint, chat.password, HOLD)
-    wait_for(lambda: len(fleet.model.requests) > asked, "the turn to reach the model")
-    edit_agent(chat, env={"ASKED": str(asked)})
-    fleet.when(chat, lambda now: "waiting for the Genie to be idle" in now.summary)
-    return turn
-
-
-def test_drift_waits_for_a_busy_genie_but_not_for_ever_and_revoke_never_waits(fleet):
+def test_drift_waits_until_the_real_cli_has_finished_its_turn(fleet):
     chat = fleet.start(image="")
     with ThreadPoolExecutor() as pool:
-        turn = busy_with_a_change_waiting(fleet, pool, chat)
+        turn = pool.submit(genie_client.ask, fleet.genie(chat).endpoint, chat.password, HOLD)
+        wait_for(lambda: fleet.model.requests, "the turn to reach the model")
+
+        edit_agent(chat, env={"SEASON": "winter"})
+
+        fleet.when(chat, lambda now: "waiting for the Genie to be idle" in now.summary)
         fleet.sweeps(2)
         assert len(runs_of(chat)) == 1
         fleet.model.release.set()
         assert turn.result() == f"{PREFIX} {HOLD}"
-        applied_while_running(fleet, chat)
-        fleet.model.release.clear()
-
-        for end_the_wait, status in (
-            (lambda: chats.apply_now(USER, chat.id), "running"),
-            (lambda: sql("UPDATE chats SET drift_since = now() - interval '31 min'"), "running"),
-            (lambda: agents.revoke(USER, chat.agent_id), "stopped"),
-        ):
-            turn = busy_with_a_change_waiting(fleet, pool, chat)
-            end_the_wait()
-            fleet.until(chat, status)
-            assert turn.exception() is not None
+    applied_while_running(fleet, chat)

@@ -1,4 +1,8 @@
-"""Each cause is provoked for real, once for a job and once for a hand run."""
+"""Each cause is provoked for real, for a job.
+
+A hand run uses the same classifier. `make test` checks that for one cause of each class, and
+`make test-long` for all of them.
+"""
 
 import contextlib
 import uuid
@@ -12,15 +16,17 @@ from jobs.actions import agents, chats, marquees
 from jobs.actions.agents import Edit, MountedFile
 from lab.shell import run, wait_for
 from tests.support.host import LIGHT, PRIVATE_IMAGE, REGISTRY, REGISTRY_LOGIN, STATE
+from tests.support.marks import long
 from tests.support.records import USER, add_agent, do, fresh, kinds, runs_of, sql
 
 STALLING_IMAGE = "127.0.0.1:5001/slow:1"
 
 
 class Both:
-    """One Genie for a job and one for a hand run, deployed side by side."""
+    """One Genie for a job and, with `by_hand`, one for a hand run, deployed side by side."""
 
-    def __init__(self, fleet, operator):
+    def __init__(self, fleet, operator, by_hand):
+        self.by_hand, self.count = by_hand, 2 if by_hand else 1
         self.fleet, self.operator, self.host = fleet, operator, fleet.mq1
         self.agent = add_agent(image=LIGHT)
         self.agent_ids = (self.agent.id, operator.genie["id"])
@@ -54,24 +60,25 @@ class Both:
         # As a start does, but past the action's own early refusals.
         sql("UPDATE chats SET wanted = 'run', status = 'pending', generation = generation + 1")
         with ThreadPoolExecutor() as pool:
-            by_hand = pool.submit(self.operator.play, "deploy")
+            by_hand = self.by_hand and pool.submit(self.operator.play, "deploy")
             if meanwhile:
                 meanwhile()
-            return self.fleet.first_result(self.chat), by_hand.result()
+            return self.fleet.first_result(self.chat), by_hand and by_hand.result()
 
     def expect(self, result, step, reason, meanwhile=None):
         job, hand = self.deploy(meanwhile)
-        for outcome in (job, hand.outcome):
+        for outcome in (job, hand.outcome) if hand else (job,):
             assert (outcome.result, outcome.step) == (result, step), outcome.reason
             assert reason in outcome.reason
-        assert (hand.exit_code == 0) == (result == "ok")
-        assert hand.output.splitlines()[-1].startswith(f"OUTCOME {result}")
+        if hand:
+            assert (hand.exit_code == 0) == (result == "ok")
+            assert hand.output.splitlines()[-1].startswith(f"OUTCOME {result}")
         consequence = {"ok": "running", "temporary": "retrying", "terminal": "error"}[result]
         assert consequence in kinds(self.chat)
 
     def signal_both(self, pattern, signal):
         def send():
-            wait_for(lambda: len(self.host.pids(pattern)) == 2, f"two of {pattern}")
+            wait_for(lambda: len(self.host.pids(pattern)) == self.count, pattern)
             self.host.sh(f"kill -{signal} {' '.join(self.host.pids(pattern))}")
 
         return send
@@ -83,14 +90,18 @@ class Both:
             yield
 
 
-@pytest.fixture
-def both(fleet, operator):
-    return Both(fleet, operator)
+@pytest.fixture(params=[pytest.param(False, id="job"), long(True, id="job and hand run")])
+def both(fleet, operator, request):
+    return Both(fleet, operator, by_hand=request.param)
+
+
+always_by_hand_too = pytest.mark.parametrize("both", [True], indirect=True)
 
 
 # Temporary
 
 
+@always_by_hand_too
 def test_ssh_that_is_refused(both):
     with both.host.without_ssh():
         both.expect("temporary", "gate", "cannot be reached over SSH")
@@ -100,14 +111,14 @@ def test_ssh_that_is_refused(both):
 
 def test_ssh_that_drops_in_the_middle_of_a_task(both):
     def drop():
-        wait_for(lambda: len(both.host.pids("^python3 -I")) == 2, "both to wait for the lock")
+        wait_for(lambda: len(both.host.pids("^python3 -I")) == both.count, "the wait for the lock")
         both.host.sh(f"kill -KILL {' '.join(both.host.pids('^sshd-session'))}")
 
     with both.stuck_at_the_host_lock():
         both.expect("temporary", "gate", "cannot be reached over SSH", drop)
 
 
-@pytest.mark.parametrize(("signal", "code"), [("KILL", 137), ("TERM", 143)])
+@pytest.mark.parametrize(("signal", "code"), [("KILL", 137), long("TERM", 143)])
 def test_a_docker_command_that_is_killed(both, signal, code):
     both.use_image(STALLING_IMAGE)
 
@@ -180,18 +191,18 @@ def test_a_docker_that_is_down(both):
     with both.host.without_docker():
         both.expect("temporary", "gate", "Cannot connect to the Docker daemon")
 
-    both.fleet.until(both.chat, "running")
+    both.fleet.until(both.chat, "running", guarded=True)
 
 
 def test_a_traefik_that_is_down_is_then_repaired(both):
     both.host.sh("docker stop genie-traefik")
-    by_hand = both.operator.play("deploy").outcome
-    both.operator.genie["api_key"] = ""
+    if both.by_hand:  # first, since the job's failure has Traefik repaired
+        by_hand = both.operator.play("deploy").outcome
+        assert (by_hand.result, by_hand.step) == ("temporary", "traefik-join")
+        both.by_hand = False
 
-    job, _ = both.deploy()
+    both.expect("temporary", "traefik-join", "Traefik is not running")
 
-    for outcome in (job, by_hand):
-        assert (outcome.result, outcome.step) == ("temporary", "traefik-join")
     both.fleet.until(both.chat, "running")
 
 
@@ -222,6 +233,7 @@ def test_a_disk_that_is_nearly_full(both):
 # Terminal
 
 
+@always_by_hand_too
 def test_an_unusable_agent(both):
     sql("UPDATE agents SET expires_at = now()")
     both.operator.genie["api_key"] = ""
@@ -258,7 +270,7 @@ def test_a_402_is_not_retried_until_funding_returns(both, web):
     both.fleet.sweeps(4)
     assert (fresh(both.chat).status, len(runs_of(both.chat))) == ("error", 1)
     web.pages["/bill"] = b"paid"
-    both.fleet.until(both.chat, "running")
+    both.fleet.until(both.chat, "running", guarded=True)
 
 
 def test_no_root_domain(both):
@@ -286,8 +298,9 @@ def test_a_private_registry_refuses_a_wrong_password_and_serves_the_right_one(bo
     both.log_in()
     chat = both.fleet.until(both.chat, "running")
     assert chat.image_digest.startswith(f"{REGISTRY}/private/genie@sha256:")
-    both.host.sh(f"docker rmi --force {PRIVATE_IMAGE}")
-    both.operator.succeed("deploy")
+    if both.by_hand:
+        both.host.sh(f"docker rmi --force {PRIVATE_IMAGE}")
+        both.operator.succeed("deploy")
     assert both.host.sh("ls /home/deploy/.docker/config.json 2>/dev/null || true") == ""
     assert (
         both.host.sh(f"stat -c %a {STATE}/projects/{chat.project}/deploys/*/docker/config.json")

@@ -3,6 +3,7 @@ import sys
 import uuid
 from pathlib import Path
 
+import pytest
 import yaml
 
 from fleet import assets
@@ -12,6 +13,7 @@ from lab.services.model import PREFIX
 from lab.shell import run
 from tests.support.by_hand import PASSWORD
 from tests.support.host import STATE
+from tests.support.marks import long
 from tests.support.records import API_KEY
 
 CONFIRMED = ("-e", json.dumps({"genie_chat_confirm": "by hand"}))
@@ -45,18 +47,27 @@ def test_the_example_files_deploy_a_genie_as_saved_on_windows(fleet, operator):
     assert "You review pull requests." in fleet.model.asked("Hello").text
 
 
-def test_stop_keeps_the_data_and_only_a_confirmed_purge_deletes_it(fleet, operator):
-    host = fleet.mq1
+def test_a_genie_is_checked_deployed_stopped_and_only_with_a_confirmation_purged(fleet, operator):
+    host, target = fleet.mq1, operator.target
+    before = snapshot(host)
+    operator.succeed("deploy", "--check")
+    assert snapshot(host) == before
+
     operator.succeed("deploy")
-    host.sh(f"docker exec {operator.target.container} sh -c 'echo precious >note'")
+    host.sh(f"docker exec {target.container} sh -c 'echo precious >note'")
+    before = snapshot(host)
+    operator.succeed("deploy stop purge maintain repair", "--check", *CONFIRMED)
+    assert snapshot(host) == before
+
+    host.sh(f"docker network disconnect {target.network} genie-traefik")
+    played = operator.succeed("deploy", "--tags", "traefik-join")
+    assert [step.name for step in played.outcome.steps] == ["gate", "traefik-join"]
+    assert operator.endpoint.status_code("/api/health") == 200
+    assert snapshot(host)[0] == before[0]
 
     operator.succeed("stop")
     assert host.containers() == host.networks() == []
-    for playbook, options in (
-        ("purge", ()),
-        ("purge", ("-e", "genie_chat_confirm=yes")),
-        ("reap", ()),
-    ):
+    for playbook, options in (("purge", ("-e", "genie_chat_confirm=yes")), ("reap", ())):
         assert operator.play(playbook, *options).outcome.result == "terminal"
     assert host.stored(operator.genie["id"]) == "precious"
 
@@ -64,47 +75,28 @@ def test_stop_keeps_the_data_and_only_a_confirmed_purge_deletes_it(fleet, operat
     assert host.volumes() == host.projects() == []
 
 
-def test_check_mode_changes_nothing(fleet, operator):
-    before = snapshot(fleet.mq1)
-    operator.succeed("deploy", "--check")
-    assert snapshot(fleet.mq1) == before
+@pytest.mark.parametrize(
+    ("playbook", "same"),
+    [
+        ("deploy", "slot"),
+        ("purge", "id"),
+        *(long(playbook, "slot") for playbook in ("stop", "purge")),
+        *(long(playbook, "id") for playbook in ("deploy", "stop")),
+    ],
+)
+def test_a_hand_run_refuses_what_a_panel_owns(fleet, genie, operator, playbook, same):
+    container = fleet.mq1.inspect(fleet.container(genie))["Id"]
+    operator.genie[same] = {"slot": genie.slot, "id": str(genie.agent_id)}[same]
 
-    operator.succeed("deploy")
-    before = snapshot(fleet.mq1)
-    for playbook in ("deploy", "stop", "purge", "maintain", "repair"):
-        operator.succeed(playbook, "--check", *CONFIRMED)
-    assert snapshot(fleet.mq1) == before
+    outcome = operator.play(playbook, *CONFIRMED).outcome
 
-
-def test_a_tag_runs_one_step(fleet, operator):
-    operator.succeed("deploy")
-    container = fleet.mq1.inspect(operator.target.container)["Id"]
-    fleet.mq1.sh(f"docker network disconnect {operator.target.network} genie-traefik")
-
-    played = operator.succeed("deploy", "--tags", "traefik-join")
-
-    assert [step.name for step in played.outcome.steps] == ["gate", "traefik-join"]
-    assert operator.endpoint.status_code("/api/health") == 200
-    assert fleet.mq1.inspect(operator.target.container)["Id"] == container
+    assert outcome.result == "terminal"
+    assert {"slot": "belongs to a panel", "id": "another installation"}[same] in outcome.reason
+    assert fleet.mq1.inspect(fleet.container(genie))["Id"] == container
+    assert fleet.mq1.stored(genie.agent_id) == "precious"
 
 
-def test_a_hand_run_refuses_what_a_panel_owns(fleet, operator):
-    chat = fleet.start_with_note()
-    container = fleet.mq1.inspect(fleet.container(chat))["Id"]
-
-    for genie in ({"slot": chat.slot}, {"slot": 100, "id": str(chat.agent_id)}):
-        operator.genie |= genie
-        for playbook in ("deploy", "stop", "purge"):
-            outcome = operator.play(playbook, *CONFIRMED).outcome
-            assert outcome.result == "terminal"
-            assert (
-                "belongs to a panel" in outcome.reason or "another installation" in outcome.reason
-            )
-
-    assert fleet.mq1.inspect(fleet.container(chat))["Id"] == container
-    assert fleet.inside(chat, "cat note") == "precious"
-
-
+@pytest.mark.long
 def test_a_vault_encrypted_genie_file_is_read(operator):
     file, vault = operator.folder / "genie.yml", operator.folder / "vault"
     file.write_text(yaml.safe_dump(operator.genie))

@@ -5,7 +5,10 @@ import pytest
 from fleet.genies.probes import Health, probe
 from jobs.actions import marquees
 from jobs.actions.agents import MountedFile
+from jobs.playguard import reaper
 from lab.shell import wait_for
+from tests.support.host import STATE
+from tests.support.marks import long
 from tests.support.records import USER, fresh, kinds, runs_of, sql
 
 
@@ -13,29 +16,29 @@ def container_ids(host):
     return sorted(host.sh("docker ps -aq --filter label=genie-fleet.chat").split())
 
 
-def three_genies(fleet):
-    return [fleet.until(chat, "running") for chat in [fleet.request_start(name) for name in "abc"]]
+def link_local_rules(host):
+    return [rule for rule in host.sh("iptables --list-rules").splitlines() if "GENIE-FLEET" in rule]
 
 
 def all_answer(fleet, chats):
-    wait_for(lambda: all(map(fleet.answers, chats)), "every route to return")
+    fleet.guard(lambda: all(map(fleet.answers, chats)), "every route to return")
 
 
-@pytest.mark.parametrize("fault", ["rm --force", "kill", "stop"])
-def test_a_container_that_is_gone_comes_back_with_its_data(fleet, fault):
-    chat = fleet.start_with_note()
+@pytest.mark.parametrize("fault", ["rm --force", long("kill"), long("stop")])
+def test_a_container_that_is_gone_comes_back_with_its_data(fleet, genie, fault):
+    fleet.set_timers(running=True)  # the one story in which Playguard needs no call
 
-    fleet.mq1.sh(f"docker {fault} {fleet.container(chat)}")
+    fleet.mq1.sh(f"docker {fault} {fleet.container(genie)}")
 
-    fleet.when(chat, lambda now: now.applied_generation > chat.generation)
-    assert kinds(chat) == ["start", "running", "recovery", "running"]
-    assert fleet.inside(chat, "cat note") == "precious"
-    assert fresh(chat).summary == ""
+    fleet.when(genie, lambda now: now.applied_generation > genie.generation)
+    assert kinds(genie) == ["recovery", "running"]
+    assert fleet.inside(genie, "cat note") == "precious"
+    assert fresh(genie).summary == ""
 
 
-@pytest.mark.parametrize("fault", ["recreate", "stop", "pause", "rm --force"])
-def test_traefik_is_mended_and_no_genie_is_recreated(fleet, fault):
-    chats = three_genies(fleet)
+@pytest.mark.parametrize("fault", ["recreate", long("stop"), long("pause"), long("rm --force")])
+def test_traefik_is_mended_and_no_genie_is_recreated(fleet, genie, fault):
+    chats = [genie, fleet.start("second")]
     before = container_ids(fleet.mq1)
 
     if fault == "recreate":
@@ -43,54 +46,52 @@ def test_traefik_is_mended_and_no_genie_is_recreated(fleet, fault):
     else:
         fleet.mq1.sh(f"docker {fault} genie-traefik")
 
-    wait_for(lambda: "repaired" in kinds(fleet.marquee()), "the repair")
+    fleet.guard(lambda: "repaired" in kinds(fleet.marquee()), "the repair")
     all_answer(fleet, chats)
     fleet.sweeps(2)
     assert container_ids(fleet.mq1) == before
-    assert [len(runs_of(chat)) for chat in chats] == [1, 1, 1]
+    assert [len(runs_of(chat)) for chat in chats] == [0, 1]
 
 
-def test_a_paused_genie_is_unpaused(fleet):
-    chat = fleet.start()
+def test_a_paused_genie_is_unpaused(fleet, genie):
     before = container_ids(fleet.mq1)
 
-    fleet.mq1.sh(f"docker pause {fleet.container(chat)}")
+    fleet.mq1.sh(f"docker pause {fleet.container(genie)}")
 
-    all_answer(fleet, [chat])
+    all_answer(fleet, [genie])
     assert container_ids(fleet.mq1) == before
-    assert kinds(chat) == ["start", "running"]
+    assert kinds(genie) == []
 
 
-def test_a_genie_that_only_times_out_gets_a_notice_and_no_more(fleet):
-    chat = fleet.start()
+def test_a_genie_that_only_times_out_gets_a_notice_and_no_more(fleet, genie):
     server = "pkill -{} -f '^/usr/bin/python3 -I /usr/local/bin/genie serve'"
 
     fleet.mq1.sh(server.format("STOP"))
-    fleet.when(chat, lambda now: "slow to answer" in now.summary)
+    fleet.when(genie, lambda now: "slow to answer" in now.summary, guarded=True)
     fleet.mq1.sh(server.format("CONT"))
 
-    fleet.when(chat, lambda now: now.summary == "")
-    assert kinds(chat) == ["start", "running", "notice"]
+    fleet.when(genie, lambda now: now.summary == "", guarded=True)
+    assert kinds(genie) == ["notice"]
 
 
-def test_a_fault_on_the_control_side_gets_a_notice_and_no_more(fleet):
-    chat = fleet.start()
+def test_a_fault_on_the_control_side_gets_a_notice_and_no_more(fleet, genie):
 
-    marquees.change(USER, chat.marquee_id, {"probe_address": fleet.mq2.machine.address})
+    marquees.change(USER, genie.marquee_id, {"probe_address": fleet.mq2.machine.address})
 
-    fleet.when(chat, lambda now: "but not from the control plane" in now.summary)
-    assert kinds(chat) == ["start", "running", "notice"]
+    fleet.when(genie, lambda now: "but not from the control plane" in now.summary, guarded=True)
+    assert kinds(genie) == ["notice"]
+    marquees.change(USER, genie.marquee_id, {"probe_address": fleet.mq1.machine.address})
+    fleet.when(genie, lambda now: now.summary == "", guarded=True)
 
 
-def test_a_recovery_that_the_gate_refuses_leaves_the_status_alone(fleet):
-    chat = fleet.start()
+def test_a_recovery_that_the_gate_refuses_leaves_the_status_alone(fleet, genie):
     sql("UPDATE agents SET expires_at = now()")
 
-    fleet.mq1.sh(f"docker rm --force {fleet.container(chat)}")
+    fleet.mq1.sh(f"docker rm --force {fleet.container(genie)}")
 
-    refused = fleet.when(chat, lambda now: "cannot be redeployed" in now.summary)
-    assert (refused.status, refused.generation) == ("running", chat.generation)
-    wait_for(lambda: sql("SELECT FROM agents WHERE status = 'expired'"), "the expiry's stamp")
+    refused = fleet.when(genie, lambda now: "cannot be redeployed" in now.summary, guarded=True)
+    assert (refused.status, refused.generation) == ("running", genie.generation)
+    fleet.guard(lambda: sql("SELECT FROM agents WHERE status = 'expired'"), "the expiry's stamp")
 
 
 def test_a_recovery_uses_the_last_good_copy_of_a_download(fleet, web):
@@ -101,36 +102,35 @@ def test_a_recovery_uses_the_last_good_copy_of_a_download(fleet, web):
 
     fleet.mq1.sh(f"docker rm --force {fleet.container(chat)}")
 
-    recovered = fleet.when(chat, lambda now: now.applied_generation > chat.generation)
+    recovered = fleet.when(chat, lambda now: now.applied_generation > chat.generation, guarded=True)
     assert "The last good copy is used" in recovered.summary
     assert fleet.inside(chat, "cat guide") == "first edition"
 
 
-def test_nothing_happens_while_ssh_is_down_and_the_genies_answer(fleet):
-    chat = fleet.start()
+def test_nothing_happens_while_ssh_is_down_and_the_genies_answer(fleet, genie):
     before = sql("SELECT count(*) FROM events")
 
     with fleet.mq1.without_ssh():
-        sql("UPDATE duties SET began_at = NULL WHERE name = 'reaper'")
-        fleet.sweeps(6)
+        reaper.reap(str(genie.marquee_id))
+        fleet.sweeps(3)
         assert fleet.marquee().warnings == []
         assert fleet.marquee().silent_since is None
 
-    assert fresh(chat) == chat
+    assert fresh(genie) == genie
     assert sql("SELECT count(*) FROM events") == before
 
 
-def test_a_marquee_that_is_cut_off_shows_since_when_and_no_status_changes(fleet, configure):
-    chat = fleet.start()
+def test_a_marquee_that_is_cut_off_shows_since_when_and_no_status_changes(fleet, genie, configure):
     configure(silence_warning_seconds=1)
 
     with fleet.mq1.cut_off():
-        wait_for(lambda: "Not answering since" in str(fleet.marquee().warnings), "the warning")
+        fleet.guard(lambda: "Not answering since" in str(fleet.marquee().warnings), "the warning")
 
-    wait_for(lambda: not fleet.marquee().warnings, "the warning to go")
-    assert kinds(chat) == ["start", "running"]
+    fleet.guard(lambda: not fleet.marquee().warnings, "the warning to go")
+    assert kinds(genie) == []
 
 
+@pytest.mark.long
 def test_a_crash_loop_backs_off_alerts_once_and_shows_its_last_lines(fleet):
     image = fleet.mq1.tiny_image("short-lived", "LIFE=5")
     chat = fleet.request_start(image=image, env={"SECRET": "ran out"})
@@ -156,32 +156,31 @@ def test_a_certificate_that_is_still_issuing_is_never_recovered(fleet):
     broken = "tls: {certificates: [{certFile: /absent.pem, keyFile: /absent.key}]}"
     fleet.mq1.sh(f"cp -p {dynamic} /tmp/certificate; echo '{broken}' >{dynamic}")
     try:
-        with fleet.with_settings(health_wait_seconds=5):
+        with fleet.with_settings(health_wait_seconds=4):
             chat = fleet.start()
             assert chat.summary == "The certificate is still issuing."
             assert probe(fleet.genie(chat).endpoint).health == Health.TLS_ERROR
             fleet.sweeps(4)
             assert fresh(chat) == chat
 
-            wait_for(lambda: fleet.marquee().served_problem, "a look at the certificate")
+            fleet.guard(lambda: fleet.marquee().served_problem, "a look at the certificate")
             assert fleet.marquee().tls_warning == ""
             sql("UPDATE marquees SET served_problem_since = now() - interval '16 minutes'")
-            warning = wait_for(lambda: fleet.marquee().tls_warning, "the Marquee's warning")
+            warning = fleet.guard(lambda: fleet.marquee().tls_warning, "the Marquee's warning")
             assert "Traefik says" in warning
     finally:
         fleet.mq1.sh(f"cat /tmp/certificate >{dynamic}")
 
-    fleet.when(chat, lambda now: now.summary == "")
-    wait_for(lambda: not fleet.marquee().tls_warning, "the warning to go")
+    fleet.when(chat, lambda now: now.summary == "", guarded=True)
+    fleet.guard(lambda: not fleet.marquee().tls_warning, "the warning to go")
     assert len(runs_of(chat)) == 1
 
 
-# With no control plane
+# Without Playguard
 
 
-def test_the_runtime_restarts_a_dead_cli_and_exits_when_it_cannot(fleet, operator):
-    operator.succeed("deploy")
-    host, container = fleet.mq1, operator.target.container
+def test_the_runtime_restarts_a_dead_cli_and_exits_when_it_cannot(fleet):
+    host, container = fleet.mq1, fleet.container(fleet.start())
     cli = f"docker exec {container} pgrep -x cat || true"
     first = wait_for(lambda: host.sh(cli), "the CLI")
 
@@ -195,24 +194,31 @@ def test_the_runtime_restarts_a_dead_cli_and_exits_when_it_cannot(fleet, operato
     assert "The CLI keeps exiting" in host.sh(f"docker logs {container} 2>&1")
 
 
-@pytest.mark.parametrize("shutdown", ["clean", "power cut"])
-def test_a_rebooted_host_starts_every_genie_that_was_not_stopped(fleet, operator, shutdown):
-    first, second, stopped = three_genies(fleet)
-    fleet.stop(stopped)
+@pytest.mark.parametrize("shutdown", ["power cut", long("clean")])
+def test_a_rebooted_host_keeps_its_firewall_and_starts_what_was_not_stopped(
+    fleet, genie, operator, shutdown
+):
+    host, machine = fleet.mq1, fleet.mq1.machine
+    fleet.stop(fleet.start("stopped"))
     operator.succeed("deploy")
-    endpoints = [operator.endpoint, fleet.genie(first).endpoint, fleet.genie(second).endpoint]
-    before, machine = container_ids(fleet.mq1), fleet.mq1.machine
-    fleet.plane.stop()
-    try:
-        if shutdown == "clean":
-            machine.stop_docker()
-        machine.power_off()
-        machine.boot(fleet.lab.public_key)
+    endpoints, before = [operator.endpoint, fleet.genie(genie).endpoint], container_ids(host)
+    source = f"-s {host.sh(f'cat {STATE}/edge/subnets')} -d 169.254.0.0/16 -j GENIE-FLEET"
+    rules = [
+        "-N GENIE-FLEET",
+        *(f"-A {chain} {source}" for chain in ("INPUT", "FORWARD", "DOCKER-USER")),
+        *(f"-A GENIE-FLEET -p {kind} -m {kind} --dport 53 -j RETURN" for kind in ("tcp", "udp")),
+        "-A GENIE-FLEET -d 169.254.0.0/16 -j REJECT --reject-with icmp-port-unreachable",
+    ]
+    assert link_local_rules(host) == rules
 
-        wait_for(lambda: all(probe(each).health == Health.HEALTHY for each in endpoints), "routes")
-    finally:
-        fleet.plane.start()
+    fleet.set_timers(running=False)
+    if shutdown == "clean":
+        machine.stop_docker()
+    machine.power_off()
+    machine.boot(fleet.lab.public_key)
 
-    fleet.sweeps(1)
-    assert container_ids(fleet.mq1) == before
-    assert len(before) == 3
+    assert link_local_rules(host) == rules
+    assert host.sh("iptables --list-rules FORWARD").splitlines()[1] == "-A FORWARD -j DOCKER-USER"
+    wait_for(lambda: all(probe(each).health == Health.HEALTHY for each in endpoints), "routes")
+    fleet.sweeps()
+    assert (container_ids(host), len(before), runs_of(genie)) == (before, 2, [])

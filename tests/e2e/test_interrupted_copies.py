@@ -12,10 +12,11 @@ from fleet.store import backups as stored
 from fleet.store import chats as stored_chats
 from fleet.store import copies
 from jobs.actions import backups, chats
-from jobs.queue import queues
+from jobs.queue import queues, redis_keys
 from jobs.work import backups as backup_work
 from lab.shell import run, wait_for
 from tests.support.host import STATE
+from tests.support.marks import long
 from tests.support.records import USER, do, fresh, kinds, sql
 from tests.support.volumes import LISTING, grow, in_workspace
 
@@ -25,6 +26,7 @@ MEGABYTES = 48
 @pytest.fixture
 def source(fleet):
     chat = fleet.start_with_note()
+    fleet.quick_repository(chat)
     grow(fleet.mq1, chat.agent_id, MEGABYTES)
     return chat
 
@@ -86,10 +88,6 @@ def request(fleet, source, kind):
     return backups.restore(USER, source.agent_id, fleet.marquee("mq2").id)
 
 
-def long(*values):
-    return pytest.param(*values, marks=pytest.mark.long)
-
-
 @pytest.mark.parametrize(
     ("kind", "command", "fault"),
     [
@@ -125,8 +123,7 @@ def test_playguard_leaves_a_frozen_genie_alone_and_a_stop_wins_over_a_backup(fle
     copy = backups.back_up(USER, source.id)
     in_the_middle(fleet, "backup")
 
-    fleet.sweeps(5)
-    wait_for(lambda: queues.redis().keys("genie:rest:*"), "a look at the host")
+    fleet.guard(lambda: queues.redis().keys(redis_keys.last_look("*")), "a look at the host")
 
     assert fleet.mq1.inspect(fleet.container(source))["State"]["Paused"]
     assert (fresh(source), "repaired" in kinds(fleet.marquee())) == (source, False)
@@ -164,6 +161,7 @@ def test_a_full_repository_keeps_the_last_good_backup_and_the_genie_runs_again(f
         run("umount", "--lazy", folder)
 
 
+@pytest.mark.long
 def test_a_target_that_fills_up_stays_incomplete_until_a_retry_overwrites_it(fleet, source):
     copy = request(fleet, source, "move")
     frozen, target = in_the_middle(fleet, "dump"), do(stored_chats.get, copy.target_id)

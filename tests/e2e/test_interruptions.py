@@ -13,6 +13,7 @@ from fleet.deploy.outcome import DEPLOY_STEPS
 from jobs.actions import chats
 from jobs.queue import queues
 from lab.shell import wait_for
+from tests.support.marks import long
 from tests.support.records import USER, edit_agent, fresh, kinds, runs_of
 
 
@@ -61,9 +62,9 @@ def frozen_at(fleet, chat, step):
         fleet.until(chat, "running")
 
 
-@pytest.mark.parametrize("step", DEPLOY_STEPS)
-def test_the_user_wins_at_every_step_and_only_purge_loses_data(fleet, step):
-    chat, host = fleet.start_with_note(), fleet.mq1
+@pytest.mark.parametrize("step", [s if s == "compose-up" else long(s) for s in DEPLOY_STEPS])
+def test_the_user_wins_at_every_step_and_only_purge_loses_data(fleet, genie, step):
+    chat, host = genie, fleet.mq1
 
     frozen_at(fleet, chat, step)
     fleet.stop(chat)
@@ -92,8 +93,8 @@ def test_a_stop_ends_a_slow_pull(fleet):
         wait_for(lambda: not fleet.mq1.pids("pull"), "the pull to end", 5)
 
 
-def test_a_stop_waits_on_the_host_for_a_compose_up_that_outlived_its_playbook(fleet):
-    chat, host = fleet.start_with_note(), fleet.mq1
+def test_a_stop_waits_on_the_host_for_a_compose_up_that_outlived_its_playbook(fleet, genie):
+    chat, host = genie, fleet.mq1
     # With its shim frozen, the old container cannot be stopped.
     shim = host.sh(f"ps -o ppid= -p {host.inspect(fleet.container(chat))['State']['Pid']}")
     host.sh(f"kill -STOP {shim}")
@@ -110,8 +111,8 @@ def test_a_stop_waits_on_the_host_for_a_compose_up_that_outlived_its_playbook(fl
     assert host.containers() == host.networks() == []
 
 
-def test_a_killed_worker_is_taken_over_and_leaves_nothing_behind(fleet):
-    chat = fleet.start_with_note(env={"TOKEN": "canary-of-the-killed-worker"})
+def test_a_killed_worker_is_taken_over_and_leaves_nothing_behind(fleet, genie):
+    chat = genie
     with fleet.mq1.holding_the_lock(chat.agent_id):
         chats.restart(USER, chat.id)
         wait_for(lambda: fleet.mq1.pids("^python3 -I"), "the deploy to reach the host")
@@ -121,37 +122,36 @@ def test_a_killed_worker_is_taken_over_and_leaves_nothing_behind(fleet):
 
     fleet.until(chat, "running")
 
-    assert [run.result for run in runs_of(chat)] == ["ok", "interrupted", "ok"]
+    assert [run.result for run in runs_of(chat)] == ["interrupted", "ok"]
     wait_for(fleet.is_idle, "the job to end")
     assert fleet.playbook_processes() == fleet.mq1.pids("^(sshd|python3|sh|docker|rsync)") == []
     assert list(Path(fleet.plane.environment["TMPDIR"]).glob("genie-run-*")) == []
     assert fleet.inside(chat, "cat note") == "precious"
 
 
-def test_a_killed_playbook_is_a_temporary_failure(fleet):
-    chat = fleet.start()
+def test_a_killed_playbook_is_a_temporary_failure(fleet, genie):
 
-    frozen_at(fleet, chat, "compose-up").kill()
+    frozen_at(fleet, genie, "compose-up").kill()
 
-    fleet.until(chat, "running")
-    assert [run.result for run in runs_of(chat)][-2:] == ["temporary", "ok"]
+    fleet.until(genie, "running")
+    assert [run.result for run in runs_of(genie)][-2:] == ["temporary", "ok"]
 
 
-def test_the_chat_converges_when_redis_is_flushed_in_the_middle_of_its_deploy(fleet):
-    chat = fleet.start()
-    first = frozen_at(fleet, chat, "compose-up")
+def test_the_chat_converges_when_redis_is_flushed_in_the_middle_of_its_deploy(fleet, genie):
+    first = frozen_at(fleet, genie, "compose-up")
 
-    edit_agent(chat, env={"SEASON": "winter"})
+    earlier = len(runs_of(genie))
+    edit_agent(genie, env={"SEASON": "winter"})
     # Until a second job has taken the lock that the first one lost.
-    wait_for(lambda: queues.redis().flushall() and len(runs_of(chat)) > 2, "a second job")
+    wait_for(lambda: queues.redis().flushall() and len(runs_of(genie)) > earlier, "a second job")
     with contextlib.suppress(psutil.NoSuchProcess):
         first.resume()
 
-    running = fleet.until(chat, "running")
+    running = fleet.until(genie, "running")
     wait_for(lambda: not fleet.playbook_processes(), "the stale run to end")
-    assert fresh(chat) == running
-    assert fleet.mq1.containers() == [fleet.container(chat)]
-    assert fleet.inside(chat, "echo $SEASON") == "winter"
+    assert fresh(genie) == running
+    assert fleet.mq1.containers() == [fleet.container(genie)]
+    assert fleet.inside(genie, "echo $SEASON") == "winter"
 
 
 @pytest.mark.long

@@ -29,13 +29,14 @@ def snapshots(chat):
 
 def test_a_pruned_volume_starts_nothing_and_a_new_one_pushes_out_none_of_its_backups(fleet, page):
     chat, host = fleet.start_with_note(backups_kept=1), fleet.mq1
+    fleet.quick_repository(chat)
     good = back_up(fleet)
     fleet.stop(chat)
     host.sh("docker volume prune --all --force")
 
     assert "data volume is gone" in fleet.refused("start", "reviewer", "--wait")
     assert host.containers() == host.volumes() == []
-    wait_for(lambda: incidents() == ["data-missing"], "the incident")
+    fleet.guard(lambda: incidents() == ["data-missing"], "the incident")
     assert "data volume is gone" in fleet.refused("backup", "reviewer")
     assert "type the Agent's name" in fleet.refused("start", "reviewer", "--empty")
 
@@ -44,7 +45,7 @@ def test_a_pruned_volume_starts_nothing_and_a_new_one_pushes_out_none_of_its_bac
     page.locator("#confirm-empty").press_sequentially("reviewer", delay=200)  # as the page polls
     page.get_by_role("button", name="Start without that data").click()
     expect(page.frame_locator("iframe").locator(".xterm")).to_be_visible()
-    wait_for(lambda: incidents() == [], "the incident to clear")
+    fleet.guard(lambda: incidents() == [], "the incident to clear")
     _, of_the_new_volume = back_up(fleet), back_up(fleet)
     assert snapshots(chat) == [good, of_the_new_volume]
 
@@ -85,8 +86,9 @@ def test_a_host_that_is_rebuilt_under_its_old_name_gets_a_restore_and_no_empty_g
         assert snapshots(chat) == [good]
 
 
-def test_a_replaced_volume_is_neither_used_nor_backed_up_nor_purged_unasked(fleet):
-    chat, host = fleet.stop(fleet.start_with_note()), fleet.mq1
+def test_a_replaced_volume_is_neither_used_nor_backed_up_nor_purged_unasked(fleet, genie):
+    chat, host = fleet.stop(genie), fleet.mq1
+    fleet.quick_repository(chat)
     data = volume_names(chat.agent_id)[0]
     host.sh(f"docker volume rm {data}; docker volume create {data}; rm {STATE}/volumes/*")
     purge = ("purge", "reviewer", "--confirm", "reviewer", "--wait")
@@ -100,6 +102,7 @@ def test_a_replaced_volume_is_neither_used_nor_backed_up_nor_purged_unasked(flee
     assert (host.volumes(), fresh(chat).summary) == ([], "")
 
 
+@pytest.mark.long
 def test_by_hand_a_missing_volume_takes_a_confirmation_too(fleet, operator):
     operator.succeed("deploy")
     fleet.mq1.sh(f"docker rm --force {operator.target.container}; docker volume prune -af")

@@ -97,6 +97,7 @@ def test_a_login_that_fails_says_what_the_cli_said(fleet, scripted):
     assert nothing_is_left(fleet)
 
 
+@pytest.mark.long
 def test_a_login_that_is_left_alone_times_out(fleet, page, scripted):
     with fleet.with_settings(login_seconds=12):
         dialog = open_dialog(fleet, fleet.log_in(page), scripted)
@@ -118,13 +119,11 @@ def test_a_refreshed_token_survives_and_a_second_marquee_needs_its_own_login(fle
 
     # Refreshed just before its container is lost, so the database still has the older one.
     container = fleet.container(chat)
-    fleet.plane.stop()
     fleet.mq1.sh(f"docker exec -i {container} sh", f"echo '{credentials('second')}' >{FILE}")
     fleet.mq1.sh(f"docker rm --force {container}")
-    fleet.plane.start()
-    recovered = fleet.when(chat, lambda now: now.applied_generation > chat.generation)
+    recovered = fleet.when(chat, lambda now: now.applied_generation > chat.generation, guarded=True)
     assert "second" in fleet.inside(chat, f"cat {FILE}")
-    wait_for(lambda: stored_token(chat) == "second", "the copy back")
+    fleet.guard(lambda: stored_token(chat) == "second", "the copy back")
     assert "drift" not in kinds(recovered)
 
     with pytest.raises(FleetError, match="needs a login of its own on mq2"):
@@ -141,7 +140,7 @@ def test_a_login_that_ends_expires_the_agent_until_it_logs_in_again(fleet):
     chat = fleet.until(chats.start(USER, agent.id, marquee.id).chat, "running")
 
     fleet.inside(chat, f"rm {FILE}")
-    wait_for(lambda: do(stored.get, agent.id).current_status == "expired", "the expiry")
+    fleet.guard(lambda: do(stored.get, agent.id).current_status == "expired", "the expiry")
     assert "expired" in fleet.refused("restart", "reviewer")
 
     logins.store(USER, agent.id, marquee.id, credentials("anew"))

@@ -24,10 +24,6 @@ def findings(fleet, name):
     return found
 
 
-def link_local_rules(host):
-    return [rule for rule in host.sh("iptables --list-rules").splitlines() if "GENIE-FLEET" in rule]
-
-
 @pytest.fixture
 def bare(fleet):
     mirror = functools.partial(
@@ -79,6 +75,7 @@ def test_a_bare_server_becomes_a_marquee_by_one_click_and_a_second_run_changes_n
     assert "changed=0" in runs_of(fleet.marquee("spare"))[-1].log
 
 
+@pytest.mark.long
 def test_another_proxy_on_the_port_is_named_and_its_docker_and_containers_are_kept(fleet):
     with fleet.spare() as host:
         port, image = host.machine.https_port, host.tiny_image()
@@ -101,29 +98,7 @@ def test_another_proxy_on_the_port_is_named_and_its_docker_and_containers_are_ke
         ) == started
 
 
-def test_genies_reach_neither_each_other_nor_link_local_addresses_also_after_a_reboot(fleet):
-    host, genies = fleet.mq1, [fleet.request_start(name) for name in ("one", "other")]
-    one, other = (fleet.until(chat, "running") for chat in genies)
-    networks = host.inspect(fleet.container(other))["NetworkSettings"]["Networks"]
-    [address] = [network["IPAddress"] for network in networks.values()]
-    ask = f"curl -s -m 2 -o /dev/null -w '%{{http_code}}' http://{address}:3000/api/health || true"
-
-    assert (fleet.inside(other, ask), fleet.inside(one, ask)) == ("200", "000")
-
-    source = f"-s {host.sh(f'cat {STATE}/edge/subnets')} -d 169.254.0.0/16 -j GENIE-FLEET"
-    rules = [
-        "-N GENIE-FLEET",
-        *(f"-A {chain} {source}" for chain in ("INPUT", "FORWARD", "DOCKER-USER")),
-        *(f"-A GENIE-FLEET -p {kind} -m {kind} --dport 53 -j RETURN" for kind in ("tcp", "udp")),
-        "-A GENIE-FLEET -d 169.254.0.0/16 -j REJECT --reject-with icmp-port-unreachable",
-    ]
-    assert link_local_rules(host) == rules
-    host.machine.power_off()
-    host.machine.boot(fleet.lab.public_key)
-    assert link_local_rules(host) == rules
-    assert host.sh("iptables --list-rules FORWARD").splitlines()[1] == "-A FORWARD -j DOCKER-USER"
-
-
+@pytest.mark.long
 def test_a_removed_marquee_that_is_added_again_still_has_the_data(fleet):
     host, running, purged = fleet.mq1, fleet.start_with_note(), fleet.start_with_note("other")
     with host.without_ssh():
@@ -152,8 +127,8 @@ def test_a_removed_marquee_that_is_added_again_still_has_the_data(fleet):
     assert host.containers() == sorted(f"{g['project']}-{g['id'][:8]}" for g in listed.values())
 
 
-def test_a_changed_host_key_stops_all_work_until_it_is_trusted(fleet, page):
-    host, stopping = fleet.mq1, fleet.start()
+def test_a_changed_host_key_stops_all_work_until_it_is_trusted(fleet, genie, page):
+    host, stopping = fleet.mq1, genie
     old, keys = ssh.fingerprint(host.machine.host_key), "/etc/ssh/ssh_host_ed25519_key"
     reload = "; kill -HUP $(cat /run/sshd.pid)"
     host.sh(f"mv {keys}* /root; ssh-keygen -q -t ed25519 -N '' -f {keys}{reload}")

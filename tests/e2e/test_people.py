@@ -1,3 +1,4 @@
+import contextlib
 import json
 import re
 
@@ -8,6 +9,7 @@ from jobs.actions import sharing, users
 from lab.control_plane import GENIECTL, ControlPlane
 from lab.shell import free_port, run, wait_for
 from tests.support.host import LIGHT
+from tests.support.installing import install, wheel
 from tests.support.records import API_KEY, PASSWORD, USER, add_user, do, runs_of, sql
 
 FORGED_LOGIN = """
@@ -30,11 +32,14 @@ def log_in_by_keyboard(page, name, password):
     page.keyboard.type(f"{password}\n")
 
 
-def test_a_first_run_leads_from_the_printed_login_to_a_genie_and_its_purge(fleet, browser):
-    machine, plane = fleet.mq2.machine, ControlPlane(fleet.lab.folder / "first", {})
+def test_a_first_run_leads_from_the_wheel_to_a_genie_and_its_purge(fleet, browser, tmp_path):
+    machine, geniectl = fleet.mq2.machine, install(tmp_path, wheel)
+    plane = ControlPlane(fleet.lab.folder / "first", {}, geniectl=geniectl)
     plane.home.mkdir(mode=0o711)
     plane.start()
-    try:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(fleet.lending(fleet.mq2))
+        stack.callback(plane.stop)
         page = browser.new_context(ignore_https_errors=True).new_page()
         page.goto(plane.url)
         log_in_by_keyboard(page, "admin", re.search(r"admin / (\S+)", plane.log.read_text())[1])
@@ -77,9 +82,6 @@ def test_a_first_run_leads_from_the_printed_login_to_a_genie_and_its_purge(fleet
         page.get_by_role("button", name="Purge this Genie").click()
         expect(page.get_by_text("Purged. Its data is deleted.")).to_be_visible()
         assert fleet.mq2.volumes() == []
-    finally:
-        plane.stop()
-        fleet.ctl("marquee", "setup", "mq2", "--wait")
 
 
 def test_each_role_gets_its_own_panel_and_losing_access_ends_an_open_terminal(fleet, browser):
@@ -180,7 +182,8 @@ def test_the_panel_behind_a_marquees_traefik_serves_a_browser_and_a_remote_genie
     def remote(*arguments, stdin=""):
         return run(GENIECTL, *arguments, env=laptop, input=stdin)
 
-    with fleet.with_settings(listen=listen, behind_proxy=True, log_format="json"):
+    behind_traefik = fleet.with_settings(listen=listen, behind_proxy=True, log_format="json")
+    with fleet.lending(fleet.mq1), behind_traefik:
         fleet.ctl("marquee", "set", "mq1", "--panel-upstream", f"http://{listen}", "--wait")
         remote("vault", "set", "k", stdin=API_KEY)
         assert "+  far:" in remote("apply", "-f", tmp_path / "fleet.yml", "--wait")

@@ -13,6 +13,7 @@ from jobs.actions import chats, users
 from lab.services.model import PREFIX
 from lab.shell import wait_for
 from tests.support import services
+from tests.support.marks import long
 from tests.support.records import API_KEY, USER, admin_id, edit_agent
 
 INSTALLABLE = [
@@ -70,7 +71,7 @@ def type_in_the_terminal(fleet, chat, provider, text):
     shows(f"{PREFIX} {text}")
 
 
-@pytest.mark.parametrize("auth", ["api-key", "mana"])
+@pytest.mark.parametrize("auth", ["api-key", long("mana")])
 @pytest.mark.parametrize("provider", INSTALLABLE)
 def test_a_cli_comes_up_with_its_prompt_skill_and_docker_tools(fleet, provider, auth):
     users.set_platform_key(USER, admin_id(), PLATFORM_KEY)

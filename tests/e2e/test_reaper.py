@@ -1,6 +1,8 @@
 import contextlib
 import json
 
+import pytest
+
 from fleet.deploy.genie_file import volume_names
 from fleet.store.db import database_url
 from jobs.actions import chats
@@ -47,8 +49,8 @@ def restored_afterwards(fleet, folder):
     )
 
 
-def test_the_scheduled_reaper_removes_a_project_whose_row_was_deleted(fleet):
-    chat, host = fleet.start_with_note(), fleet.mq1
+def test_the_scheduled_reaper_removes_a_project_whose_row_was_deleted(fleet, genie):
+    chat, host = genie, fleet.mq1
 
     sql("DELETE FROM chats WHERE id = %s", chat.id)
     sql("UPDATE duties SET began_at = NULL WHERE name = 'reaper'")
@@ -65,13 +67,12 @@ def test_it_leaves_alone_what_is_stopped_foreign_hand_run_or_another_installatio
     stranger(host, "genie-blog")
     host.sh(f"docker run --name finished {host.tiny_image()} curl")
     operator.succeed("deploy")
-    with ControlPlane(fleet.lab.folder / "second", {}) as second:
+    with fleet.lending(host), ControlPlane(fleet.lab.folder / "second", {}) as second:
         second.add_marquee(host.machine, fleet.lab.ssh_key)
         theirs = ("agent", "add", "theirs", "--provider", "claude-code", "--image", LIGHT)
         second.ctl(*theirs, "--api-key-stdin", stdin=API_KEY)
         second.ctl("start", "theirs", "--wait")
         assert json.loads(second.ctl("ls", "--json"))[0]["project"] == "genie-jafar"
-    fleet.ctl("marquee", "setup", "mq1", "--wait")
     before = everything(host)
     assert len(before[3]) == 3
 
@@ -83,6 +84,7 @@ def test_it_leaves_alone_what_is_stopped_foreign_hand_run_or_another_installatio
     assert fleet.marquee().unknown_projects == []
 
 
+@pytest.mark.long
 def test_it_lists_and_leaves_a_project_that_is_newer_than_a_restored_dump(fleet, tmp_path):
     with restored_afterwards(fleet, tmp_path):
         chat = fleet.start_with_note()
@@ -97,8 +99,8 @@ def test_it_lists_and_leaves_a_project_that_is_newer_than_a_restored_dump(fleet,
     )
 
 
-def test_it_keeps_volumes_that_the_same_agent_now_uses_under_another_slot(fleet):
-    old = fleet.start_with_note()
+def test_it_keeps_volumes_that_the_same_agent_now_uses_under_another_slot(fleet, genie):
+    old = genie
     sql("DELETE FROM chats WHERE id = %s", old.id)
     # Hidden from the start, which would otherwise retire it and take its slot.
     claim = f"{STATE}/projects/genie-aladdin/owner.json"
@@ -125,21 +127,22 @@ def test_a_new_chat_moves_past_a_strangers_project_of_its_name(fleet):
     assert everything(fleet.mq1) == before
 
 
-def test_a_restored_database_catches_up_with_the_host(fleet, tmp_path):
-    chat = fleet.start_with_note()
+def test_a_restored_database_catches_up_with_the_host(fleet, genie, tmp_path):
     with restored_afterwards(fleet, tmp_path):
-        fleet.start_again(fleet.stop(chat))
+        fleet.start_again(fleet.stop(genie))
 
-    fleet.stop(chat)
+    fleet.stop(genie)
 
-    assert "caught-up" in kinds(chat)
-    assert (fleet.mq1.containers(), fleet.mq1.stored(chat.agent_id)) == ([], "precious")
+    assert "caught-up" in kinds(genie)
+    assert (fleet.mq1.containers(), fleet.mq1.stored(genie.agent_id)) == ([], "precious")
 
 
-def test_a_purge_that_comes_back_with_a_restored_database_needs_confirming_again(fleet, tmp_path):
-    chat = fleet.start_with_note()
+@pytest.mark.long
+def test_a_purge_that_comes_back_with_a_restored_database_needs_confirming_again(
+    fleet, genie, tmp_path
+):
     with fleet.mq1.without_ssh():
-        fleet.when(chats.purge(USER, chat.id, "reviewer"), lambda now: now.attempts)
+        fleet.when(chats.purge(USER, genie.id, "reviewer"), lambda now: now.attempts)
         sql("UPDATE chats SET next_try_at = now() + interval '1 hour'")
         wait_for(fleet.is_idle, "the attempt to end")
         with restored_afterwards(fleet, tmp_path):
@@ -147,6 +150,6 @@ def test_a_purge_that_comes_back_with_a_restored_database_needs_confirming_again
 
     sql("UPDATE chats SET next_try_at = NULL")
 
-    fleet.until(chat, "stopped")
-    assert "Confirm it again" in fresh(chat).summary
-    assert fleet.mq1.stored(chat.agent_id) == "precious"
+    fleet.until(genie, "stopped")
+    assert "Confirm it again" in fresh(genie).summary
+    assert fleet.mq1.stored(genie.agent_id) == "precious"

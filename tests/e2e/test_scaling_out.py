@@ -39,6 +39,7 @@ def test_two_worker_machines_share_the_servers_and_deploy_nothing_twice(fleet):
     assert all("deploy: OUTCOME ok" in log.read_text() for log in (one, other))
 
 
+@pytest.mark.long
 def test_a_dead_marquee_holds_one_worker_while_another_marquee_starts(fleet):
     in_flight = "SELECT count(*) FROM runs WHERE result = 'running' AND subject_id <> %s"
     fleet.mq2.sh("iptables --insert INPUT --jump DROP")

@@ -6,6 +6,7 @@ import select
 from http.client import HTTPConnection
 
 import psutil
+import pytest
 
 from fleet.support import web
 from jobs.actions import agents, chats
@@ -13,9 +14,8 @@ from lab.shell import wait_for
 from tests.support.records import USER, kinds, sql
 
 
-def test_open_asks_leave_the_panel_free_and_end_with_their_callers(fleet):
-    started = [fleet.request_start(name) for name in "abc"]
-    genies = [fleet.until(chat, "running") for chat in started]
+def test_open_asks_leave_the_panel_free_and_end_with_their_callers(fleet, genie):
+    genies = [genie, fleet.start("second")]
     for chat in genies:  # from now on a headless turn never ends
         hang = "sed -i 's/exec cat/exec sleep 3000/' /usr/local/sbin/claude"
         fleet.mq1.sh(f"docker exec -u root {fleet.container(chat)} {hang}")
@@ -35,7 +35,7 @@ def test_open_asks_leave_the_panel_free_and_end_with_their_callers(fleet):
     def answered(clients):
         return [each for each in clients if select.select([each.sock], [], [], 0)[0]]
 
-    clients = [ask(genies[number % 3]) for number in range(60)]
+    clients = [ask(genies[number % 2]) for number in range(60)]
     try:
         assert [status("GET", path) for path in ("/healthz", "/login")] == [200, 200]
         wait_for(lambda: len(answered(clients)) == 60 - 16, "the surplus to be refused")
@@ -54,6 +54,7 @@ def test_open_asks_leave_the_panel_free_and_end_with_their_callers(fleet):
         assert json.load(client.getresponse()) == {"text": "Hi"}
 
 
+@pytest.mark.long
 def test_slow_setups_and_deploys_hold_up_no_stop_and_no_revoke(fleet):
     stopped, revoked = (fleet.start(name) for name in ("stopped", "revoked"))
     running = "SELECT count(*) FROM runs WHERE result = 'running' AND playbook = %s"
@@ -90,8 +91,8 @@ def test_slow_setups_and_deploys_hold_up_no_stop_and_no_revoke(fleet):
         fleet.mq2.sh(f"iptables -D {rule}; pkill -u deploy; rm /tmp/hang ~deploy/.ssh/rc")
 
 
-def test_the_reaper_holds_no_database_lock_while_it_waits_for_a_host(fleet):
-    orphan = fleet.start_with_note()
+def test_the_reaper_holds_no_database_lock_while_it_waits_for_a_host(fleet, genie):
+    orphan = genie
     elsewhere = fleet.until(
         chats.start(USER, orphan.agent_id, fleet.marquee("mq2").id).chat, "running"
     )

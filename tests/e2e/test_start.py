@@ -1,12 +1,15 @@
 import json
 import subprocess
 
+import pytest
+
 from fleet.deploy.outcome import DEPLOY_STEPS
 from fleet.genies import slots
 from jobs.actions import chats
 from lab.control_plane import GENIECTL
 from lab.services.model import PREFIX
 from tests.support.host import LIGHT
+from tests.support.marks import long
 from tests.support.records import API_KEY, USER, add_agent, at_once, runs_of, sql
 
 ADD = ("agent", "add", "reviewer", "--provider", "claude-code", "--api-key-stdin")
@@ -20,7 +23,7 @@ def skill(folder, name):
     return path
 
 
-def test_the_real_cli_gets_its_prompt_skill_and_file_over_ssh(fleet, tmp_path):
+def test_the_real_cli_gets_its_prompt_skill_and_file_and_keeps_its_conversation(fleet, tmp_path):
     (tmp_path / "prompt.md").write_text("Answer as a lighthouse keeper.\n")
     (tmp_path / "tide table.csv").write_text("06:12,high\n")
     fleet.ctl(
@@ -53,25 +56,18 @@ def test_the_real_cli_gets_its_prompt_skill_and_file_over_ssh(fleet, tmp_path):
         }.items()
     )
 
-
-def test_files_and_the_conversation_survive_stop_start_and_restart(fleet):
-    fleet.ctl(*ADD, stdin=API_KEY)
-    fleet.ctl("start", *THERE, "--wait")
     fleet.ctl("exec", *THERE, "--", "sh", "-c", "echo work >note; echo home >~/note")
-    fleet.ctl("ask", *THERE, "Remember the walrus.")
+    before = fleet.mq1.sh("docker ps -q --filter label=genie-fleet.chat")
+    for action in ("stop", "start"):
+        fleet.ctl(action, *THERE, "--wait")
 
-    for actions in (["stop", "start"], ["restart"]):
-        before = fleet.mq1.sh("docker ps -q --filter label=genie-fleet.chat")
-        for action in actions:
-            fleet.ctl(action, *THERE, "--wait")
-
-        assert fleet.mq1.sh("docker ps -q --filter label=genie-fleet.chat") != before
-        assert fleet.ctl("exec", *THERE, "--", "sh", "-c", "cat note ~/note") == "work\nhome"
-        fleet.ctl("ask", *THERE, f"And after {action}?")
-        assert "Remember the walrus." in fleet.model.asked(f"And after {action}?").text
+    assert fleet.mq1.sh("docker ps -q --filter label=genie-fleet.chat") != before
+    assert fleet.ctl("exec", *THERE, "--", "sh", "-c", "cat note ~/note") == "work\nhome"
+    fleet.ctl("ask", *THERE, "And now?")
+    assert "What is the time?" in fleet.model.asked("And now?").text
 
 
-def test_twenty_simultaneous_starts_give_one_chat_and_one_container(fleet):
+def test_twenty_simultaneous_starts_give_one_container_and_one_stored_run(fleet):
     agent, marquee = add_agent(image=LIGHT), fleet.marquee()
 
     started = at_once(lambda _: chats.start(USER, agent.id, marquee.id).chat, range(20))
@@ -79,23 +75,6 @@ def test_twenty_simultaneous_starts_give_one_chat_and_one_container(fleet):
     chat = fleet.until(started[0], "running")
     assert sql("SELECT id FROM chats") == [(chat.id,)]
     assert fleet.mq1.containers() == [fleet.container(chat)]
-    assert len(runs_of(chat)) == 1
-
-
-def test_ten_agents_started_at_once_get_slots_0_to_9(fleet):
-    agents, marquee = [add_agent(f"agent {n}", image=LIGHT) for n in range(10)], fleet.marquee()
-
-    started = at_once(lambda agent: chats.start(USER, agent.id, marquee.id).chat, agents)
-
-    running = [fleet.until(chat, "running") for chat in started]
-    assert sorted(chat.slot for chat in running) == list(range(10))
-    assert fleet.mq1.networks() == sorted(f"genie-{name}_default" for name in slots.NAMES[:10])
-    assert all(map(fleet.answers, running))
-
-
-def test_a_run_is_stored_with_its_steps_and_the_chat_with_what_was_deployed(fleet):
-    chat = fleet.start()
-
     [run] = runs_of(chat)
     assert [step["name"] for step in run.steps] == ["gate", *DEPLOY_STEPS]
     assert all(step["seconds"] is not None for step in run.steps)
@@ -105,6 +84,18 @@ def test_a_run_is_stored_with_its_steps_and_the_chat_with_what_was_deployed(flee
     compose_file = container["Config"]["Labels"]["com.docker.compose.project.config_files"]
     assert chat.compose.strip() == fleet.mq1.sh(f"cat {compose_file}")
     assert (chat.image_id, chat.image_tag) == (container["Image"], LIGHT)
+
+
+@pytest.mark.parametrize("count", [3, long(10)])
+def test_agents_that_start_at_once_get_the_lowest_slots(fleet, count):
+    agents, marquee = [add_agent(f"agent {n}", image=LIGHT) for n in range(count)], fleet.marquee()
+
+    started = at_once(lambda agent: chats.start(USER, agent.id, marquee.id).chat, agents)
+
+    running = [fleet.until(chat, "running") for chat in started]
+    assert sorted(chat.slot for chat in running) == list(range(count))
+    assert fleet.mq1.networks() == sorted(f"genie-{name}_default" for name in slots.NAMES[:count])
+    assert all(map(fleet.answers, running))
 
 
 def test_a_genie_is_unprivileged_limited_and_behind_its_password(fleet):
@@ -124,9 +115,7 @@ def test_a_genie_is_unprivileged_limited_and_behind_its_password(fleet):
         assert reply[0] == expected
 
 
-def test_exec_passes_on_stdin_and_the_exit_code(fleet):
-    fleet.start()
-
+def test_exec_passes_on_stdin_and_the_exit_code(fleet, genie):
     done = subprocess.run(
         [GENIECTL, "exec", *THERE, "--", "sh", "-c", 'cat; echo "$1"; exit 7', "sh", "a 'b' $c"],
         env=fleet.plane.environment,

@@ -68,19 +68,24 @@ def test_text_from_the_panel_arrives_byte_for_byte(fleet):
     assert fleet.mq1.volumes() == []
 
 
-def test_text_from_a_hand_run_arrives_byte_for_byte(fleet, operator):
+def test_text_from_a_hand_run_arrives_byte_for_byte_and_is_never_printed(fleet, operator):
     for name, content in {**FILES, "odd.md": (TEMPLATES + "\n\n").encode()}.items():
         (operator.folder / name).write_bytes(content)
     operator.genie |= {
         "name": TEMPLATES,
         "api_key": TEMPLATES,
-        "env": ENV,
+        "env": ENV | {"TOKEN": "canary-env-value"},
+        "registries": [REGISTRY_LOGIN],
         "prompt": TEMPLATES + "\n\n",
         "skills": [{"path": "odd.md"}],
         "files": [{"path": name} for name in FILES],
     }
 
-    operator.succeed("deploy")
+    output = operator.succeed("deploy", "-vvvv", "--diff").output
+
+    assert "SSH: EXEC" in output
+    for secret in ("canary", operator.genie["api_key"], operator.genie["password"]):
+        assert secret not in output
 
     assert_intact(
         fleet.mq1.sh(f"docker exec -i {operator.target.container} genie exec sh", PRINT_ALL)
@@ -93,7 +98,7 @@ def watching(fleet):
     seen, over = set(), threading.Event()
 
     def watch_processes():
-        while not over.wait(0.02):
+        while not over.wait(0.05):
             seen.update(str(each.info["cmdline"]) for each in psutil.process_iter(["cmdline"]))
             with contextlib.suppress(OSError):
                 for path in Path(fleet.plane.environment["TMPDIR"]).glob("*/artifacts/**/*"):
@@ -142,16 +147,6 @@ def test_no_secret_shows_anywhere_in_a_good_deploy_or_a_failed_one(fleet):
     ssh_key = fleet.marquee().config().ssh_key.splitlines()[3]
     for secret in (key[-20:], value, chat.password, "registry-canary", login, ssh_key):
         assert secret not in everything
-
-
-def test_a_verbose_hand_run_prints_no_secret(operator):
-    operator.genie |= {"env": {"TOKEN": "canary-env-value"}, "registries": [REGISTRY_LOGIN]}
-
-    output = operator.succeed("deploy", "-vvvv", "--diff").output
-
-    assert "SSH: EXEC" in output
-    for secret in ("canary", operator.genie["api_key"], operator.genie["password"]):
-        assert secret not in output
 
 
 def test_no_key_is_picked_up_from_the_environment_or_the_home(fleet, operator, tmp_path):

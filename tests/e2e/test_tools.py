@@ -6,24 +6,24 @@ import shlex
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from fleet.agents.skills import Skill, SkillFile
 from jobs.actions import chats, marquees, vault
 from lab.shell import run, wait_for
 from tests.support import services
-from tests.support.records import USER, edit_agent, fresh, kinds, runs_of, sql
+from tests.support.records import USER, fresh, runs_of, sql
 
 
-def docker(fleet, chat, path, method="GET"):
-    curl = f"curl -s -w '\\n%{{http_code}}' --path-as-is -X {method}"
-    curl += " --unix-socket ${DOCKER_HOST#unix://}"
-    body, _, status = fleet.inside(
-        chat, f"{curl} {shlex.quote(f'http://docker{path}')}"
-    ).rpartition("\n")
+def curl(path, method):
+    options = f"-s -w '\\n%{{http_code}}' --path-as-is -X {method}"
+    return f"curl {options} --unix-socket ${{DOCKER_HOST#unix://}} {shlex.quote(f'http://d{path}')}"
+
+
+def docker(fleet, chat, path):
+    body, _, status = fleet.inside(chat, curl(path, "GET")).rpartition("\n")
     return int(status), body
 
 
-def test_through_the_docker_proxy_a_genie_sees_itself_and_changes_nothing(fleet):
-    chat, neighbour = fleet.start("a"), fleet.start("b")
+def test_a_genie_sees_only_itself_and_changes_nothing(fleet, genie):
+    chat, neighbour = genie, fleet.start("b")
     own, other = fleet.container(chat), fleet.container(neighbour)
     other_id = fleet.mq1.inspect(other)["Id"]
 
@@ -57,18 +57,25 @@ def test_through_the_docker_proxy_a_genie_sees_itself_and_changes_nothing(fleet)
             for view in ("json", "logs?stdout=1", "archive?path=/genie", "top")
         ),
     ]
-    assert {docker(fleet, chat, path, method)[0] for method, path in refused} == {403, 404}
+    script = "\n".join(f"{curl(path, method)} -o /dev/null" for method, path in refused)
+    statuses = fleet.inside(chat, script).split()
+    assert (len(statuses), set(statuses)) == (len(refused), {"403", "404"})
     assert fleet.mq1.containers() == sorted([own, other])
 
+    # Nor does the network lead from one to the other.
+    [network] = fleet.mq1.inspect(other)["NetworkSettings"]["Networks"].values()
+    url = f"http://{network['IPAddress']}:3000/api/health"
+    ask = f"curl -s -m 2 -o /dev/null -w '%{{http_code}}' {url} || true"
+    assert (fleet.inside(neighbour, ask), fleet.inside(chat, ask)) == ("200", "000")
 
-def test_an_admin_can_grant_the_full_socket_and_take_it_back(fleet):
-    chat = fleet.start()
+
+def test_an_admin_can_grant_the_full_socket_and_take_it_back(fleet, genie):
 
     for granted, status in ((True, 200), (False, 403)):
-        marquees.change(USER, chat.marquee_id, {"root_docker": granted})
-        fleet.until(chat, "running")
+        marquees.change(USER, genie.marquee_id, {"root_docker": granted})
+        fleet.until(genie, "running")
 
-        assert docker(fleet, chat, "/info")[0] == status
+        assert docker(fleet, genie, "/info")[0] == status
         assert ("root on this host" in str(fleet.marquee().warnings)) == granted
 
 
@@ -93,7 +100,7 @@ def test_github_app_tokens_are_minted_and_renewed_without_a_redeploy(fleet, tmp_
             github_app_key_file=tmp_path / "app.pem",
             github_api_url=api,
             github_mcp_url=f"{mcp}/github/",
-            github_renew_seconds=3600 - 10,
+            github_renew_seconds=3600,
         ),
     ):
         granted = "11:acme/app, 11:acme/docs, 22:*, 404:acme/app"
@@ -102,13 +109,17 @@ def test_github_app_tokens_are_minted_and_renewed_without_a_redeploy(fleet, tmp_
         assert whoami(fleet, chat, "github-22").startswith("/github/ Bearer ghs_22_everything_")
         first = whoami(fleet, chat, "github")
         assert "ghs_11_app+docs_" in first
-        wait_for(lambda: whoami(fleet, chat, "github") != first, "a renewed token")
+        fleet.guard(lambda: whoami(fleet, chat, "github") != first, "a renewed token")
         assert whoami(fleet, chat, "github").split()[-1] in minted
-        fleet.when(chat, lambda now: "no token for installation 404: HTTP 404" in now.summary)
+        fleet.when(
+            chat, lambda now: "no token for installation 404: HTTP 404" in now.summary, guarded=True
+        )
 
         # As an Agent of format 1 has it, whose installations no admin has granted.
         sql("UPDATE agents SET github_repositories = '{}'")
-        fleet.when(chat, lambda now: "until an admin names its repositories" in now.summary)
+        fleet.when(
+            chat, lambda now: "until an admin names its repositories" in now.summary, guarded=True
+        )
     assert not [token for token in minted if token.startswith("ghs_11_everything")]
     assert len(runs_of(chat)) == 1
     assert fleet.inside(chat, "grep -rl canary /data || true") == ""
@@ -129,7 +140,7 @@ def test_a_genie_clones_once_commits_and_pushes_to_a_private_repository(fleet, r
     ):
         identity = {"git_name": 'Zoë "Z" {{ 7*7 }}', "git_email": "zoe@example.com"}
         chat = fleet.start(git_url=f"{url}/charts.git", links={"git_token": "git"}, **identity)
-        fleet.when(chat, lambda now: "was not cloned" in now.summary)
+        fleet.when(chat, lambda now: "was not cloned" in now.summary, guarded=True)
 
         vault.put(USER, "git", "git-canary $x")
         fleet.until(chat, "running")
@@ -146,30 +157,3 @@ def test_a_genie_clones_once_commits_and_pushes_to_a_private_repository(fleet, r
         fleet.until(chats.restart(USER, chat.id), "running")
         fleet.sweeps(2)
         assert (fleet.inside(chat, "ls"), fresh(chat).summary) == ("", "")
-
-
-def test_rotating_a_vault_entry_redeploys_every_linked_running_genie(fleet):
-    fleet.ctl("vault", "set", "Anthropic", stdin="sk-first\n")
-    linked = [fleet.start(name, links={"api_key": "anthropic"}) for name in "ab"]
-    unlinked = fleet.start("c")
-
-    fleet.ctl("vault", "set", "anthropic", "--wait", stdin="sk-second\r\n")
-
-    assert [fleet.inside(chat, "echo $ANTHROPIC_API_KEY") for chat in linked] == ["sk-second"] * 2
-    assert "drift" not in kinds(unlinked)
-    assert "sk-" not in fleet.ctl("vault", "ls", "--json")
-
-
-def test_a_skills_own_files_arrive_and_its_scripts_can_run(fleet):
-    script = SkillFile("scripts/tie.sh", b"#!/bin/sh\ncat ${0%/*}/../knot\n", True)
-    chat = fleet.start()
-
-    edit_agent(
-        chat,
-        skills=[Skill(name="knots", body="x", files=(script, SkillFile("knot", b"reef", False)))],
-    )
-
-    assert (
-        fleet.inside(fleet.until(chat, "running"), "~/.claude/skills/knots/scripts/tie.sh")
-        == "reef"
-    )

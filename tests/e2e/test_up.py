@@ -13,6 +13,7 @@ import requests
 
 from lab.control_plane import GENIECTL, ControlPlane
 from lab.shell import LabError, wait_for
+from tests.support.marks import long
 from tests.support.records import sql
 
 NOBODY = pwd.getpwnam("nobody")
@@ -55,7 +56,7 @@ def alive(processes):
     return found
 
 
-@pytest.mark.parametrize("who", ["root", "root in a private folder", "an ordinary user"])
+@pytest.mark.parametrize("who", ["root", long("root in a private folder"), "an ordinary user"])
 def test_up_makes_its_keys_serves_the_panel_and_ends_cleanly(who, folder):
     plane = ControlPlane(folder / "a home", {})
     prefix = AS_NOBODY if who == "an ordinary user" else ()

@@ -4,6 +4,7 @@ import pytest
 
 from jobs.actions import tokens, users
 from panel.app import create_app
+from tests.support.configuring import configured
 from tests.support.records import PASSWORD, USER, add_user, admin_id
 
 
@@ -29,9 +30,15 @@ class Api:
         return self._client.open(path, method=method, json=body or None, headers=self.headers)
 
 
+@pytest.fixture(scope="session")
+def one_app(servers):
+    with configured(home=servers):
+        return create_app()
+
+
 @pytest.fixture
-def app(store):
-    return create_app()
+def app(one_app, store):
+    return one_app
 
 
 @pytest.fixture

@@ -86,7 +86,7 @@ class Operator:
         hosts = self.folder / "hosts.json"
         hosts.write_text(json.dumps({"marquees": {"hosts": {"mq1": self.host, **self.more}}}))
         outcome = self.folder / "outcome.json"
-        command = ["ansible-playbook", f"playbooks/{playbook}.yml"]
+        command = ["ansible-playbook", *(f"playbooks/{name}.yml" for name in playbook.split())]
         if geniectl:
             command = [geniectl, "playbook", playbook]
         with tempfile.TemporaryDirectory() as private:

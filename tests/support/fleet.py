@@ -1,17 +1,25 @@
 """A control plane and two Marquees, as the end-to-end tests use them."""
 
 import contextlib
+import re
 import subprocess
+import time
 
 import psutil
+from click.testing import CliRunner
 
 from fleet.genies.probes import Health, probe
 from fleet.store import copies, marquees, overview
+from geniectl.main import main
 from jobs.actions import chats
-from jobs.queue import queues
+from jobs.playguard.duties import DUTIES
+from jobs.queue import queues, redis_keys
+from jobs.work.backups import store_of
 from lab.control_plane import GENIECTL
 from lab.shell import LabError, wait_for
-from tests.support.host import LIGHT, Host
+from tests.support import repositories
+from tests.support.configuring import configured
+from tests.support.host import LIGHT, STATE, Host
 from tests.support.records import PASSWORD, USER, add_agent, delete_records, do, fresh, runs_of, sql
 
 # Probes keep their real timeouts, and locks their real heartbeats.
@@ -35,7 +43,7 @@ class Fleet:
     def __init__(self, lab, plane):
         self.lab = lab
         self.plane = plane
-        self.ctl = plane.ctl
+        self._shared = None
         self.model = lab.model
         self.hosts = {name: Host(machine) for name, machine in lab.marquees.items()}
         self.mq1, self.mq2 = self.hosts.values()
@@ -86,7 +94,7 @@ class Fleet:
 
     def start_with_note(self, name="reviewer", **fields):
         chat = self.start(name, **fields)
-        self.inside(chat, "echo precious >note")
+        self.host(chat).sh(f"docker exec {self.container(chat)} sh -c 'echo precious >note'")
         return chat
 
     def start_again(self, chat):
@@ -102,13 +110,17 @@ class Fleet:
     def answers(self, chat):
         return probe(self.genie(chat).endpoint).health == Health.HEALTHY
 
-    def until(self, chat, status, seconds=90):
-        """The chat has that status, and no work is owed."""
-        return self.when(chat, lambda now: now.status == status and not now.has_work, seconds)
+    def until(self, chat, status, seconds=120, guarded=False):
+        """Wait until the chat has that status, and no work is owed."""
+        return self.when(
+            chat, lambda now: now.status == status and not now.has_work, seconds, guarded
+        )
 
-    def when(self, chat, condition, seconds=90):
+    def when(self, chat, condition, seconds=120, guarded=False):
+        """Wait until the condition holds. With `guarded`, Playguard works meanwhile."""
+        wait = self.guard if guarded else wait_for
         try:
-            return wait_for(lambda: condition(now := fresh(chat)) and now, "the chat", seconds)
+            return wait(lambda: condition(now := fresh(chat)) and now, "the chat", seconds)
         except LabError:
             now = fresh(chat)
             history = [(run.playbook, run.result, run.reason) for run in runs_of(chat)]
@@ -124,16 +136,57 @@ class Fleet:
         finished = lambda: [run for run in runs_of(chat) if run.finished_at]  # noqa: E731
         return wait_for(finished, "a run to end")[0]
 
-    def sweeps(self, count):
-        """Wait until that many whole sweeps have run."""
-        query = "SELECT finished_at FROM duties WHERE name = 'sweep'"
-        for _ in range(count + 1):
-            last = sql(query)
-            wait_for(lambda last=last: sql(query) != last, "a sweep")
+    def set_timers(self, running):
+        """Let the schedule run Playguard's duties, or hold them back as not due for a year."""
+        query = "UPDATE duties SET began_at = now() + %s * interval '1 year', finished_at = now()"
+        sql(query, 0 if running else 1)
+
+    def sweeps(self, count=1):
+        """Call Playguard's frequent duties that many times, and let each look at a host end."""
+        for _ in range(count):
+            for name in ("sweep", "upkeep", "alerts"):
+                DUTIES[name]()
+            wait_for(lambda: not self._jobs("look:*"), "the looks to end", 120)
+
+    def guard(self, check, what, seconds=120):
+        """Call Playguard's duties until the check gives something, and return that."""
+
+        def checked_or_swept():
+            if not (found := check()):
+                self.sweeps()
+                time.sleep(0.3)
+            return found
+
+        return wait_for(checked_or_swept, what, seconds)
+
+    def quick_repository(self, chat):
+        folder = self.plane.home / "backups" / str(chat.agent_id)
+        repositories.create(folder, do(store_of).password)
 
     def run(self, *arguments, stdin="", env=None):
-        options = {"env": env or self.plane.environment, "input": stdin, "capture_output": True}
-        return subprocess.run([GENIECTL, *arguments], text=True, **options)
+        """Run geniectl. Without `env` it runs in this process, which saves a second."""
+        arguments = list(map(str, arguments))
+        if env or arguments[0] == "exec":
+            options = {"env": env or self.plane.environment, "input": stdin, "capture_output": True}
+            return subprocess.run([GENIECTL, *arguments], text=True, **options)
+        done = CliRunner().invoke(main, arguments, input=stdin, catch_exceptions=False)
+        return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+
+    def ctl(self, *arguments, stdin=""):
+        done = self.run(*arguments, stdin=stdin)
+        if done.returncode:
+            raise LabError(f"{arguments} exited {done.returncode}:\n{done.stdout}{done.stderr}")
+        return done.stdout.removesuffix("\n")
+
+    @contextlib.contextmanager
+    def lending(self, host):
+        """Afterwards the host serves our certificate again, whoever set it up meanwhile."""
+        file = f"{STATE}/edge/dynamic/{host.machine.root_domain}.yml"
+        host.sh(f"cp -p {file} /root/lent")
+        try:
+            yield host
+        finally:
+            host.sh(f"cp -p /root/lent {STATE}/edge/draft; mv {STATE}/edge/draft {file}")
 
     def refused(self, *arguments, stdin=""):
         done = self.run(*arguments, stdin=stdin)
@@ -163,12 +216,13 @@ class Fleet:
 
     @contextlib.contextmanager
     def with_settings(self, **settings):
-        """Restart the control plane with other settings. None means the default."""
+        """Restart the control plane with other settings, and use them in this process too."""
         before = dict(self.plane.environment)
-        self.plane.configure(**{name: "" if to is None else to for name, to in settings.items()})
+        self.plane.configure(**settings)
         self.restart()
         try:
-            yield
+            with configured(**settings):
+                yield
         finally:
             self.plane.environment = before
             self.restart()
@@ -177,19 +231,60 @@ class Fleet:
         self.plane.stop()
         self.plane.start()
 
-    def is_idle(self):
-        keys = [key.decode() for key in queues.redis().keys("genie:heartbeat:*")]
-        return not [key for key in keys if ":duty:" not in key]
+    def _jobs(self, work):
+        patterns = (redis_keys.queued(work), redis_keys.heartbeat(work))
+        with queues.redis().pipeline() as at_once:
+            found = at_once.keys(patterns[0]).keys(patterns[1]).execute()
+        # Duties never end on timers, and a login's job takes no lock that would clear its key.
+        return [key for keys in found for key in keys if not re.search(b":(duty|login):", key)]
 
-    def reset(self):
-        sql("DELETE FROM copies")
+    def is_idle(self):
+        return not self._jobs("*")
+
+    def prepare(self, sharing):
+        """Undo the last test. With `sharing`, its Genie stays if the test left all as it was."""
+        for key in (redis_keys.last_look, redis_keys.reachability, redis_keys.reachability_scout):
+            for each in queues.redis().keys(key("*")):
+                queues.redis().delete(each)
+        queues.redis().delete(redis_keys.TIMEOUTS, redis_keys.SILENCES)
+        self.model.requests.clear()
+        self.model.release.clear()
+        if sharing and self._shared and self._shared_is_intact():
+            return
+        self._shared = None
+        sql("DELETE FROM copies; DELETE FROM leftovers")
         sql("""UPDATE chats SET wanted = 'stop', status = 'stopped', generation = generation + 1,
                    applied_generation = generation + 1""")
         wait_for(self.is_idle, "the jobs to end")
         do(delete_records)
+        sql("DELETE FROM marquees; INSERT INTO marquees TABLE pristine_marquees")
         for host in self.hosts.values():
             host.wipe()
-        for key in queues.redis().keys("genie:rest:*") + queues.redis().keys("genie:link*"):
-            queues.redis().delete(key)
-        self.model.requests.clear()
-        self.model.release.clear()
+
+    def shared_genie(self):
+        if not self._shared:
+            chat = self.start_with_note()
+            self._shared = chat, self._surroundings()
+        wait_for(self.is_idle, "the jobs to end")
+        sql("DELETE FROM events; DELETE FROM runs; DELETE FROM incidents")
+        sql("UPDATE chats SET attempts = 0, opened_at = NULL")
+        return fresh(self._shared[0])
+
+    def _shared_is_intact(self):
+        chat, surroundings = self._shared
+        if self._surroundings() != surroundings:
+            return False
+        now = fresh(chat)
+        is_well = now.status == "running" and now.settled and not now.summary
+        return is_well and self.answers(chat) and self.mq1.stored(chat.agent_id) == "precious"
+
+    def _surroundings(self):
+        """Everything that a test which shares the Genie counts on, apart from its health."""
+        rows = (
+            *("TABLE agents", "TABLE skills", "TABLE mounted_files", "TABLE copies"),
+            *("SELECT id FROM chats", "SELECT name FROM users"),
+            """SELECT name, status, funded, infra_state, setup, probe_address, root_docker, tls,
+                      silent_since, docker_problem FROM marquees ORDER BY name""",
+        )
+        on_hosts = [(host.containers(), host.volumes()) for host in self.hosts.values()]
+        return [sql(query) for query in rows], on_hosts

@@ -152,8 +152,10 @@ class Host:
             docker volume ls -q | xargs -r docker volume rm -f
             docker rmi {PRIVATE_IMAGE} 2>/dev/null || true
             rm -rf {STATE}/projects/* {STATE}/sockets/* {STATE}/incomplete
-            rm -f {STATE}/volumes/* {STATE}/edge/dynamic/route-*""")
-        for network in self.networks():
-            self.sh(f"""docker network disconnect -f {network} genie-traefik || true
-                        docker network rm {network}""")
-        self.sh("docker start genie-traefik")
+            rm -f {STATE}/volumes/* {STATE}/edge/dynamic/route-*
+            for network in $(docker network ls --filter type=custom --format '{{{{.Name}}}}'); do
+                [ $network != genie-0-edge ] || continue
+                docker network disconnect -f $network genie-traefik || true
+                docker network rm $network
+            done
+            docker unpause genie-traefik || docker start genie-traefik""")

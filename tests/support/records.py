@@ -5,10 +5,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import psycopg
+
 from fleet.access.policy import Actor
 from fleet.deploy.outcome import Outcome
 from fleet.store import chats, events, marquees, runs, transitions, users
-from fleet.store.db import transaction
+from fleet.store.db import database_url, transaction
 from jobs.actions import agents as agent_actions
 from jobs.actions import chats as chat_actions
 from jobs.actions import marquees as marquee_actions
@@ -30,6 +32,13 @@ def sql(query, *params):
 def do(function, *arguments):
     with transaction() as db:
         return function(db, *arguments)
+
+
+def commit_without_waiting_for_the_disk():
+    """For a server that no test crashes."""
+    with psycopg.connect(database_url(), autocommit=True) as db:
+        db.execute("ALTER SYSTEM SET fsync = off")
+        db.execute("SELECT pg_reload_conf()")
 
 
 def delete_records(db):

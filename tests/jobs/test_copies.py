@@ -10,6 +10,7 @@ from jobs.actions import backups, chats
 from jobs.playguard import backup_schedule
 from jobs.work import backups as backup_work
 from tests.support.records import USER, add_marquee, do, fresh, running_chat, sql
+from tests.support.scripted_hosts import temporary
 
 
 @pytest.fixture
@@ -76,6 +77,47 @@ def test_during_a_move_start_and_purge_are_refused_and_a_stop_wins(move, stage, 
     chats.stop(USER, {"source": source, "target": target}[stopped].id)
 
     assert (move("the end")[0].state, wanted(source, target)) == after
+
+
+def test_a_move_stops_saves_fills_seals_and_starts_in_that_order(marquee, hosts):
+    source = running_chat(marquee)
+    copy = backups.move(USER, source.id, add_marquee("mq2").id)
+
+    hosts.settle()
+
+    played = [
+        (play.marquee, play.playbook, *play.variables.get("genie_chat_restore_parts", ()))
+        for play in hosts.plays
+    ]
+    assert played == [
+        ("mq2", "restore", "check", "image"),
+        ("mq1", "stop"),
+        ("mq1", "backup"),
+        ("mq2", "restore", "fill"),
+        ("mq2", "restore", "seal"),
+        ("mq2", "deploy"),
+    ]
+    target = do(stored.get, copy.target_id)
+    assert (fresh(source).status, target.status, target.incomplete) == ("stopped", "running", False)
+
+
+@pytest.mark.parametrize(("failures", "state"), [(2, "done"), (3, "failed")])
+def test_a_move_tries_a_stage_three_times_and_then_starts_the_source(
+    marquee, hosts, failures, state
+):
+    source = running_chat(marquee)
+    copy = backups.move(USER, source.id, add_marquee("mq2").id)
+    hosts.script["restore"] = [None, *[temporary("The disk is too full.")] * failures]
+
+    hosts.settle()
+
+    target = do(stored.get, copy.target_id)
+    running, other = (target, source) if state == "done" else (source, target)
+    assert do(copies.get, copy.id).state == state
+    assert (fresh(running).status, fresh(other).status) == ("running", "stopped")
+    if state == "failed":
+        with pytest.raises(FleetError, match="unfinished restore"):
+            chats.start(USER, target.agent_id, target.marquee_id)
 
 
 def test_a_move_that_comes_back_with_a_restored_database_is_not_carried_on(move):

@@ -16,6 +16,7 @@ from jobs.actions import agents, backups, chats, marquees, sharing
 from jobs.actions.agents import Edit
 from jobs.work import backups as backup_work
 from lab.shell import wait_for
+from tests.support import repositories
 from tests.support.records import (
     USER,
     add_backup,
@@ -37,6 +38,7 @@ def chat(marquee):
 
 @pytest.fixture
 def repository(tmp_path):
+    repositories.create(tmp_path / "agent", "x")
     return restic.Repository(restic.Store(repository=str(tmp_path), password="x"), "agent")
 
 

@@ -27,7 +27,7 @@ def chat(marquee):
 
 
 @pytest.fixture
-def genie(chat, configure):
+def behaving(chat, configure):
     """Yields a function that sets how the Genie behaves from now on."""
     behaviour = [answering(200)]
 
@@ -53,15 +53,15 @@ def looks():
     return [job.args[1:] for job in queues.queue(queues.HOSTS).jobs]
 
 
-def test_a_healthy_fleet_costs_no_write_and_no_job(genie):
+def test_a_healthy_fleet_costs_no_write_and_no_job(behaving):
     with no_write_and_no_job():
         sweep()
 
 
-def test_one_or_two_slow_probes_cost_no_write_and_no_job_and_three_earn_a_look(genie, chat):
+def test_one_or_two_slow_probes_cost_no_write_and_no_job_and_three_earn_a_look(behaving, chat):
     with no_write_and_no_job():
         for behaviour in (hanging, hanging, answering(200), hanging, hanging):
-            genie(behaviour)
+            behaving(behaviour)
             sweep()
 
     sweep()
@@ -81,18 +81,18 @@ def test_a_certificate_still_issuing_is_noted_once_and_earns_no_job(chat):
 
 
 @pytest.mark.parametrize("spared", ["started_at = now()", "generation = generation + 1"])
-def test_a_chat_in_its_grace_window_or_with_work_in_flight_is_left_alone(genie, spared):
-    genie(answering(404))
+def test_a_chat_in_its_grace_window_or_with_work_in_flight_is_left_alone(behaving, spared):
+    behaving(answering(404))
     sql(f"UPDATE chats SET {spared}")
 
     with no_write_and_no_job():
         sweep()
 
 
-def test_many_failed_chats_earn_their_marquee_one_look(genie, marquee):
+def test_many_failed_chats_earn_their_marquee_one_look(behaving, marquee):
     running_chat(marquee, "second")
     sql("UPDATE chats SET started_at = NULL")
-    genie(answering(404))
+    behaving(answering(404))
 
     sweep()
     sweep()
@@ -100,17 +100,19 @@ def test_many_failed_chats_earn_their_marquee_one_look(genie, marquee):
     assert list(map(len, looks())) == [2]
 
 
-def test_ten_healthy_minutes_reset_the_backoff(genie, chat):
+def test_ten_healthy_minutes_reset_the_backoff(behaving, chat):
     for minutes, attempts in ((9, 4), (11, 0)):
         sql("UPDATE chats SET attempts = 4, started_at = now() - %s * interval '1 min'", minutes)
         sweep()
         assert fresh(chat).attempts == attempts
 
 
-def test_an_unfunded_marquees_chats_stop_only_when_none_has_answered_for_three_sweeps(genie, chat):
+def test_an_unfunded_marquees_chats_stop_only_when_none_has_answered_for_three_sweeps(
+    behaving, chat
+):
     availability.set_funded(USER, chat.marquee_id, False)
     for status in (502, 502, 200, 502, 502):
-        genie(answering(status))
+        behaving(answering(status))
         sweep()
     assert fresh(chat) == chat
 
