@@ -1,12 +1,11 @@
-"""Who may do what: the rights, the standing that each takes, and the rules for single fields.
+"""Who may do what: the rights, and the standing that each takes.
 
-Routes and actions name a right. Only this module compares roles, owners and token limits.
+Routes, actions and settings name a right. Only this module compares roles, owners and token limits.
 """
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 from uuid import UUID
 
 from fleet.errors import ForbiddenError
@@ -89,15 +88,6 @@ _RULES = {
     Right.MARQUEES: (Standing.ADMIN, "manage Marquees"),
     Right.USERS: (Standing.ADMIN, "manage users and their tokens"),
     Right.INSTALLATION: (Standing.ADMIN, "manage keys, notifications and the audit log"),
-}
-
-# The fields of an Agent that take more than the right to edit, and for which change of value.
-_FIELDS: dict[str, tuple[Right, Callable[[Any, Any], bool]]] = {
-    # A shorter interval also shortens the life of each backup.
-    "backup_hours": (Right.RETAIN, lambda old, new: new != old),
-    "backups_kept": (Right.RETAIN, lambda old, new: new < old),
-    "github_installations": (Right.GRANT, lambda old, new: not set(new) <= set(old)),
-    "github_repositories": (Right.GRANT, lambda old, new: not set(new) <= set(old)),
 }
 
 
@@ -191,11 +181,6 @@ class Actor:
             others = ", its teammates" if right.standing == Standing.TEAMMATE else ""
             return f"Only the owner of {agent.name}{others} and admins can {right.meaning}."
         return ""
-
-
-def rights_to_change(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Right]:
-    """List what a change of an Agent's fields takes, beside the right to edit."""
-    return [right for name, (right, when) in _FIELDS.items() if when(before[name], after[name])]
 
 
 def lesser(one: Role, other: Role) -> Role:

@@ -1,18 +1,30 @@
 """What an Agent is made of, whether it is stored in the panel or written in a Genie file."""
 
+import operator
 import re
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
+from fleet.access.policy import Right
 from fleet.agents import github_app
 from fleet.agents.mcp_config import McpName, McpServer
 from fleet.agents.providers import PROVIDERS, provider_named
 from fleet.errors import FleetError
 from fleet.settings import COMMA_SEPARATED, MB, settings
-from fleet.support.validation import EnvName, HttpUrlText, Input, Name, Token, matching, storable
+from fleet.support.declarations import setting, settings_of
+from fleet.support.validation import (
+    ANY_CASE,
+    EnvName,
+    HttpUrlText,
+    Input,
+    Name,
+    Token,
+    matching,
+    storable,
+)
 
 
 def _text(text: str) -> str:
@@ -37,7 +49,6 @@ def _file_name(name: str) -> str:
 Text = Annotated[str, AfterValidator(_text)]
 FileName = Annotated[str, AfterValidator(storable), AfterValidator(_file_name)]
 ImageName = Annotated[str, matching(r"([a-z0-9][A-Za-z0-9._:/@-]*)?", "Not a valid image name")]
-ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 Line = Annotated[str, AfterValidator(storable), matching(r"[^\0-\x1f]{0,200}", "Give one line")]
 
 Repository = Annotated[
@@ -47,43 +58,159 @@ Repository = Annotated[
         "Write OWNER/NAME, or * for all. With several installations, put ID: before it",
     ),
 ]
-# The secrets that can be linked to the vault, and that a revoke wipes.
-TOKENS = ("api_key", "oauth_token", "git_token", "github_token", "gitea_token")
+Installation = Annotated[PositiveInt, Field(lt=2**63)]
+
+INSTRUCTIONS, MCP, GIT, CONTAINER = "Instructions", "MCP servers", "Git", "Model and container"
+BACKUPS = "Backups"
+
+
+def _adds_one(old: Sequence[object], new: Sequence[object]) -> bool:
+    return not set(new) <= set(old)
 
 
 class AgentConfig(Input):
-    name: Name
-    provider: Annotated[str, AfterValidator(lambda name: provider_named(name).name)]
-    auth: Annotated[Literal["api-key", "oauth", "mana"], ANY_CASE] = "api-key"
-    api_key: Token = Field("", repr=False)
-    oauth_token: Token = Field("", repr=False)  # long-lived, so that several Marquees can share it
-    prompt: Text = ""
-    env: dict[EnvName, Annotated[str, AfterValidator(_env_value)]] = Field({}, repr=False)
-    model: Annotated[str, matching(r"[!-~]{0,200}", "A model's name is one word")] = ""
-    model_url: HttpUrlText = ""
-    route: Annotated[str, ANY_CASE] = ""
-    approval: Annotated[Literal["ask", "unattended"], ANY_CASE] = "ask"
-    image: ImageName = ""
-    cpus: float = Field(2, ge=0.1, le=1024)
-    memory_mb: int = Field(4096, ge=64, le=2**24)
-    processes: int = Field(1024, ge=32, le=2**22)
-    backup_hours: float = Field(0, ge=0, le=24 * 366)  # 0 means only when asked
-    backups_kept: int = Field(7, ge=1, le=1000)
-    mcp_servers: dict[McpName, McpServer] = Field({}, max_length=50)
-    github_token: Token = Field("", repr=False)
-    github_installations: Annotated[
-        tuple[Annotated[PositiveInt, Field(lt=2**63)], ...], COMMA_SEPARATED
-    ] = ()
-    github_repositories: Annotated[tuple[Repository, ...], COMMA_SEPARATED] = Field(
-        (), max_length=500
+    """A plain setting needs its declaration here, and a migration that adds its column."""
+
+    name: Name = setting(..., "Name", "Renaming it keeps its addresses and its data.")
+    provider: Annotated[str, AfterValidator(lambda name: provider_named(name).name)] = setting(
+        ...,
+        "Provider",
+        "The CLI that it runs.",
+        choices={name: each.title for name, each in PROVIDERS.items()},
     )
-    gitea_token: Token = Field("", repr=False)
-    git_name: Line = ""
-    git_email: Line = ""
-    git_url: HttpUrlText = ""
-    git_host: HttpUrlText = ""  # where the token may be sent; by default the repository's host
-    git_user: Line = ""
-    git_token: Token = Field("", repr=False)
+    auth: Annotated[Literal["api-key", "oauth", "mana"], ANY_CASE] = setting(
+        "api-key",
+        "Auth mode",
+        "How it signs in to its provider.",
+        choices={"api-key": "Key", "oauth": "OAuth: log in after saving", "mana": "fibe-mana"},
+    )
+    api_key: Token = setting("", "API key", "The provider's key.", secret=True, pasted=True)
+    oauth_token: Token = setting(
+        "",
+        "Long-lived OAuth token",
+        "From `claude setup-token`. Several Marquees can share it.",
+        secret=True,
+    )
+    prompt: Text = setting(
+        "", "Main prompt", "Its standing instructions.", section=INSTRUCTIONS, lines=6
+    )
+    env: dict[EnvName, Annotated[str, AfterValidator(_env_value)]] = setting(
+        {},
+        "Environment variables",
+        "For the CLI and its commands. Values are taken as typed.",
+        section=INSTRUCTIONS,
+        secret=True,
+        by_entry=True,
+    )
+    plain_env: Annotated[tuple[EnvName, ...], COMMA_SEPARATED] = setting(
+        (),
+        "Plain variables",
+        "The names of variables that hold no secret. `export` and logs show their values.",
+        section=INSTRUCTIONS,
+        redeploys=False,
+        takes=(Right.OPEN, _adds_one),
+    )
+    model: Annotated[str, matching(r"[!-~]{0,200}", "A model's name is one word")] = setting(
+        "", "Model", "Empty leaves the choice to the CLI.", section=CONTAINER
+    )
+    model_url: HttpUrlText = setting(
+        "",
+        "Model URL",
+        "A gateway. Empty means the installation's default, or else the provider's own.",
+        section=CONTAINER,
+    )
+    route: Annotated[str, ANY_CASE] = setting(
+        "",
+        "Route",
+        "For OpenCode: whose API it uses.",
+        section=CONTAINER,
+        choices={"": "Default"} | {name: name for p in PROVIDERS.values() for name in p.routes},
+    )
+    approval: Annotated[Literal["ask", "unattended"], ANY_CASE] = setting(
+        "ask",
+        "Approvals",
+        "Whether the CLI asks before it acts.",
+        section=CONTAINER,
+        choices={"ask": "Ask before acting", "unattended": "Unattended"},
+    )
+    image: ImageName = setting(
+        "",
+        "Image",
+        "One that is built FROM the runtime image. Empty means the provider's own.",
+        section=CONTAINER,
+    )
+    cpus: Annotated[float, Field(ge=0.1, le=1024)] = setting(
+        2, "CPUs", "The most that one Genie may use.", section=CONTAINER
+    )
+    memory_mb: Annotated[int, Field(ge=64, le=2**24)] = setting(
+        4096, "Memory, MB", "The most that one Genie may use.", section=CONTAINER
+    )
+    processes: Annotated[int, Field(ge=32, le=2**22)] = setting(
+        1024, "Processes", "The most that one Genie may run, threads included.", section=CONTAINER
+    )
+    backup_hours: Annotated[float, Field(ge=0, le=24 * 366)] = setting(
+        0,
+        "Back up every",
+        "In hours. 0 means only when asked. Only the owner can change it.",
+        section=BACKUPS,
+        redeploys=False,
+        takes=(Right.RETAIN, operator.ne),  # a shorter interval also shortens each backup's life
+    )
+    backups_kept: Annotated[int, Field(ge=1, le=1000)] = setting(
+        7,
+        "Keep the newest",
+        "The number of backups of each data volume. Only the owner can lower it.",
+        section=BACKUPS,
+        redeploys=False,
+        takes=(Right.RETAIN, operator.gt),
+    )
+    mcp_servers: Annotated[dict[McpName, McpServer], Field(max_length=50)] = setting(
+        {},
+        "Your own servers",
+        "As in the usual `mcpServers` JSON.",
+        section=MCP,
+        secret=True,
+        by_entry=True,
+    )
+    github_token: Token = setting(
+        "", "GitHub token", "It adds the `github` MCP server.", section=MCP, secret=True
+    )
+    github_installations: Annotated[tuple[Installation, ...], COMMA_SEPARATED] = setting(
+        (),
+        "GitHub App installations",
+        "Their ids, in place of a GitHub token. Only an admin can add one.",
+        section=MCP,
+        takes=(Right.GRANT, _adds_one),
+    )
+    github_repositories: Annotated[
+        tuple[Repository, ...], Field(max_length=500), COMMA_SEPARATED
+    ] = setting(
+        (),
+        "Their repositories",
+        "What the App's tokens are for: OWNER/NAME, or * for all. Only an admin can add one.",
+        section=MCP,
+        takes=(Right.GRANT, _adds_one),
+    )
+    gitea_token: Token = setting(
+        "", "Gitea token", "It adds the `gitea` MCP server.", section=MCP, secret=True
+    )
+    git_name: Line = setting("", "Author", "The name on its commits.", section=GIT)
+    git_email: Line = setting("", "Email", "The address on its commits.", section=GIT)
+    git_url: HttpUrlText = setting(
+        "", "Repository", "An http(s) URL. It is cloned at the first start.", section=GIT
+    )
+    git_host: HttpUrlText = setting(
+        "",
+        "Git host",
+        "The URL of the only host that gets the Git token. Empty means the repository's.",
+        section=GIT,
+    )
+    git_user: Line = setting(
+        "", "Git user", "Only if the host wants a particular one with its tokens.", section=GIT
+    )
+    git_token: Token = setting(
+        "", "Git token", "For cloning and pushing over HTTPS.", section=GIT, secret=True
+    )
 
     @model_validator(mode="after")
     def _fits_its_provider(self) -> Self:
@@ -150,36 +277,30 @@ class AgentConfig(Input):
     def secrets(self) -> list[str]:
         tokens = [getattr(self, name) for name in TOKENS]
         of_servers = [each for server in self.mcp_servers.values() for each in server.secrets()]
+        of_env = [value for name, value in self.env.items() if name not in self.plain_env]
         # A CLI's settings may identify the key by its end.
-        return [*tokens, self.api_key[-20:], *self.env.values(), *of_servers]
+        return [*tokens, self.api_key[-20:], *of_env, *of_servers]
+
+    def plain(self) -> dict[str, Any]:
+        """Return the settings that are no secret."""
+        return {name: getattr(self, name) for name in PLAIN}
+
+    def rights_to_become(self, after: "AgentConfig") -> list[Right]:
+        """List what a change takes, beside the right to edit."""
+        return [
+            each.takes[0]
+            for name, each in SETTINGS.items()
+            if each.takes and each.takes[1](getattr(self, name), getattr(after, name))
+        ]
+
+
+SETTINGS = settings_of(AgentConfig)
+PLAIN = tuple(name for name, each in SETTINGS.items() if not each.secret)
+# The secrets that can be linked to the vault, and that a revoke wipes.
+TOKENS = tuple(name for name, each in SETTINGS.items() if each.secret and not each.by_entry)
 
 
 class Registry(Input):
     host: Annotated[str, matching(r"[A-Za-z0-9.:-]+", "Give the registry's host, with no scheme")]
     username: Name
     password: Annotated[str, AfterValidator(storable)] = Field(min_length=1, repr=False)
-
-
-def check_limits(skill_count: int, file_sizes: Sequence[int]) -> None:
-    limits = settings()
-    if skill_count > limits.max_skills:
-        raise FleetError(f"An Agent can have at most {limits.max_skills} skills.")
-    if len(file_sizes) > limits.max_files:
-        raise FleetError(f"An Agent can have at most {limits.max_files} mounted files.")
-    if max(file_sizes, default=0) > limits.max_file_bytes:
-        raise FleetError(f"A mounted file can be at most {limits.max_file_bytes / MB:g} MB.")
-    if sum(file_sizes) > limits.max_total_file_bytes:
-        total = limits.max_total_file_bytes / MB
-        raise FleetError(f"An Agent's mounted files can total at most {total:g} MB.")
-
-
-def env_lines(text: str, origin: str = "Environment") -> dict[str, str]:
-    """Read NAME=value lines. Values are taken as typed; empty lines and # comments are skipped."""
-    env = {}
-    for number, line in enumerate(text.replace("\r\n", "\n").split("\n"), 1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            name, equals, value = line.partition("=")
-            if not equals:
-                raise FleetError(f"{origin}, line {number}: write NAME=value.")
-            env[name] = value
-    return env

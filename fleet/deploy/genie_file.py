@@ -14,7 +14,8 @@ import yaml
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from fleet.agents import login_files, skills
-from fleet.agents.config import AgentConfig, FileName, Registry, check_limits
+from fleet.agents.config import AgentConfig, FileName, Registry
+from fleet.agents.limits import check_limits
 from fleet.agents.providers import PROVIDERS
 from fleet.agents.skills import Skill, SkillName
 from fleet.errors import FleetError

@@ -60,6 +60,7 @@ def _access(genie: GenieFile, servers: dict[str, dict[str, Any]]) -> Access:
         route=provider.route_or_default(genie.route),
         unattended=genie.approval == "unattended",
         mcp=mcp_wiring.links(servers),
+        settings=genie.plain(),
     )
 
 

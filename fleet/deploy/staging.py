@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fleet.agents.config import check_limits
+from fleet.agents.limits import check_limits
 from fleet.agents.providers import PROVIDERS
 from fleet.deploy.downloads import download
 from fleet.deploy.failures import Cause, StepError

@@ -6,33 +6,83 @@ from pydantic import AfterValidator, Field, model_validator
 
 from fleet.agents.config import Registry
 from fleet.marquees import ssh
+from fleet.support.declarations import setting, settings_of
 from fleet.support.validation import Address, Domain, HttpUrlText, matching
 from fleet.tls.config import TlsConfig
 
 Port = Annotated[int, Field(ge=1, le=65535)]
+# It is also a host name in Ansible inventories and a part of API paths.
+MarqueeName = Annotated[str, matching(r"\w[\w.-]{0,62}", "Use up to 63 letters, digits and dashes")]
+UserName = Annotated[str, matching(r"([A-Za-z_][A-Za-z0-9_.-]*)?", "Not a user name")]
+OTHER = "Other"
 
 
 class MarqueeConfig(TlsConfig):
-    # It is also a host name in Ansible inventories and a part of API paths.
-    name: Annotated[str, matching(r"\w[\w.-]{0,62}", "Use up to 63 letters, digits and dashes")]
-    root_domain: Domain
-    address: Address = ""  # empty: the Docker engine of the machine that the workers run on
-    ssh_port: Port = 22
-    ssh_user: Annotated[str, matching(r"([A-Za-z_][A-Za-z0-9_.-]*)?", "Not a user name")] = ""
-    ssh_key: Annotated[str, AfterValidator(lambda key: key and ssh.private_key(key))] = Field(
-        "", repr=False
+    name: MarqueeName = setting(..., "Name", "Letters, digits and dashes.")
+    root_domain: Domain = setting(
+        ...,
+        "Root domain",
+        "Genies are served at NAME.<root domain>, so point *.<root domain> at the host.",
     )
-    host_key: Annotated[str, AfterValidator(lambda key: key and ssh.host_key(key))] = ""
-    https_port: Port = 443
-    probe_address: Address = ""
-    funding_url: HttpUrlText = ""
-    root_docker: bool = False  # Genies get the full Docker socket, which is root on the host
-    firewall: bool = True  # keeps Genies from link-local addresses
-    panel_upstream: HttpUrlText = ""  # where its Traefik finds the panel, for panel.<root domain>
-    registries: tuple[Registry, ...] = ()
+    address: Address = setting(
+        "", "Address", "The SSH server. Empty means the Docker engine of the workers' machine."
+    )
+    ssh_port: Port = setting(22, "SSH port", "Where its SSH server listens.")
+    ssh_user: UserName = setting("", "SSH user", "With sudo, and no password for it.")
+    ssh_key: Annotated[str, AfterValidator(lambda key: key and ssh.private_key(key))] = setting(
+        "",
+        "Private SSH key",
+        "Without a passphrase. A new Marquee that is given none gets one made.",
+        secret=True,
+        lines=2,
+    )
+    host_key: Annotated[str, AfterValidator(lambda key: key and ssh.host_key(key))] = setting(
+        "", "Host key", "The key to trust. A new Marquee that is given none pins the one it shows."
+    )
+    https_port: Port = setting(
+        443, "HTTPS port", "Like the root domain, it is fixed once a Genie has run."
+    )
+    probe_address: Address = setting(
+        "",
+        "Probe address",
+        "Where to connect, if the root domain does not resolve from the control plane.",
+    )
+    funding_url: HttpUrlText = setting(
+        "", "Billing URL", "HTTP 402 from it means that the Marquee is unfunded.", section=OTHER
+    )
+    root_docker: bool = setting(
+        False,
+        "Docker access of its Genies",
+        "Give its Genies the full Docker socket. This makes them ROOT on the host.",
+        section=OTHER,
+        choices={
+            False: "Read-only, and each sees only itself",
+            True: "The full socket: this is ROOT on the host",
+        },
+    )
+    firewall: bool = setting(
+        True,
+        "Link-local addresses",
+        "Keep its Genies from link-local addresses, such as a cloud's metadata service.",
+        section=OTHER,
+        choices={True: "Blocked by a firewall rule", False: "Install no rule"},
+    )
+    panel_upstream: HttpUrlText = setting(
+        "",
+        "Serve the panel from",
+        "A URL that its Traefik then serves at panel.<root domain>.",
+        section=OTHER,
+    )
+    registries: tuple[Registry, ...] = setting(
+        (), "Registries", "Logins for private images.", secret=True, by_entry=True
+    )
 
     @model_validator(mode="after")
     def _local_or_over_ssh(self) -> Self:
         if len({bool(self.address), bool(self.ssh_user), bool(self.ssh_key)}) > 1:
             raise ValueError("A Marquee over SSH needs an address, a user and a key")
         return self
+
+
+SETTINGS = settings_of(MarqueeConfig)
+SECRETS = tuple(name for name, each in SETTINGS.items() if each.secret and not each.by_entry)

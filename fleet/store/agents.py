@@ -7,46 +7,42 @@ from typing import Any, Literal
 from uuid import UUID
 
 from fleet.access import keys
-from fleet.agents.config import TOKENS, AgentConfig
+from fleet.agents.config import PLAIN, TOKENS, AgentConfig
 from fleet.agents.mcp_config import McpServer
 from fleet.errors import NotFoundError
 from fleet.store.db import Db, insert, many, one, unique, update
 
-_PLAIN = set(AgentConfig.model_fields) - {*TOKENS, "env", "mcp_servers"}
 Lock = Literal["", "FOR SHARE", "FOR UPDATE"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Agent:
+    """A row. Only the settings that the control plane itself acts on need to be listed here."""
+
     id: UUID
     owner_id: UUID | None
-    name: str
-    provider: str
     status: str
     expires_at: datetime | None
     sealed_api_key: str | None
     sealed_env: str
-    prompt: str
-    model: str
-    model_url: str
-    approval: str
-    image: str
-    cpus: float
-    memory_mb: int
-    processes: int
-    auth: str
-    route: str
-    github_installations: list[int]
-    github_repositories: list[str]
-    git_name: str
-    git_email: str
-    git_url: str
-    git_host: str
-    git_user: str
     sealed_tokens: str | None
     sealed_mcp_servers: str | None
+    plain: dict[str, Any]  # every setting that is no secret, each from the column of its name
+
+    name: str
+    provider: str
+    auth: str
+    route: str
+    model_url: str
+    image: str
+    github_installations: list[int]
+    github_repositories: list[str]
     backup_hours: float
     backups_kept: int
+
+    def __init__(self, **row: Any) -> None:
+        plain = {name: _as_declared(row[name]) for name in PLAIN}
+        vars(self).update(row, plain=plain)
 
     @property
     def current_status(self) -> str:
@@ -55,9 +51,7 @@ class Agent:
         return "expired" if lapsed and self.status == "authenticated" else self.status
 
     def config(self) -> AgentConfig:
-        values = {name: getattr(self, name) for name in _PLAIN} | _opened(self.sealed_tokens)
-        values["github_installations"] = tuple(self.github_installations)
-        values["github_repositories"] = tuple(self.github_repositories)
+        values = self.plain | _opened(self.sealed_tokens)
         servers = _opened(self.sealed_mcp_servers)
         return AgentConfig.model_construct(
             **values,
@@ -161,12 +155,16 @@ def finish_deletions(db: Db) -> list[Agent]:
 def _columns(config: AgentConfig) -> dict[str, Any]:
     values = config.model_dump(mode="json")
     tokens = {name: values[name] for name in TOKENS if name != "api_key"}
-    return {name: values[name] for name in _PLAIN} | {
+    return {name: values[name] for name in PLAIN} | {
         "sealed_api_key": keys.encrypt(config.api_key) if config.api_key else None,
         "sealed_env": keys.encrypt(json.dumps(config.env)),
         "sealed_tokens": keys.encrypt(json.dumps(tokens)),
         "sealed_mcp_servers": keys.encrypt(json.dumps(values["mcp_servers"])),
     }
+
+
+def _as_declared(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
 
 
 def _opened(sealed: str | None) -> dict[str, Any]:

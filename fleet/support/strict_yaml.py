@@ -1,5 +1,6 @@
 """YAML as people type it: every scalar stays text, and a mistake is named with its line."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,17 +9,35 @@ import yaml
 
 from fleet.errors import FleetError
 
+FENCED = "It is inside a Markdown code fence. Remove the lines that begin with {}."
+NO_TEMPLATES = "This file is not a template, so no variable is filled in"
+
 
 class _Loader(yaml.CBaseLoader):
-    """1.10, no and 0755 are not reinterpreted."""
+    """Leaves 1.10, no and 0755 as they are typed, and follows `<<` merges."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise _at(key, f"A value cannot begin with {{{{. {NO_TEMPLATES}")
+            if key.value == "<<" and not key.style:
+                merged = self._to_merge(value) | merged
+            elif key.value in own:
                 raise _at(key, f"Two keys are named {key.value!r}")
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+            else:
+                own[key.value] = self.construct_object(value, deep=True)
+        return merged | own
+
+    def _to_merge(self, node: yaml.Node) -> dict[str, Any]:
+        """Read the mapping, or the list of them, after a `<<`. The first in a list wins."""
+        merged: dict[str, Any] = {}
+        for each in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+            if not isinstance(each, yaml.MappingNode):
+                raise _at(each, "`<<` takes a mapping, or a list of mappings")
+            merged = self.construct_object(each, deep=True) | merged
+        return merged
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         if node.tag == "!vault":
@@ -31,6 +50,9 @@ def _at(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
 
 
 def load(text: str, path: Path) -> Any:
+    if fence := re.match(r"(\s*)(```|~~~)", text):
+        line = fence[1].count("\n") + 1
+        raise FleetError(f"{path}, line {line}: {FENCED.format(fence[2])}")
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -41,10 +63,12 @@ def load(text: str, path: Path) -> Any:
 
 
 def _unseen(text: str, line: int) -> str:
-    """Name a tab or a no-break space near the line. The parser may notice it one line late."""
+    """Name a tab, fence or no-break space near the line. The parser may be one line late."""
     for number, each in list(enumerate(text.split("\n"), 1))[max(line - 2, 0) : line]:
         if each.lstrip(" ").startswith("\t"):
             return f" Line {number} is indented with a tab: use spaces."
+        if each.startswith("```"):
+            return " " + FENCED.format("```")
         if "\xa0" in each:
             return f" Line {number} has a no-break space: use a plain one."
     return ""

@@ -2,16 +2,16 @@
 
 import json
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, model_validator
 
-from fleet.agents.config import ANY_CASE
 from fleet.errors import FleetError
-from fleet.support.validation import HttpUrlText, Input, matching
+from fleet.support.declarations import setting
+from fleet.support.validation import ANY_CASE, HttpUrlText, Input, matching
 
 PRESET_DIRECTORIES = {
     "wildcard": "https://acme.zerossl.com/v2/DV90",
@@ -50,24 +50,72 @@ Chain = Annotated[str, AfterValidator(_chain)]
 Resolver = Annotated[
     str, matching(r"((\d+\.){3}\d+|\[[0-9a-f:]+\])(:\d+)?|", "Give an IP address, or ADDRESS:PORT")
 ]
+Email = Annotated[str, matching(r"([\w.+'-]+@[\w.-]+)?", "Not an email address")]
+EabKey = Annotated[
+    str,
+    matching(r"[A-Za-z0-9_-]*=*", "Give the EAB key as it was issued, in base64url"),
+    AfterValidator(lambda key: key.rstrip("=")),
+]
+CERTIFICATE = "Certificate"
+
+
+def _with(*modes: str) -> dict[str, Any]:
+    return {"section": CERTIFICATE, "only_with": ("tls", modes)}
 
 
 class TlsConfig(Input):
-    tls: Annotated[Literal["private-ca", "wildcard", "per-name", "own"], ANY_CASE] = "private-ca"
-    acme_directory: HttpUrlText = ""
-    acme_email: Annotated[str, matching(r"([\w.+'-]+@[\w.-]+)?", "Not an email address")] = ""
-    acme_dns_url: HttpUrlText = ""
-    dns_resolver: Resolver = ""
-    eab_kid: Annotated[str, matching(r"[\w.:=+/-]{0,200}", "Not an EAB key id")] = ""
-    eab_key: Annotated[
-        str,
-        matching(r"[A-Za-z0-9_-]*=*", "Give the EAB key as it was issued, in base64url"),
-        AfterValidator(lambda key: key.rstrip("=")),
-    ] = Field("", repr=False)
-    own_certificate: Chain = Field("", repr=False)
-    own_key: Annotated[str, AfterValidator(_key)] = Field("", repr=False)
-    # In place of the public authorities, for the ACME directory and for the certificates.
-    trusted_ca: Chain = Field("", repr=False)
+    tls: Annotated[Literal["private-ca", "wildcard", "per-name", "own"], ANY_CASE] = setting(
+        "private-ca",
+        "TLS mode",
+        "Where its certificate comes from.",
+        section=CERTIFICATE,
+        choices={
+            "private-ca": "This installation's private CA",
+            "per-name": "Let's Encrypt, one for each Genie",
+            "wildcard": "One wildcard, through acme-dns",
+            "own": "My own wildcard certificate",
+        },
+    )
+    acme_directory: HttpUrlText = setting(
+        "",
+        "ACME directory",
+        "Empty means ZeroSSL for a wildcard, and else Let's Encrypt.",
+        **_with("wildcard", "per-name"),
+    )
+    acme_email: Email = setting(
+        "", "Contact email", "For the ACME account.", **_with("wildcard", "per-name")
+    )
+    acme_dns_url: HttpUrlText = setting(
+        "",
+        "acme-dns server",
+        "Its URL. The CNAME to create is shown after saving.",
+        **_with("wildcard"),
+    )
+    dns_resolver: Resolver = setting(
+        "",
+        "DNS resolver",
+        "Whom to ask for the CNAME and the challenge, as ADDRESS or ADDRESS:PORT.",
+        **_with("wildcard"),
+    )
+    eab_kid: Annotated[str, matching(r"[\w.:=+/-]{0,200}", "Not an EAB key id")] = setting(
+        "", "EAB key id", "ZeroSSL needs one.", **_with("wildcard", "per-name")
+    )
+    eab_key: EabKey = setting(
+        "", "EAB key", "As it was issued.", secret=True, **_with("wildcard", "per-name")
+    )
+    own_certificate: Chain = setting(
+        "", "Certificate chain", "PEM, for *.<root domain>.", lines=2, **_with("own")
+    )
+    own_key: Annotated[str, AfterValidator(_key)] = setting(
+        "", "Certificate key", "PEM, without a passphrase.", secret=True, lines=2, **_with("own")
+    )
+    trusted_ca: Chain = setting(
+        "",
+        "Trusted authority",
+        "PEM. It replaces the public authorities, for the ACME directory and the certificates.",
+        lines=2,
+        **_with("wildcard", "per-name", "own"),
+    )
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -6,52 +6,33 @@ from typing import Any
 
 import click
 
-from fleet import fleet_file
 from fleet.agents import mcp_config
 from fleet.agents import skills as skill_sources
-from fleet.agents.config import TOKENS, check_limits, env_lines
-from fleet.agents.providers import PROVIDERS
+from fleet.agents.config import SETTINGS, TOKENS
+from fleet.agents.env import env_lines
+from fleet.agents.limits import check_limits
 from fleet.agents.skills import PackedSkill
 from fleet.errors import FleetError
+from fleet.fleet_file import files as fleet_file
 from fleet.settings import settings
 from fleet.support import texts
-from geniectl import options, output, waiting
+from geniectl import options, output, setting_options, waiting
 from geniectl.client import call
 
 _FILES: dict[str, Any] = {"type": options.FILE, "multiple": True, "metavar": "PATH"}
 _NAMES: dict[str, Any] = {"type": options.TEXT, "multiple": True, "metavar": "NAME"}
 _LINK_HELP = f"Take one of {', '.join(TOKENS)} from the vault. An empty ENTRY removes it."
+# The other secrets come from the vault, and the name is an argument.
+OPTIONS = [s for s in SETTINGS.values() if (s.pasted or not s.secret) and s.name != "name"]
 _config = options.several(
-    click.option("--provider", help=f"One of: {', '.join(PROVIDERS)}."),
-    click.option("--auth", metavar="api-key|oauth|mana"),
-    click.option("--api-key-stdin", is_flag=True, help="Read the API key from standard input."),
+    setting_options.of(OPTIONS),
     click.option("--link", "links", multiple=True, metavar="TOKEN=ENTRY", help=_LINK_HELP),
-    click.option("--prompt-file", type=options.FILE, help="The main prompt."),
     click.option("--env", multiple=True, metavar="K=V", help="An environment variable."),
     click.option("--env-file", type=options.FILE, help="K=V lines, for values that are secret."),
     click.option("--file", "files", **_FILES, help="A file to mount in the workspace."),
     click.option("--file-url", "urls", multiple=True, metavar="NAME=URL", help="One to download."),
     click.option("--skill", "skills", **_FILES, help="A SKILL.md, or a folder or zip with one."),
     click.option("--mcp-file", type=options.FILE, help="Your own servers, as mcpServers JSON."),
-    click.option("--github-installations", metavar="ID,ID", help="Of the GitHub App. For admins."),
-    click.option("--github-repositories", metavar="OWNER/NAME,…", help="What its tokens are for."),
-    click.option("--git-name"),
-    click.option("--git-email"),
-    click.option("--git-url", help="An http(s) repository to clone at the first start."),
-    click.option("--git-host", metavar="URL", help="Whom the Git token is for, if not that."),
-    click.option("--git-user", help="The user name that goes with the Git token."),
-    click.option("--route", help="For OpenCode: whose API it uses."),
-    click.option("--model", help="By default, the CLI's own choice."),
-    click.option("--model-url", help="A gateway in place of the provider's endpoint."),
-    click.option(
-        "--approval", metavar="ask|unattended", help="Whether the CLI asks before acting."
-    ),
-    click.option("--image", help="An image built FROM the runtime image."),
-    click.option("--cpus", metavar="NUMBER"),
-    click.option("--memory-mb", metavar="NUMBER"),
-    click.option("--processes", metavar="NUMBER"),
-    click.option("--backup-hours", metavar="NUMBER", help="Between backups. 0 means no schedule."),
-    click.option("--backups-kept", metavar="NUMBER", help="Of each volume. By default, 7."),
     options.as_json,
 )
 
@@ -157,8 +138,7 @@ def _report(found: dict[str, Any], wait: bool = False) -> None:
 
 def _change(
     *,
-    api_key_stdin: bool,
-    prompt_file: Path | None,
+    name: str | None,
     env: tuple[str, ...],
     env_file: Path | None,
     files: tuple[Path, ...],
@@ -172,12 +152,8 @@ def _change(
     enable_skill: tuple[str, ...] = (),
     disable_skill: tuple[str, ...] = (),
     remove_skill: tuple[str, ...] = (),
-    **fields: str | None,
+    **typed: Any,
 ) -> dict[str, Any]:
-    if prompt_file:
-        fields["prompt"] = texts.read_text(prompt_file)
-    if api_key_stdin:
-        fields["api_key"] = options.secret_from_stdin("API key")
     servers = mcp_config.parse(texts.read_text(mcp_file), str(mcp_file)) if mcp_file else {}
     check_limits(len(skills), [path.stat().st_size for path in files if path.is_file()])
     from_file = env_lines(texts.read_text(env_file), str(env_file)) if env_file else {}
@@ -189,7 +165,7 @@ def _change(
         for path in files
     ]
     return {
-        "config": options.given(**fields),
+        "config": options.given(name=name) | setting_options.values(OPTIONS, typed),
         "env": {**dict.fromkeys(unset_env), **from_file, **dict(_pairs("--env", env))},
         "skills": [PackedSkill.of(skill_sources.read(p)).model_dump(mode="json") for p in skills],
         "skills_enabled": {

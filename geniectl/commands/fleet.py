@@ -1,12 +1,14 @@
 """The fleet as a whole: config as code, incidents and the audit log."""
 
+import json
 import sys
 from pathlib import Path
 
 import click
 
-from fleet import fleet_file
 from fleet.errors import FleetError
+from fleet.fleet_file import files as fleet_file
+from fleet.fleet_file import schema as fleet_schema
 from geniectl import options, output, waiting
 from geniectl.client import call
 
@@ -46,6 +48,12 @@ def export(to: Path | None) -> None:
 
 
 @click.command()
+def schema() -> None:
+    """Print the JSON Schema of fleet.yml, for an editor."""
+    click.echo(json.dumps(fleet_schema.document(), indent=1))
+
+
+@click.command()
 @options.as_json
 def incidents() -> None:
     """List what needs attention."""
@@ -79,4 +87,4 @@ def ca() -> None:
     click.echo(call("get_ca")["text"], nl=False)
 
 
-COMMANDS = (apply, export, incidents, audit, notify_test, ca)
+COMMANDS = (apply, export, schema, incidents, audit, notify_test, ca)

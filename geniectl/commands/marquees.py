@@ -1,48 +1,18 @@
 """`geniectl marquee`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from fleet import fleet_file
 from fleet.errors import FleetError
-from fleet.support import texts
-from geniectl import options, output, waiting
+from fleet.fleet_file import files as fleet_file
+from fleet.marquees.config import SETTINGS
+from geniectl import options, output, setting_options, waiting
 from geniectl.client import call
 
 _one = options.several(options.name, options.as_json)
-_connection = options.several(
-    click.option("--address", help="The SSH server. Without one: this machine's Docker."),
-    click.option("--ssh-port", metavar="PORT"),
-    click.option("--ssh-user"),
-    click.option("--ssh-key-file", type=options.FILE, help="Without one, a key is made."),
-    click.option("--host-key", help="The key to trust. By default, the one the host shows."),
-    click.option("--probe-address", help="Where to connect if its domain does not resolve here."),
-    click.option(
-        "--root-docker/--no-root-docker",
-        default=None,
-        help="Give its Genies the full Docker socket. This makes them ROOT on the host.",
-    ),
-    click.option("--https-port", metavar="PORT"),
-    click.option(
-        "--firewall/--no-firewall",
-        default=None,
-        help="Keep its Genies from link-local addresses. It is on by default, and needs sudo.",
-    ),
-    click.option("--tls", metavar="private-ca|wildcard|per-name|own"),
-    click.option("--acme-directory", metavar="URL", help="By default ZeroSSL or Let's Encrypt."),
-    click.option("--acme-email"),
-    click.option("--acme-dns-url", metavar="URL", help="For a wildcard."),
-    click.option("--dns-resolver", metavar="ADDRESS[:PORT]", help="Whom to ask for the CNAME."),
-    click.option("--eab-kid"),
-    click.option("--eab-key-file", type=options.FILE),
-    click.option("--own-certificate-file", type=options.FILE, help="A chain for *.<root domain>."),
-    click.option("--own-key-file", type=options.FILE),
-    click.option("--trusted-ca-file", type=options.FILE, help="If the authority is not public."),
-    click.option("--panel-upstream", metavar="URL", help="To serve at panel.<root domain>."),
-    click.option("--funding-url", help="A billing URL. HTTP 402 from it means unfunded."),
-)
+OPTIONS = [each for each in SETTINGS.values() if not each.by_entry and each.name != "name"]
+_settings = setting_options.of(OPTIONS)
 
 
 @click.group()
@@ -52,11 +22,12 @@ def marquee() -> None:
 
 @marquee.command()
 @_one
-@click.option("--root-domain", required=True, help="Genies are served at NAME.<root domain>.")
-@_connection
+@_settings
 @options.wait
 def add(wait: bool, **typed: Any) -> None:
     """Add a Marquee and set it up."""
+    if typed["root_domain"] is None:
+        raise click.UsageError("Missing option '--root-domain'.")
     added = call("add_marquee", config=_fields(**typed))
     if added["fingerprint"]:
         output.note(f"Trusting the host key {added['fingerprint']}")
@@ -70,8 +41,7 @@ def add(wait: bool, **typed: Any) -> None:
 @marquee.command("set")
 @click.argument("current", metavar="NAME", type=options.TEXT)
 @click.option("--name", help="A new name.")
-@click.option("--root-domain", help="Only until one of its Genies has run.")
-@_connection
+@_settings
 @click.option("--funded/--unfunded", default=None)
 @click.option("--enabled/--disabled", default=None)
 @options.wait
@@ -213,11 +183,8 @@ def _report(found: dict[str, Any], wait: bool = False) -> None:
     output.result(found, "{name}: {condition} {detail}".format(**found).strip())
 
 
-def _fields(**typed: Any) -> dict[str, Any]:
-    return {
-        name.removesuffix("_file"): texts.read_text(value) if isinstance(value, Path) else value
-        for name, value in options.given(**typed).items()
-    }
+def _fields(name: str | None, **typed: Any) -> dict[str, Any]:
+    return options.given(name=name) | setting_options.values(OPTIONS, typed)
 
 
 COMMANDS = (marquee,)

@@ -7,9 +7,9 @@ from uuid import UUID
 
 from pydantic import model_validator
 
-from fleet.access import policy
 from fleet.access.policy import Actor, Right
-from fleet.agents.config import TOKENS, AgentConfig, FileName, check_limits
+from fleet.agents.config import SETTINGS, TOKENS, AgentConfig, FileName
+from fleet.agents.limits import check_limits
 from fleet.agents.mcp_config import McpServer
 from fleet.agents.providers import provider_named
 from fleet.agents.skills import Skill
@@ -39,7 +39,7 @@ from jobs.queue import queues
 from jobs.rules import backups as backup_rules
 from jobs.rules import credentials, withdrawals
 
-UNSEEN_BY_GENIES = {"backup_hours", "backups_kept"}
+UNSEEN_BY_GENIES = {name for name, each in SETTINGS.items() if not each.redeploys}
 CREDENTIAL_FIELDS = {"provider", "auth", "api_key", "oauth_token"}
 
 
@@ -151,7 +151,7 @@ def write_token(db: Db, actor: Actor, agent_id: UUID, name: str, value: str) -> 
 def _check_fields(
     db: Db, actor: Actor, agent: Agent, before: AgentConfig, after: AgentConfig
 ) -> None:
-    needed = policy.rights_to_change(dict(before), dict(after))
+    needed = before.rights_to_become(after)
     for right in needed:
         access.check(db, actor, right, agent)
     if Right.GRANT in needed:

@@ -8,11 +8,12 @@ from uuid import UUID
 
 from pydantic import Base64Bytes, BeforeValidator, ConfigDict
 
-from fleet import fleet_file
 from fleet.access.policy import Actor, Right
 from fleet.agents.config import TOKENS
 from fleet.agents.skills import PackedFile, PackedSkill, SkillName
 from fleet.errors import FleetError, NotFoundError, at
+from fleet.fleet_file import files as fleet_file
+from fleet.marquees.config import SECRETS as MARQUEE_SECRETS
 from fleet.store import access, agents, attachments, chats, marquees, vault
 from fleet.store.agents import Agent
 from fleet.store.db import Db, transaction
@@ -22,11 +23,31 @@ from jobs.actions import marquees as marquee_actions
 from jobs.actions.agents import Edit, MountedFile
 from jobs.actions.chats import apply_start, apply_stop
 from jobs.actions.sharing import apply_sharing
-from jobs.queries.export import MARQUEE_SECRETS, Exporter
+from jobs.queries.export import Exporter
 
 # YAML gives an empty text for a key with nothing after it.
 Mapped = BeforeValidator(lambda value: {} if value == "" else value)
-Names = Annotated[list[str], BeforeValidator(lambda v: [v] * bool(v) if isinstance(v, str) else v)]
+
+# What to write in place of `{stored: true}` when nothing is stored, as in a copy of an export.
+A_SECRET = "Put it in the vault with `geniectl vault set NAME`, and write {vault: NAME}."
+A_VALUE = "Write its value, or {vault: NAME}."
+A_PATH = "Give its `path`. `export --to FOLDER` writes the files."
+A_URL = "Write the URL, or {vault: NAME}. `export` leaves URLs out, as they can be signed."
+ADVICE = {
+    "env": f"{A_VALUE} `export` writes the values of the variables that `plain_env` names.",
+    "mcp_servers": "Write the server's `command` or `url`, as in its mcpServers JSON.",
+    "password": A_SECRET,
+    **dict.fromkeys(MARQUEE_SECRETS, A_SECRET),
+}
+
+
+def _as_list(names: Any) -> Any:
+    if not isinstance(names, str):
+        return names
+    return [names] if names else []
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]
 Entries = Annotated[dict[str, Annotated[dict[str, Any], Mapped]], Mapped]
 
 
@@ -190,7 +211,7 @@ def _links(
                 if moving or linked.get(token, "").lower() != str(source["vault"]).lower():
                     links[token] = vault.take(db, actor, str(source["vault"])).name
             elif source:
-                _resolved(db, actor, source, current.get(token) or None)
+                _resolved(db, actor, source, current.get(token) or None, A_SECRET)
     return links
 
 
@@ -202,15 +223,17 @@ def _attachments(db: Db, actor: Actor, known: Agent | None, parts: _AgentParts) 
         with at("skills", name), plainly():
             if skill.stored == (skill.body is not None):
                 raise FleetError("Give a skill a path, a body, or `stored: true`.")
+            if skill.stored and name not in old_skills:
+                raise _nothing_stored(A_PATH)
             if skill.body is not None:
                 skills.append(PackedSkill(name=name, body=skill.body, files=skill.files).unpack())
     for name, file in (parts.files or {}).items():
         with at("files", name), plainly():
             old = old_files.get(name)
             if file.stored:
-                _resolved(db, actor, {"stored": True}, old)
+                _resolved(db, actor, {"stored": True}, old, A_PATH)
                 continue
-            url = _resolved(db, actor, file.url or "", (old and old.url) or None)
+            url = _resolved(db, actor, file.url or "", (old and old.url) or None, A_URL)
             if not (old and url and url == old.url):
                 files.append(MountedFile(name=name, content=file.content, url=url))
     enabled = {name: skill.enabled for name, skill in (parts.skills or {}).items()}
@@ -249,7 +272,8 @@ def _is_reference(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() in ({"vault"}, {"stored"})
 
 
-def _resolved(db: Db, actor: Actor, value: Any, current: Any) -> Any:
+def _resolved(db: Db, actor: Actor, value: Any, current: Any, advice: str = A_VALUE) -> Any:
+    """Replace each {vault: NAME} and {stored: true} in the value by what it stands for."""
     if not isinstance(value, dict):
         return value
     if not _is_reference(value):
@@ -257,10 +281,16 @@ def _resolved(db: Db, actor: Actor, value: Any, current: Any) -> Any:
         for key, inner in value.items():
             with at(key):
                 held = current.get(key) if isinstance(current, dict) else None
-                resolved[key] = _resolved(db, actor, inner, held)
+                resolved[key] = _resolved(db, actor, inner, held, ADVICE.get(key, advice))
         return resolved
     if "vault" in value:
         return vault.take(db, actor, str(value["vault"])).value
     if current is None:
-        raise FleetError("Nothing is stored for this yet. Give a value, a path or {vault: NAME}.")
+        raise _nothing_stored(advice)
     return current
+
+
+def _nothing_stored(advice: str) -> FleetError:
+    return FleetError(
+        f"Nothing is stored for this yet, so {{stored: true}} cannot keep it. {advice}"
+    )

@@ -8,11 +8,10 @@ from uuid import UUID
 from pydantic import Field
 
 from fleet.access.policy import Actor, Right, Role, Scope, lesser
-from fleet.agents.config import ANY_CASE
 from fleet.errors import FleetError, ForbiddenError, NotFoundError
 from fleet.store import access, agents, events, tokens, users
 from fleet.store.db import Db, transaction
-from fleet.support.validation import Input, Name, plainly
+from fleet.support.validation import ANY_CASE, Input, Name, plainly
 from jobs.rules import withdrawals
 
 

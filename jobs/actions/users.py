@@ -6,7 +6,6 @@ from uuid import UUID
 
 from fleet.access import keys
 from fleet.access.policy import Actor, Right, Role
-from fleet.agents.config import ANY_CASE
 from fleet.errors import FleetError, ForbiddenError
 from fleet.store import (
     access,
@@ -22,7 +21,7 @@ from fleet.store import (
 from fleet.store.db import Db, transaction
 from fleet.store.migrate import migrate
 from fleet.store.users import User
-from fleet.support.validation import Input, Name, Token, plainly
+from fleet.support.validation import ANY_CASE, Input, Name, Token, plainly
 from jobs.actions.sharing import follow_lost_access
 from jobs.queue import queues
 from jobs.rules import credentials

@@ -8,12 +8,11 @@ from typing import Any
 from fleet.access.policy import Actor, Right
 from fleet.agents.config import TOKENS
 from fleet.agents.skills import PackedSkill, Skill
+from fleet.marquees.config import SECRETS as MARQUEE_SECRETS
 from fleet.store import access, agents, attachments, chats, marquees, users, vault
 from fleet.store.agents import Agent
 from fleet.store.db import Db
 from fleet.store.marquees import Marquee
-
-MARQUEE_SECRETS = ("ssh_key", "eab_key", "own_key")
 
 
 class Exporter:
@@ -59,7 +58,10 @@ class Exporter:
         disabled = {each.name for each in attachments.skills(db, agent.id) if not each.enabled}
         live = {chat.marquee_id for chat in chats.of_agent(db, agent.id) if chat.wanted == "run"}
         parts = {
-            "env": {name: self._secret(value) for name, value in sorted(config.env.items())},
+            "env": {
+                name: value if name in config.plain_env else self._secret(value)
+                for name, value in sorted(config.env.items())
+            },
             "mcp_servers": {
                 n: self._stored(s.model_dump_json()) for n, s in sorted(config.mcp_servers.items())
             },

@@ -7,20 +7,17 @@ from flask import request
 from werkzeug.datastructures import FileStorage
 
 from fleet.agents import mcp_config, skills
-from fleet.agents.config import TOKENS, AgentConfig, env_lines
+from fleet.agents.config import SETTINGS, TOKENS
+from fleet.agents.env import env_lines
 from fleet.agents.skills import Skill
 from fleet.settings import settings
 from fleet.support.validation import plainly
 from jobs.actions.agents import Edit, MountedFile
-
-_FIELDS = set(AgentConfig.model_fields) - {"env", "mcp_servers"}
+from panel import setting_forms
 
 
 def edit() -> Edit:
     form = request.form
-    fields = {name: form[name] for name in _FIELDS if name in form}
-    if not fields.get("api_key", "").strip():
-        fields.pop("api_key", None)  # the form never shows the key, so empty means "as it is"
     limit = settings().max_file_bytes + 1
     with plainly():
         added = [
@@ -38,7 +35,7 @@ def edit() -> Edit:
     links = {name: form.get(f"link_{name}", "") for name in TOKENS}
     enabled = form.getlist("enabled_skill")
     return Edit(
-        fields=fields,
+        fields=setting_forms.submitted(SETTINGS),
         env={**dict.fromkeys(form.getlist("remove_env")), **env_lines(form.get("env_lines", ""))},
         skills=added,
         skills_enabled={

@@ -7,7 +7,7 @@ from flask import Blueprint, flash, g, render_template, request
 from flask.typing import ResponseReturnValue
 
 from fleet.access.policy import Right
-from fleet.agents.config import AgentConfig
+from fleet.agents.config import SETTINGS
 from fleet.agents.providers import PROVIDERS
 from fleet.errors import FleetError, ForbiddenError, UnconfirmedError
 from fleet.settings import settings
@@ -26,13 +26,13 @@ from fleet.store import (
 from fleet.store import agents as stored
 from fleet.store.db import Db, transaction
 from jobs.actions import agents, sharing
+from panel import setting_forms
 from panel.login import actor, needs
 from panel.pages import agent_form
 from panel.pages.backups import chosen_backups
 from panel.replies import PAGE_SIZE, done, page_number
 
 pages = Blueprint("agents", __name__, url_prefix="/agents")
-_DEFAULTS = {name: f.default for name, f in AgentConfig.model_fields.items() if not f.is_required()}
 
 
 @pages.get("")
@@ -57,7 +57,7 @@ def index() -> str:
 @needs(Right.ADD)
 def new() -> str:
     with transaction() as db:
-        return render_template("agent_new.html", **_form(db, _DEFAULTS))
+        return render_template("agent_new.html", **_form(db, {}, {}))
 
 
 @pages.post("/new")
@@ -142,7 +142,8 @@ def _tab(db: Db, agent: stored.Agent, tab: str) -> dict[str, Any]:
         return {"files": attachments.files(db, agent.id)}
     if tab == "backups":
         left_over = backups.of_deleted_agents(db) if actor().may(Right.GRANT) else []
-        return {"jobs": copies.latest(db, agent.id, 1), "left_over": left_over}
+        jobs = copies.latest(db, agent.id, 1)
+        return {"jobs": jobs, "left_over": left_over, **_form(db, agent.plain, {})}
     if tab == "access":
         return {"users": users.every(db), "teammates": access.teammates(db, agent.id)}
     config = agent.config()
@@ -154,16 +155,27 @@ def _tab(db: Db, agent: stored.Agent, tab: str) -> dict[str, Any]:
         "mcp_names": sorted(config.mcp_servers),
         "not_deleted": leftovers.warning_for(db, agent.id),
         "logins": logins.of_agent(db, agent.id),
-        **_form(db, vars(agent) | links),
+        **_form(db, agent.plain, links),
     }
 
 
-def _form(db: Db, values: dict[str, Any]) -> dict[str, Any]:
-    lists = ("github_installations", "github_repositories")
-    joined = {name: ", ".join(map(str, values[name])) for name in lists}
+def _form(db: Db, plain: dict[str, Any], links: dict[str, str]) -> dict[str, Any]:
     return {
-        "values": values | joined | request.form.to_dict(),
-        "providers": list(PROVIDERS.values()),
+        "declared": SETTINGS,
+        "values": links | setting_forms.shown(SETTINGS, plain),
+        "narrowed": _providers_of_choices(),
         "entries": [each.name for each in vault.every(db) if each.is_open_to(actor())],
-        "offers_mana": bool(settings().mana_url),
+    }
+
+
+def _providers_of_choices() -> dict[str, dict[str, list[str]]]:
+    """For the choices that only some providers have, list those. With none, it is not offered."""
+    providers = PROVIDERS.values()
+    with_mana = [each.name for each in providers if each.takes_mana and settings().mana_url]
+    routes = {route for each in providers for route in each.routes}
+    return {
+        "auth": {"mana": with_mana},
+        "route": {
+            name: [each.name for each in providers if name in each.routes] for name in routes
+        },
     }

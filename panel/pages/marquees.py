@@ -12,19 +12,17 @@ from fleet.agents.config import Registry
 from fleet.agents.providers import PROVIDERS
 from fleet.errors import FleetError
 from fleet.marquees import ssh
-from fleet.marquees.config import MarqueeConfig
+from fleet.marquees.config import SETTINGS
 from fleet.store import chats, events, images, overview, runs
 from fleet.store import leftovers as stored_leftovers
 from fleet.store import marquees as stored
 from fleet.store.db import transaction
-from fleet.tls.config import TLS_SECRETS
 from jobs.actions import availability, leftovers, marquees
+from panel import setting_forms
 from panel.login import actor, needs
 from panel.replies import done
 
 pages = Blueprint("marquees", __name__, url_prefix="/marquees")
-_FIELDS = set(MarqueeConfig.model_fields) - {"registries"}
-_SECRETS = ("ssh_key", *TLS_SECRETS)
 
 
 @pages.get("")
@@ -37,8 +35,8 @@ def index() -> str:
 
 @pages.get("/new")
 def new() -> str:
-    values = {"ssh_port": 22, "https_port": 443, "firewall": True} | request.form.to_dict()
-    return render_template("marquee.html", values=values)
+    values = setting_forms.shown(SETTINGS, {})
+    return render_template("marquee.html", declared=SETTINGS, values=values)
 
 
 @pages.post("/new")
@@ -58,7 +56,8 @@ def show(marquee_id: UUID) -> str:
         return render_template(
             "marquee.html",
             marquee=marquee,
-            values=vars(marquee) | request.form.to_dict(),
+            declared=SETTINGS,
+            values=setting_forms.shown(SETTINGS, dict(marquee.config())),
             fingerprint=marquee.host_key and ssh.fingerprint(marquee.host_key),
             offered=marquee.offered_host_key and ssh.fingerprint(marquee.offered_host_key),
             memory_warning=stored.memory_warning(db, marquee),
@@ -118,12 +117,7 @@ def end_leftover(marquee_id: UUID, leftover_id: UUID, action: str) -> ResponseRe
 
 def _fields(registries: Sequence[Registry]) -> dict[str, Any]:
     form = request.form
-    # The form never shows a secret, so an empty one means "as it is".
-    fields: dict[str, Any] = {
-        name: form[name]
-        for name in _FIELDS
-        if name in form and (form[name].strip() or name not in _SECRETS)
-    }
+    fields = setting_forms.submitted(SETTINGS)
     login = {name: form.get(f"registry_{name}", "") for name in Registry.model_fields}
     dropped = [*form.getlist("remove_registry"), login["host"].strip()]
     kept = [each for each in registries if each.host not in dropped]

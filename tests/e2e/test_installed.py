@@ -14,14 +14,14 @@ from tests.support.records import API_KEY
 def test_it_installs_outside_the_checkout_and_starts_a_genie(fleet, operator, tmp_path, source):
     geniectl = install(tmp_path, source)
 
-    with ControlPlane(fleet.lab.folder / source.__name__, {}, geniectl=geniectl) as plane:
-        with fleet.lending(fleet.mq2):
-            plane.add_marquee(fleet.mq2.machine, fleet.lab.ssh_key)
-            add = ("agent", "add", "outside", "--provider", "claude-code", "--image", LIGHT)
-            plane.ctl(*add, "--api-key-stdin", stdin=API_KEY)
-            [genie] = json.loads(plane.ctl("start", "outside", "--wait", "--json"))
-            assert (genie["status"], genie["detail"]) == ("running", "")
-            assert "Log in" in run("curl", "--fail", "--noproxy", "*", f"{plane.url}/login")
+    plane = ControlPlane(fleet.lab.folder / source.__name__, {}, geniectl=geniectl)
+    with plane, fleet.lending(fleet.mq2):
+        plane.add_marquee(fleet.mq2.machine, fleet.lab.ssh_key)
+        add = ("agent", "add", "outside", "--provider", "claude-code", "--image", LIGHT)
+        plane.ctl(*add, "--api-key-stdin", stdin=API_KEY)
+        [genie] = json.loads(plane.ctl("start", "outside", "--wait", "--json"))
+        assert (genie["status"], genie["detail"]) == ("running", "")
+        assert "Log in" in run("curl", "--fail", "--noproxy", "*", f"{plane.url}/login")
 
     if source is wheel:
         operator.succeed("deploy", geniectl=geniectl)

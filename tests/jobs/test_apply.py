@@ -1,4 +1,8 @@
+import json
+
+import jsonschema
 import pytest
+import yaml
 from click.testing import CliRunner
 
 from fleet.marquees import ssh
@@ -86,6 +90,70 @@ def test_a_dry_run_shows_the_diff_without_a_secret_and_changes_nothing(save):
     assert "+  Zoë 審査:" in diff
     assert not [secret for secret in (API_KEY, "canary", "PRIVATE", "één") if secret in diff]
     assert ctl("apply", "-f", save()).count("\n") == diff.count("\n")
+
+
+def test_merges_are_followed_and_an_entrys_own_keys_win(save):
+    merged = """\
+x-small: &small {cpus: 1, memory_mb: 512}
+agents:
+  first: &first {provider: gemini, prompt_file: prompt.md, cpus: 4, env: {"<<": x}}
+  second: {<<: [*small, *first], memory_mb: 999, env: {}}
+"""
+    assert "Not a valid variable name" in ctl("apply", "-f", save(merged), exit_code=1)
+
+    ctl("apply", "-f", save(merged.replace('"<<"', "A")))
+
+    second = do(agents.named, "second").config()
+    assert (second.provider, second.cpus, second.memory_mb, second.env) == ("gemini", 1, 999, {})
+    assert second.prompt == "Soyez bref.\n簡潔に。\n"
+
+
+@pytest.mark.parametrize(
+    "text", [f"\n```yaml\n{FLEET}```\n", f"{FLEET}```\n"], ids=["whole", "end"]
+)
+def test_a_markdown_fence_is_named(save, text):
+    assert "Markdown code fence" in ctl("apply", "-f", save(text), exit_code=1)
+
+
+def test_a_copy_of_an_export_is_told_what_to_supply_and_plain_variables_need_nothing(save):
+    env = {"TZ": "Europe/Berlin", "TOKEN": "canary"}
+    add_agent(
+        "original",
+        api_key="sk-pasted",
+        env=env,
+        files=[MountedFile(name="guide", url="https://files.test/g")],
+    )
+    ctl("agent", "set", "original", "--plain-env", "TZ")
+    entry = yaml.safe_load(ctl("export"))["agents"]["original"]
+    assert entry["env"] == {"TZ": "Europe/Berlin", "TOKEN": {"stored": True}}
+
+    def apply_copy(exit_code):
+        return ctl("apply", "-f", save(yaml.dump({"agents": {"copy": entry}})), exit_code=exit_code)
+
+    for advice, supplied in (
+        ("geniectl vault set", {"api_key": {"vault": "key"}}),
+        ("`plain_env` names", {"env": entry["env"] | {"TOKEN": "other"}}),
+        ("Write the URL", {"files": {"guide": {"url": "https://files.test/g"}}}),
+    ):
+        assert advice in apply_copy(exit_code=1)
+        entry |= supplied
+    apply_copy(exit_code=0)
+
+    assert do(agents.named, "copy").config().env == {"TZ": "Europe/Berlin", "TOKEN": "other"}
+
+
+def test_the_schema_takes_a_file_and_an_export_and_no_mistake(save):
+    ctl("apply", "-f", save())
+    validator = jsonschema.Draft202012Validator(json.loads(ctl("schema")))
+    validator.check_schema(validator.schema)
+
+    for text in (
+        FLEET.replace("Claude-Code", "claude-code").replace("off:", "unused:"),
+        ctl("export"),
+    ):
+        validator.validate(yaml.safe_load(text))
+    for mistake in ({"promt": "x"}, {"api_key": "sk-literal"}, {"cpus": 0}, {"approval": "no"}):
+        assert not validator.is_valid({"agents": {"a": mistake}})
 
 
 def test_the_file_is_applied_as_typed_and_again_from_windows_changes_nothing(save):

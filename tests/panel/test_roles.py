@@ -87,6 +87,7 @@ FIELDS = {
         **{"processes": 99, "mcp_servers": {"s": {"command": "c"}}, "github_token": "t"},
         **{"gitea_token": "t", "git_name": "n", "git_email": "e", "git_user": "u"},
         **{"git_url": "https://g.test/r", "git_host": "https://h.test", "git_token": "t"},
+        "plain_env": "A",
     },
     # Another provider drops the key, which is to revoke it.
     "owner": {"backup_hours": 0.001, "backups_kept": 1, "provider": "gemini"},

@@ -35,6 +35,7 @@ class Access:
     route: str = ""
     unattended: bool = False
     mcp: Mapping[str, McpLink] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)  # all that are no secret, by name
 
     def url_with(self, version: str) -> str:
         """Return the model URL with this suffix, for CLIs that want the API's version in it."""

@@ -9,14 +9,21 @@ from typing import Any
 import yaml
 
 from fleet.agents import skills
-from fleet.agents.config import check_limits
+from fleet.agents.config import SETTINGS as AGENT_SETTINGS
+from fleet.agents.limits import check_limits
 from fleet.agents.skills import PackedSkill
 from fleet.errors import FleetError, at
+from fleet.marquees.config import SETTINGS as MARQUEE_SETTINGS
 from fleet.settings import MB, settings
 from fleet.support import strict_yaml, texts
 
 MOST_BYTES = 20 * MB
-FROM_FILES = ("prompt", "own_certificate", "trusted_ca")
+# Each of these can be given as NAME_file.
+FROM_FILES = [
+    name
+    for name, each in (AGENT_SETTINGS | MARQUEE_SETTINGS).items()
+    if each.lines and not each.secret
+]
 
 
 @contextlib.contextmanager
@@ -26,6 +33,8 @@ def opened(path: Path) -> Iterator[dict[str, Any]]:
     document = strict_yaml.load(text, path)
     if not isinstance(document, dict):
         raise FleetError(f"{path} should hold the keys marquees and agents.")
+    # As in a Compose file, these keys only hold anchors.
+    document = {key: value for key, value in document.items() if not key.startswith("x-")}
     try:
         for section, entries in document.items():
             for name, entry in _mappings(entries):

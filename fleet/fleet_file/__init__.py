@@ -1,0 +1,1 @@
+"""fleet.yml: the whole fleet's config as one file."""
