@@ -12,10 +12,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import jinja2
 import yaml
 
 from bench.rig import Rig
-from fleet.deploy import genie_file, render, runtime_config, staging
+from fleet import assets
+from fleet.deploy import genie_file, runtime_config, staging
+from fleet.deploy.compose import template_values
+from fleet.genies import slots
 from fleet.store.db import transaction
 from fleet.store.overview import Genie
 from jobs.ansible import chat_variables, playbooks
@@ -23,6 +27,7 @@ from lab.marquee import SSH_USER, Marquee
 from lab.shell import background, run, wait_for
 
 HERE = Path(__file__).parent
+COMPOSE_TEMPLATE = assets.ROLES / "genie_chat/templates/compose.yml.j2"
 ROUTES = ".genie-fleet/edge/dynamic"
 ANSWER_AT_ONCE = """
 $SIG{TERM} = sub { exit };
@@ -79,8 +84,13 @@ class Floor:
             staging.gather(file, self.folder / "genie", recovery=False)
             (self.folder / "genie/fibe.yml").write_text(runtime_config.render(file, self.target))
         subnets = self.host.sh(f"cat /home/{SSH_USER}/.genie-fleet/edge/subnets")
-        host = render.HostFacts(os.cpu_count() or 1, subnets, 0)
-        compose = yaml.safe_load(render.compose(file, self.target, host))
+        host = {"cpus": os.cpu_count(), "subnet": slots.subnet(subnets, self.target.slot)}
+        compose = yaml.safe_load(
+            jinja2.Template(COMPOSE_TEMPLATE.read_text()).render(
+                ansible_facts={"genie_attempt": {"genie": template_values(file, self.target)}},
+                genie_chat_claim={"facts": {"host": host}},
+            )
+        )
         service = compose["services"]["genie"]
         del service["healthcheck"]
         if bare:

@@ -1,7 +1,6 @@
 """End a job's playbook when its worker dies, and remove the secrets that the worker left."""
 
 import os
-import signal
 import threading
 import time
 from pathlib import Path
@@ -19,10 +18,7 @@ class CallbackModule(CallbackBase):
 
     def __init__(self) -> None:
         super().__init__()
-        leash = threading.Thread(target=_follow_worker, daemon=True)
-        leash.start()
-        # The worker's death also hangs up the terminal, which would end Ansible before the leash.
-        signal.signal(signal.SIGHUP, lambda *_: leash.join())
+        threading.Thread(target=_follow_worker, daemon=True).start()
 
 
 def _follow_worker() -> None:

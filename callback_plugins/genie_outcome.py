@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
+from ansible.utils.display import Display
 
 from fleet.deploy.failures import Failure, classify
 from fleet.deploy.outcome import STEPS, Outcome, Step
@@ -27,6 +28,8 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
         name = next((step for step in STEPS if step in task.tags), None)
+        if name is None and (file := os.environ.get("GENIE_PROGRESS_FILE")):
+            Path(file).write_text(task.name)  # a setup has no steps, and a module shows no progress
         if name and name != self._outcome.step:
             self._end_step()
             self._outcome.step = name
@@ -53,7 +56,7 @@ class CallbackModule(CallbackBase):
             outcome.result = "ok"
         self._end_step()
         self._save()
-        self._display.display(outcome.line())
+        Display().display(outcome.line())
 
     def _fail(self, task_result: Any, unreachable: bool) -> None:
         result = task_result.result

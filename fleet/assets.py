@@ -8,4 +8,5 @@ _PACKAGE = Path(__file__).resolve().parent
 ROOT = _PACKAGE / "share" if (_PACKAGE / "share").is_dir() else _PACKAGE.parent
 ANSIBLE_CONFIG = ROOT / "ansible.cfg"
 PLAYBOOKS = ROOT / "playbooks"
+ROLES = ROOT / "roles"
 RUNTIME = ROOT / "runtime"

@@ -33,11 +33,12 @@ def _default_home() -> Path:
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="GENIE_", env_ignore_empty=True)
 
-    # Keys, image archives and the private Postgres and Redis.
+    # The folder for the keys, image archives, backups and the private Postgres and Redis. By
+    # default it is ~/.local/share/genie-fleet, and for root /var/lib/genie-fleet.
     home: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Field(
         default_factory=_default_home
     )
-    # Without these two, `geniectl up` runs private servers.
+    # A postgresql:// and a redis:// URL. Without them, `geniectl up` runs private servers.
     database_url: str = Field("", validation_alias="DATABASE_URL", repr=False)
     redis_url: str = Field("", validation_alias="REDIS_URL", repr=False)
     # The first key encrypts and all decrypt. Without any, they come from the file `keys` in home.
@@ -45,7 +46,7 @@ class Settings(BaseSettings):
     # Where the panel listens, and whether a TLS proxy stands in front of it.
     listen: str = "127.0.0.1:8400"
     behind_proxy: bool = False
-    # Whose X-Forwarded-For is believed. A Marquee's Traefik needs no entry.
+    # The proxies whose X-Forwarded-For is believed. A Marquee's Traefik needs no entry.
     trusted_proxies: Annotated[list[IPv4Network | IPv6Network], NoDecode, COMMA_SEPARATED] = [
         IPv4Network("127.0.0.0/8"),
         IPv6Network("::1"),
@@ -56,12 +57,13 @@ class Settings(BaseSettings):
     panel_url: HttpUrlText = ""
     token: str = Field("", repr=False)
     panel_ca_file: Path | None = None
+    # Whether log lines are text or json.
     log_format: Literal["text", "json"] = "text"
     # Who is told of incidents: a signed webhook, and Apprise URLs with spaces between them.
     webhook_url: HttpUrlText = Field("", repr=False)
     webhook_secret: str = Field("", repr=False)
     notify_urls: str = Field("", repr=False)
-    # Asked after each upkeep while sweeps run, so that its owner notices when they do not.
+    # It gets a GET every 30 s while Playguard works, so that its owner notices when that stops.
     heartbeat_url: HttpUrlText = Field("", repr=False)
     # Where backups go: a folder, or s3:https://HOST/BUCKET/PREFIX. Empty means `backups` in home.
     backup_repository: str = ""
@@ -77,6 +79,9 @@ class Settings(BaseSettings):
     setup_workers: PositiveInt = 2
     # How many backups, restores and moves can run at once.
     copy_workers: PositiveInt = 1
+    # Fork each job's playbook from an Ansible that has done its imports. Off, a run takes a
+    # second or two longer, and uses less of Ansible's private API.
+    warm_ansible: bool = True
     # The model endpoint of Agents that name none. Empty means the provider's own.
     model_url: HttpUrlText = ""
     # Where Marquees pull REPOSITORY:PROVIDER-latest from. Empty means that they build it.

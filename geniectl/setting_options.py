@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from fleet.support import texts
-from fleet.support.declarations import Setting
+from fleet.support.declarations import Setting, show
 from geniectl import options
 
 _METAVARS = {"text": "TEXT", "number": "NUMBER", "list": "A,B,…"}
@@ -51,6 +51,6 @@ def _option(setting: Setting) -> Callable[[options.F], options.F]:
         how["type"] = options.FILE
     elif setting.kind != "flag":
         how["metavar"] = "|".join(filter(None, setting.choices)) or _METAVARS[setting.kind]
-    if shown := setting.show(setting.default):
+    if shown := show(setting.default):
         how["help"] += f" By default: {shown}."
     return click.option(flag(setting), setting.name, **how)

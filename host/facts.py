@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import pwd
 import re
 import shutil
 import subprocess
@@ -15,6 +16,8 @@ from pathlib import Path
 from typing import Any
 
 FIREWALL = Path("/usr/local/sbin/genie-fleet-firewall")
+FIREWALL_LINK = Path("/etc/systemd/system/docker.service.wants/genie-fleet-firewall.service")
+SOCKET = Path("/var/run/docker.sock")
 LISTENING = "0A"
 
 
@@ -51,6 +54,19 @@ def port_holder(port: int, sudo: list[str] | None, docker_answers: bool) -> str:
     return f"{named[1]} (process {named[2]})" if named else "another program"
 
 
+def networks(docker_answers: bool) -> list[str]:
+    """List the IPv4 networks and addresses that the host's routes and its Docker use."""
+    ip = shutil.which("ip", path=f"{os.environ['PATH']}:/usr/sbin:/sbin") or "ip"
+    used = said(ip, "-4", "route", "show", "table", "all") or ""
+    ids = (said("docker", "network", "ls", "--quiet") or "").split() if docker_answers else []
+    subnets = "{{range .IPAM.Config}}{{.Subnet}} {{end}}"
+    if ids:
+        # A network that goes meanwhile fails the command, which still prints the others.
+        inspect = ["docker", "network", "inspect", "--format", subnets, *ids]
+        used += " " + subprocess.run(inspect, capture_output=True, text=True).stdout
+    return sorted(set(re.findall(r"\d+\.\d+\.\d+\.\d+(?:/\d+)?", used)))
+
+
 def facts(port: int) -> dict[str, Any]:
     sudo: list[str] | None = [] if os.geteuid() == 0 else ["sudo", "-n"]
     if sudo and said(*sudo, "true") is None:
@@ -63,6 +79,12 @@ def facts(port: int) -> dict[str, Any]:
     rules = None if sudo is None else said(*sudo, "iptables", "--wait", "--list-rules") or ""
     return {
         "home": str(Path.home()),
+        "user": pwd.getpwuid(os.geteuid()).pw_name,
+        "uid": os.geteuid(),
+        "has_systemd": Path("/run/systemd/system").is_dir(),
+        "socket_group": SOCKET.stat().st_gid if SOCKET.exists() else 0,
+        "subnets": text_of(Path.home() / ".genie-fleet/edge/subnets").strip(),
+        "networks": networks(bool(engine)),
         "system": release.get("PRETTY_NAME") or os.uname().sysname,
         "has_apt": bool(shutil.which("apt-get")),
         "sudo": sudo is not None,
@@ -75,6 +97,7 @@ def facts(port: int) -> dict[str, Any]:
         # Docker Desktop keeps its disk in a VM, where this cannot see it.
         "free_disk_mb": shutil.disk_usage(root).free >> 20 if Path(root).is_dir() else None,
         "firewall_script": text_of(FIREWALL),
+        "firewall_enabled": FIREWALL_LINK.exists(),
         "firewall_loaded": None if rules is None else "-j GENIE-FLEET" in rules,
     }
 

@@ -1,6 +1,7 @@
 """Runs on the Marquee: one shell script, under the host lock, if the project is ours to change.
 
 The controller pipes this file to python3, so it uses the standard library of Python 3.8 alone.
+plugin_utils/scripts.py writes the request, and explains each kind of access.
 Its state is in ~/.genie-fleet:
 
     locks/<agent>           held during every change, and inherited by the command
@@ -32,15 +33,12 @@ VOLUME_MARK = (
     '"by-hand"}}'
 )
 VOLUME = "{{.Name}} " + VOLUME_MARK + ' {{.Label "genie-fleet.installation"}}'
-ENGINE = "{{.NCPU}} {{.ServerVersion}} {{.IndexServerAddress}} {{.DockerRootDir}}"
+ENGINE = "{{.NCPU}} {{.IndexServerAddress}} {{.DockerRootDir}}"
 STREAM_BEGINS = b"genie-fleet-stream\n"
-LATER_STEPS = ("change", "touch")
-RETIRE = """
-detach
-docker ps --all --quiet --filter "label=genie-fleet.chat=$chat" | xargs -r docker rm --force
-drop_network
-rm -rf "$folder"
-"""
+FIRST_STEPS = ("claim", "enter")
+# What host/lib/common.sh prints on standard error.
+CHANGED = "genie-fleet-changed\n"
+REFUSAL = "\ngenie-fleet-refusal "
 
 
 class RefusalError(Exception):
@@ -51,6 +49,8 @@ class RefusalError(Exception):
 class Guard:
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
+        self.access = request["access"]
+        self.changed = False
         self.owner = request["owner"]
         self.project = request["project"]
         self.folder = STATE / "projects" / self.project
@@ -58,29 +58,29 @@ class Guard:
         self.deadline = time.monotonic() + request["seconds"]
 
     def run(self) -> dict[str, Any]:
-        mode = self.request["mode"]
-        if mode == "look":
+        if self.access == "look":
             return self.execute({})
-        if self.request["dry"]:
-            self.check_generation()
+        if self.request["check_mode"]:
+            if self.access in FIRST_STEPS:
+                self.check_generation()
             return self.execute({"owned": self.check_owner()})
         for name in ("locks", "generations", "projects"):
             STATE.mkdir(mode=0o700, exist_ok=True)
             (STATE / name).mkdir(exist_ok=True)
-        if mode == "pull":
+        if self.access == "pull":
             # It changes nothing of the chat's, so it takes no lock and a newer run may end it.
             return self.execute({}, until_superseded=True)
         with (STATE / "locks" / self.owner["agent"]).open("w") as lock:
             self.wait_for(lock.fileno())
-            if mode == "hold":  # it concerns the volumes alone, and so has no generation
+            if self.access == "hold":  # it concerns the volumes alone, and so has no generation
                 return self.execute({"owned": self.check_owner()}, lock=lock.fileno())
             generation = self.check_generation()
-            if mode == "claim":
+            if self.access == "claim":
                 self.retire_predecessors(lock.fileno())
             owned = self.check_owner()
-            if mode == "claim":
+            if self.access == "claim":
                 self.claim()
-            if mode not in LATER_STEPS:
+            if self.access in FIRST_STEPS:
                 write(self.fence, json.dumps([generation, self.request["run"]]))
             return self.execute({"owned": owned}, lock=lock.fileno())
 
@@ -94,9 +94,9 @@ class Guard:
                 time.sleep(0.05)
 
     def check_generation(self) -> int:
-        """A run's first step must not be older than the host. Later ones must be the newest run."""
+        """Refuse a first step that is older than the host, and a later one of a replaced run."""
         seen, run = read_json(self.fence) or (0, "")
-        if self.request["mode"] in LATER_STEPS:
+        if self.access not in FIRST_STEPS:
             if run != self.request["run"]:
                 raise RefusalError("superseded", "A newer run has taken this Genie over.")
             return int(seen)
@@ -107,9 +107,9 @@ class Guard:
         return int(generation)
 
     def retire_predecessors(self, lock: int) -> None:
-        """An earlier chat of this Agent, as from before its Marquee was removed and added again.
+        """Take down this Agent's earlier chats, which would write to the same volumes.
 
-        Left running, it would write to the same volumes. They are kept.
+        There is one after a Marquee was removed and added again. The volumes are kept.
         """
         for file in list(STATE.glob("projects/*/owner.json")):
             other = read_json(file) or {}
@@ -118,24 +118,22 @@ class Guard:
             if not is_known and other == {**self.owner, "chat": chat}:
                 names = {"chat": chat, "project": project, "folder": str(file.parent)}
                 names.update(container=f"{project}-{chat[:8]}", network=f"{project}_default")
-                reply = self.execute(names, lock, script=RETIRE)
+                reply = self.execute(names, lock, script="retire")
                 if reply["rc"]:
                     raise RefusalError("", reply["stderr"], reply["rc"])
 
     def check_owner(self) -> str:
-        """Returns "yes", or "no" to a panel's teardown that has nothing of its own to take down."""
+        """Refuse another's project. A panel's teardown gets "false" instead, and leaves it."""
         claim = read_json(self.folder / "owner.json")
         # A touch replaces nothing in Docker, so the claim is proof enough.
-        members, volumes = (
-            (set(), set()) if self.request["mode"] == "touch" else self.docker_objects()
-        )
+        members, volumes = (set(), set()) if self.access == "touch" else self.docker_objects()
         if volumes - {self.owner["installation"]}:
             message = "This Agent's volumes on the Marquee belong to another installation."
             raise RefusalError("bad-input", message)
         if claim in (None, self.owner) and members <= {self.owner["chat"]}:
-            return "yes"
+            return "true"
         if self.request["may_be_foreign"] and self.owner["chat"] not in members:
-            return "no"
+            return "false"
         whose = "someone else"
         if claim and claim != self.owner:
             whose = "another hand-run Genie" if claim["installation"] == "hand" else "a panel"
@@ -143,7 +141,7 @@ class Guard:
         raise RefusalError("foreign-project", message)
 
     def docker_objects(self) -> tuple[set[str], set[str]]:
-        """The chats that label the project's parts, and the installations on its volumes."""
+        """List the chats that label the project's parts, and the installations on its volumes."""
         in_project = f"label=com.docker.compose.project={self.project}"
         in_ours = f"name=genie-{self.owner['agent']}-"
         chat = '{{.Label "genie-fleet.chat"}}'
@@ -153,7 +151,7 @@ class Guard:
             ("volume", "ls", "--filter", in_project, "--format", chat),
             ("volume", "ls", "--filter", in_ours, "--format", VOLUME),
         ]
-        if self.request["mode"] == "claim":  # for its script, which need not wait for it then
+        if self.access == "claim":  # for its script, which need not wait for it then
             questions.append(("info", "--format", ENGINE))
         pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         listings = [subprocess.Popen(["docker", *each], **pipes) for each in questions[::-1]][::-1]
@@ -174,12 +172,17 @@ class Guard:
         mark = "".join(
             mark for name, mark, _ in rows if name == f"genie-{self.owner['agent']}-data"
         )
-        engine = "".join(line for lines in found[4:] for line in lines)
+        members = found[0] | found[1] | found[2]
         self.request["variables"].update(
-            found_volumes=" ".join(volumes), volume_mark=mark, engine=engine
+            found_volumes=" ".join(volumes), volume_mark=mark, has_parts=str(bool(members)).lower()
         )
+        if self.access == "claim":
+            cpus, registry_index, docker_root = "".join(found[4]).split(" ", 2)
+            self.request["variables"].update(
+                cpus=cpus, registry_index=registry_index, docker_root=docker_root
+            )
         # A volume without our label was made by hand under our name, as when data is restored.
-        return found[0] | found[1] | found[2], set(volumes.values()) - {""}
+        return members, set(volumes.values()) - {""}
 
     def claim(self) -> None:
         for other in STATE.glob("projects/*/owner.json"):
@@ -192,6 +195,7 @@ class Guard:
         # Another Agent holds another lock, so the link decides who gets the name.
         with contextlib.suppress(FileExistsError):
             os.link(draft, self.folder / "owner.json")
+            self.changed = True
         draft.unlink()
         if read_json(self.folder / "owner.json") != self.owner:
             raise RefusalError("foreign-project", f"{self.project} was just taken by someone else.")
@@ -214,13 +218,7 @@ class Guard:
         # Files, not pipes: the command must be able to finish after this process is gone.
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             command = subprocess.Popen(
-                [
-                    "sh",
-                    "-euc",
-                    self.request["prelude"] + (script or self.request["script"]),
-                    "sh",
-                    *self.request["arguments"],
-                ],
+                ["sh", "-euc", self.request["library"] + (script or self.request["script"])],
                 stdin=subprocess.PIPE if stream == "in" else subprocess.DEVNULL,
                 stdout=subprocess.PIPE if stream == "out" else output,
                 stderr=errors,
@@ -239,10 +237,13 @@ class Guard:
             output.seek(0)
             errors.seek(0)
             stdout, stderr = (file.read().decode(errors="replace") for file in (output, errors))
-        if command.returncode and "\ngenie-fleet-refusal " in stderr:
-            cause, _, message = stderr.rpartition("\ngenie-fleet-refusal ")[2].partition(" ")
+        self.changed = self.changed or CHANGED in stderr
+        stderr = stderr.replace(CHANGED, "")
+        if command.returncode and REFUSAL in stderr:
+            cause, _, message = stderr.rpartition(REFUSAL)[2].partition(" ")
             raise RefusalError(cause, message)
-        return {"rc": command.returncode, "stdout": stdout.strip(), "stderr": stderr.strip()}
+        said = {"stdout": stdout.strip(), "stderr": stderr.strip()}
+        return {"rc": command.returncode, "changed": self.changed, **said}
 
     def watch(self, command: subprocess.Popen[bytes], until_superseded: bool) -> None:
         while command.poll() is None:
@@ -254,8 +255,10 @@ class Guard:
 
 
 def relay(command: subprocess.Popen[bytes], stall_seconds: float) -> None:
-    """Between the script and the controller. If that falls silent the script's pipe closes, so
-    that it ends and thaws the Genie."""
+    """Pass the stream between the script and the controller.
+
+    If the controller falls silent, the script's pipe closes, so that it ends and thaws the Genie.
+    """
     sending = command.stdin is None
     pipe: Any = command.stdin or command.stdout
     with contextlib.suppress(OSError), pipe:

@@ -1,6 +1,6 @@
 """Runs as root inside a data volume: archive it without its credentials, or remove them.
 
-usage: python3 -c THIS save|forget JSON
+usage: python3 -c THIS save|wipe JSON
 
 The JSON lists the credential paths and settings of every provider. It comes from the control
 side, since nothing on the volume can be trusted to name them. Only the standard library is used.
@@ -75,15 +75,18 @@ def save(root: Path, secrets: dict[str, Any]) -> None:
     os.execvp("tar", command)
 
 
-def forget(root: Path, secrets: dict[str, Any]) -> None:
+def wipe(root: Path, secrets: dict[str, Any]) -> None:
+    """Remove the credentials, and print a line for each file that had any."""
     for path in list(credential_paths(root, secrets)):
+        print("removed")
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)
     for path, cleaned in cleaned_settings(root, secrets):
         path.write_bytes(cleaned)
+        print("cleaned")
 
 
 if __name__ == "__main__":
-    {"save": save, "forget": forget}[sys.argv[1]](Path.cwd(), json.loads(sys.argv[2]))
+    {"save": save, "wipe": wipe}[sys.argv[1]](Path.cwd(), json.loads(sys.argv[2]))

@@ -1,7 +1,8 @@
 ---
 # One Genie, for hand runs: -e genie_chat_file=my-genie.yml
 # Ansible never templates this file, so every value is taken as typed.
-# It holds secrets. `ansible-vault encrypt` works on the whole file.
+# It holds secrets. `ansible-vault encrypt` works on the whole file. To take single keys from
+# vaulted variables, leave them out here and set them in genie_chat_settings.
 
 # The volumes are named after this id, so it must never change. Make one with `uuidgen`.
 id: REPLACE-WITH-A-UUID

@@ -8,6 +8,11 @@ mount -t overlay overlay -o "lowerdir=$root,upperdir=upper,workdir=work" merged
 mkdir -p merged/var/lib/docker merged/old
 # Docker's own overlays cannot stand on another overlay.
 mount --bind docker merged/var/lib/docker
+# The cached image layers. Not below Docker's own folder, where it unmounts everything as it ends.
+if [ -d layers ]; then
+    mkdir -p merged/var/lib/lab-layers
+    mount --bind -o ro layers/ merged/var/lib/lab-layers
+fi
 mount -t proc proc merged/proc
 mount -t tmpfs -o mode=755 tmpfs merged/run
 mount --rbind /sys merged/sys

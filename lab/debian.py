@@ -13,7 +13,9 @@ MARQUEE_PACKAGES = (
 )
 # A server as it is rented. The last three are what the lab boots and inspects it with.
 BARE_PACKAGES = "openssh-server,sudo,python3,iproute2,procps,tini"
-MIRRORED_PACKAGES = "docker.io docker-cli docker-compose docker-buildx rsync iptables apparmor"
+MIRRORED_PACKAGES = (
+    "docker.io docker-cli docker-compose docker-buildx rsync iptables apparmor python3-apt"
+)
 
 
 def bootstrap(target: Path, packages: str, *options: str) -> None:

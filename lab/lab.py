@@ -90,7 +90,7 @@ class Lab(contextlib.ExitStack):
         return marquee
 
     def _give_images(self, marquee: Marquee) -> None:
-        """Docker's own store, linked from the cache. Loading the archives takes half a minute."""
+        """Give it Docker's own store from the cache. Loading the archives takes half a minute."""
 
         def build(store: Path) -> None:
             loader = self._marquee("loader", 10)
@@ -108,7 +108,11 @@ class Lab(contextlib.ExitStack):
         disk = marquee.folder / "docker"
         disk.mkdir(parents=True)
         run("cp", "-a", store / "image", disk)
-        run("rsync", "-aHX", "--numeric-ids", f"--link-dest={store}", store / "overlay2", disk)
+        # The layers' files are not copied. boot.sh mounts them read-only, and these lead there.
+        run("rsync", "-a", "--exclude=/overlay2/*/diff", store / "overlay2", disk)
+        for layer in (each.parent.name for each in store.glob("overlay2/*/diff")):
+            (disk / "overlay2" / layer / "diff").symlink_to(f"/var/lib/lab-layers/{layer}/diff")
+        (marquee.folder / "layers").symlink_to(store / "overlay2")
 
     def _take_a_number(self) -> int:
         for number in range(MOST_LABS):

@@ -47,11 +47,13 @@ def background(*argv: str | Path, **options: Any) -> Iterator[subprocess.Popen[A
 
 
 def wait_for(check: Callable[[], T | None], what: str, seconds: float = 90) -> T:
-    deadline = time.monotonic() + seconds
+    """Call the check until it gives something. One that takes long is called less often."""
+    deadline = (began := time.monotonic()) + seconds
     while not (found := check()):
         if time.monotonic() > deadline:
             raise LabError(f"Waited {seconds:g} s for {what}.")
-        time.sleep(0.1)
+        time.sleep(min(1, max(0.1, 3 * (time.monotonic() - began))))
+        began = time.monotonic()
     return found
 
 

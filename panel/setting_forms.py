@@ -5,13 +5,13 @@ from typing import Any
 
 from flask import request
 
-from fleet.support.declarations import Setting
+from fleet.support.declarations import Setting, show
 
 
 def shown(declared: Mapping[str, Setting], stored: Mapping[str, Any]) -> dict[str, Any]:
     """Return what a form shows: the stored values or defaults, under what was just typed."""
     plain = [each for each in declared.values() if not each.secret]
-    values = {each.name: each.show(stored.get(each.name, each.default)) for each in plain}
+    values = {each.name: show(stored.get(each.name, each.default)) for each in plain}
     return values | request.form.to_dict()
 
 

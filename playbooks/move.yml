@@ -56,7 +56,7 @@
 
         - name: Note whether it was verified
           ansible.builtin.set_fact:
-            genie_chat_moved: "{{ genie_chat_verified.fed | default(false) }}"
+            genie_chat_moved: "{{ genie_chat_verified.verified | default(false) }}"
       rescue:
         - name: Go on, so that the source is started again
           ansible.builtin.meta: noop

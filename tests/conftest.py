@@ -27,6 +27,10 @@ for name in list(os.environ):
 stored_users.HASHER = PasswordHasher.from_parameters(profiles.CHEAPEST)
 
 
+# Begun last, one of these would keep the run going on a single core.
+LONGEST = ("backups", "certificates", "collection", "lost_data", "onboarding", "people", "upgrade")
+
+
 def pytest_addoption(parser):
     parser.addoption("--seeds", default="1 2 3 4 5", help="of the long chaos runs")
     parser.addoption("--actions", default=40, type=int, help="in each long chaos run")
@@ -38,8 +42,13 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(items):
-    # The quick ones fail first, and those that can share a Genie follow each other.
-    items.sort(key=lambda item: ("e2e" in item.path.parts, "genie" in item.fixturenames))
+    """Put the quick tests first, then the longest stories, and last those that share a Genie."""
+
+    def turn(item):
+        is_story, shares = "e2e" in item.path.parts, "genie" in item.fixturenames
+        return is_story, shares, item.path.stem.removeprefix("test_") not in LONGEST
+
+    items.sort(key=turn)
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from fleet.agents.mcp_config import McpServer
 from fleet.agents.providers.entry import McpLink
 from fleet.deploy.genie_file import GenieFile
-from fleet.deploy.render import DOCKER_HOST
 from fleet.settings import settings
 
+DOCKER_HOST = "unix:///run/docker/docker.sock"  # where compose.yml.j2 mounts it
 FIRST_RELAY_PORT = 39100
 
 

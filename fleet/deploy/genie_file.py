@@ -1,10 +1,11 @@
 """The Genie file: all that a playbook knows about one Genie, from a job or from a person.
 
 It is read here and never by Ansible, so its text is never templated and its secrets are in no
-variable, task argument or event.
+task argument or event.
 """
 
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import unquote, urlsplit
@@ -14,7 +15,7 @@ import yaml
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from fleet.agents import login_files, skills
-from fleet.agents.config import AgentConfig, FileName, Registry
+from fleet.agents.config import SETTINGS, AgentConfig, FileName, Registry
 from fleet.agents.limits import check_limits
 from fleet.agents.providers import PROVIDERS
 from fleet.agents.skills import Skill, SkillName
@@ -25,6 +26,10 @@ from fleet.support import strict_yaml, texts
 from fleet.support.validation import HttpUrlText, Input, Token, matching, plainly
 
 VOLUMES = ("data", "node-cache", "build-cache")
+SECRET_KEYS = (
+    *(name for name, each in SETTINGS.items() if each.secret),
+    *("password", "platform_key", "registries"),
+)
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -89,6 +94,10 @@ class GenieFile(AgentConfig):
     def image_name(self) -> str:
         return self.image or PROVIDERS[self.provider].image
 
+    @property
+    def has_own_image(self) -> bool:
+        return self.image_name != PROVIDERS[self.provider].image
+
     def secrets(self) -> list[str]:
         return [
             *(*super().secrets(), self.password, self.platform_key, self.platform_key[-20:]),
@@ -146,13 +155,20 @@ def refuse_twins(kind: str, names: list[str]) -> None:
             raise FleetError(f"Two {kind} are named {name!r}.")
 
 
-def parse(text: str, path: Path) -> GenieFile:
-    document = strict_yaml.load(text, path)
-    if not isinstance(document, dict):
-        raise FleetError(f"{path} should hold keys such as id, name and provider.")
-    given = {key: value for key, value in document.items() if value != ""}
-    with plainly(str(path)):
-        return GenieFile.model_validate(given, context={"folder": path.parent})
+def parse(text: str, path: Path, overrides: Mapping[str, Any] = {}) -> GenieFile:
+    """Read a Genie file. An override replaces its key, or for a mapping its single entries."""
+    document = strict_yaml.load_mapping(text, path, "id, name and provider")
+    for key, value in overrides.items():
+        are_mappings = isinstance(value, dict) and isinstance(document.get(key), dict)
+        document[key] = document[key] | value if are_mappings else value
+    return validate(document, path.parent, str(path))
+
+
+def validate(document: Mapping[str, Any], folder: Path, origin: str) -> GenieFile:
+    """Check a Genie's keys. Its paths are relative to the folder."""
+    given = {key: value for key, value in document.items() if value not in ("", None)}
+    with plainly(origin):
+        return GenieFile.model_validate(given, context={"folder": folder})
 
 
 def dump(genie: GenieFile) -> str:

@@ -49,15 +49,16 @@ class Setting:
     def option(self) -> str:
         return "--" + self.name.replace("_", "-")
 
-    def show(self, value: Any) -> str:
-        """Write a value as a person would type it."""
-        if isinstance(value, bool):
-            return str(value).lower()
-        if isinstance(value, float):
-            return f"{value:.15g}"
-        if isinstance(value, list | tuple):
-            return ", ".join(map(str, value))
-        return "" if value is None else str(value)
+
+def show(value: Any) -> str:
+    """Write a setting's value as a person would type it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    if isinstance(value, list | tuple | dict):
+        return ", ".join(map(str, value))
+    return "" if value is None else str(value)
 
 
 def setting(default: Any, label: str, help_text: str, **traits: Any) -> Any:

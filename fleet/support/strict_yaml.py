@@ -10,6 +10,8 @@ import yaml
 from fleet.errors import FleetError
 
 FENCED = "It is inside a Markdown code fence. Remove the lines that begin with {}."
+# Also after one word, as in "Bearer {{ token }}".
+TEMPLATE = re.compile(r"(\w+ )?\{\{-?\s*[A-Za-z_].*\}\}", re.DOTALL)
 NO_TEMPLATES = "This file is not a template, so no variable is filled in"
 
 
@@ -60,6 +62,25 @@ def load(text: str, path: Path) -> Any:
         raise FleetError(f"{path}, line {line}: {error.problem}.{_unseen(text, line)}") from None
     except yaml.YAMLError:
         raise FleetError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def load_mapping(text: str, path: Path, typical_keys: str) -> dict[str, Any]:
+    document = load(text, path)
+    if not isinstance(document, dict):
+        raise FleetError(f"{path} should hold keys such as {typical_keys}.")
+    return document
+
+
+def refuse_templates(value: Any, path: Path, variable: str, key: str = "") -> None:
+    """Refuse a value that is `{{ name }}`, which its writer expects Ansible to fill in."""
+    if isinstance(value, str) and TEMPLATE.fullmatch(value.strip()):
+        raise FleetError(
+            f"{path}: {key} is a {{{{ variable }}}}. {NO_TEMPLATES}. "
+            f"Give that key in the variable {variable} instead."
+        )
+    if isinstance(value, dict | list):
+        for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            refuse_templates(inner, path, variable, f"{key}.{name}".lstrip("."))
 
 
 def _unseen(text: str, line: int) -> str:

@@ -36,7 +36,8 @@ def up(workers_only: bool) -> None:
             private_servers.start(supervisor)
             _prepare()
             supervisor.add("panel", fork("panel", functools.partial(server.serve, *listeners)))
-        supervisor.add("warm Ansible", fork("warm Ansible", warm_server.serve, *listeners))
+        if settings().warm_ansible:
+            supervisor.add("warm Ansible", fork("warm Ansible", warm_server.serve, *listeners))
         supervisor.add("schedule", fork("schedule", schedule.run_forever, *listeners))
         # Two of each, so that one slow upkeep or host never delays the rest of its queue.
         counts = dict.fromkeys((queues.SWEEPS, queues.TEARDOWNS, queues.HOSTS), 2)

@@ -21,6 +21,7 @@ def prepare(db: Db, genie: Genie, session: Session, minted: credentials.Minted) 
         variables["genie_chat_job"]["siblings"] = [str(c.id) for c in chats.of_agent(db, agent.id)]
         return variables | {
             "marquee_ca_file": session.write("ca.pem", genie.endpoint.ca),
+            "genie_chat_recreate": True,
             "genie_chat_start_empty": chat.start_empty,
             "genie_chat_confirm": unsafe(agent.name if chat.start_empty else ""),
         }

@@ -2,19 +2,20 @@
 
 import contextlib
 import json
+import marshal
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import ansible_runner
-import pexpect
 
 from fleet import assets
 from fleet.access.redaction import Redactor
@@ -31,7 +32,7 @@ from jobs.rules import host_keys
 from plugin_utils import processes
 
 FOLDER_PREFIX = "genie-run-"
-# Ansible gets these and no more: the runner writes its whole environment to disk.
+# Ansible gets these variables and no others, so no secret of the control plane reaches it.
 PASSED_ON = ("HOME", "PATH", "TMPDIR", "USER", "SSL_CERT_FILE", "DOCKER_HOST", "DOCKER_CONTEXT")
 SETTINGS_PASSED_ON = {
     *("base_image", "mana_url", "fibe_mcp_url", "gitea_mcp_url", "github_mcp_url"),
@@ -41,21 +42,13 @@ SETTINGS_PASSED_ON = {
 }
 # The role enforces the attempt's limit on the host. This is for when Ansible itself hangs.
 OVERTIME_SECONDS = 20
+POLL_SECONDS = 0.25
+LOG_BYTES = 100_000
 
 # As in ansible.cfg.
 KEEP_OPEN = ("-M", "-oControlPersist=10s", "-oServerAliveInterval=5", "-oServerAliveCountMax=3")
 
 Watcher = Callable[[Outcome], bool]
-
-
-class _Spawn(pexpect.spawn):
-    def close(self, force: bool = True) -> None:
-        """The runner closes it after it has ended, and need not sleep 0.1 s for that."""
-        self.ptyproc.delayafterclose = 0
-        super().close(force)
-
-
-pexpect.spawn = _Spawn
 
 
 class Session:
@@ -73,7 +66,7 @@ class Session:
 
     @contextlib.contextmanager
     def connecting(self) -> Iterator[None]:
-        """Opens the connection while Ansible starts. If that fails, Ansible's own try says why."""
+        """Open the connection while Ansible starts. If that fails, Ansible's own try says why."""
         marquee = self._marquee
         if not marquee.address:
             yield
@@ -106,55 +99,58 @@ class Session:
         keep_going: Watcher = lambda outcome: True,
         seconds: float | None = None,
     ) -> Outcome:
-        """`keep_going` is shown the progress a few times a second, and may cancel the run."""
+        """Run a playbook. `keep_going` is shown its progress as it runs, and may cancel it."""
         deadline = time.monotonic() + (seconds or settings().deploy_seconds + OVERTIME_SECONDS)
-        lines: list[str] = []
-        ended_as: list[Result] = []
-
-        def must_end() -> bool:
-            if time.monotonic() > deadline:
-                ended_as.append("temporary")
-            elif not keep_going(self._progress()):
-                ended_as.append("cancelled")
-            if ended_as:
-                processes.kill_playbook(self.folder)
-            return bool(ended_as)
-
+        ended_as: Result | None = None
         (self.folder / "outcome.json").unlink(missing_ok=True)
         self.write("progress", "")
-        runner = ansible_runner.Runner(
-            self._configure(playbook, variables),
-            cancel_callback=must_end,
-            event_handler=lambda event: lines.append(event.get("stdout", "")),
-        )
-        try:
-            _, exit_code = runner.run()
-        finally:
-            processes.kill_playbook(self.folder)
-        self.log = self.redactor.clean("\n".join(filter(None, lines)).replace("\r", ""))[-100_000:]
-        outcome = self._conclude(ended_as[0] if ended_as else None, exit_code)
+        with tempfile.TemporaryFile(dir=self.folder) as output, Path(os.devnull).open() as nothing:
+            thread, runner = self._start(playbook, variables, nothing, output)
+            try:
+                while ended_as is None and _is_running(thread):
+                    if time.monotonic() > deadline:
+                        ended_as = "temporary"
+                    elif not keep_going(self._progress()):
+                        ended_as = "cancelled"
+            finally:
+                processes.kill_playbook(self.folder)
+                while _is_running(thread):
+                    processes.kill_playbook(self.folder)
+            output.seek(0)
+            log = output.read().decode(errors="replace")
+        self.log = self.redactor.clean(log).strip()[-LOG_BYTES:]
+        outcome = self._conclude(ended_as, runner.rc)
         host_keys.note(self._marquee, outcome)
         return outcome
 
-    def _configure(self, playbook: str, variables: Mapping[str, Any]) -> Any:
+    def _start(
+        self, playbook: str, variables: Mapping[str, Any], stdin: IO[str], output: IO[bytes]
+    ) -> tuple[threading.Thread, ansible_runner.Runner]:
         hosts = {"marquees": {"hosts": {ssh.HOST_ALIAS: self._host}}}
-        config = ansible_runner.RunnerConfig(
+        command = [
+            str(Path(sys.executable).with_name("ansible-playbook")),
+            *("-i", self.write("inventory.json", json.dumps(hosts))),
+            *("-e", "@" + self.write("variables.json", json.dumps(variables))),
+            str(assets.PLAYBOOKS / f"{playbook}.yml"),
+        ]
+        warm_socket = settings().ansible_socket if settings().warm_ansible else os.devnull
+        # The client gives Ansible this environment in place of the runner's, which turns host key
+        # checks off and adds a callback that writes every task's result to disk.
+        environment = self.write("environment", marshal.dumps(self._environment()))
+        thread, runner = ansible_runner.run_command_async(
+            sys.executable,
+            ["-I", "-S", warm_client.__file__, str(warm_socket), environment, *command],
+            runner_mode="subprocess",
+            input_fd=stdin,
+            output_fd=output,
+            error_fd=output,
             private_data_dir=str(self.folder),
-            playbook=str(assets.PLAYBOOKS / f"{playbook}.yml"),
-            inventory=self.write("inventory.json", json.dumps(hosts)),
-            cmdline=shlex.join(["-e", "@" + self.write("variables.json", json.dumps(variables))]),
-            settings={"pexpect_timeout": 0.25, "suppress_output_file": True},
-            suppress_env_files=True,
+            host_cwd=str(self.folder),
+            envvars=dict.fromkeys(os.environ, ""),  # or it would write our secrets to disk
+            settings={"suppress_output_file": True},
             quiet=True,
         )
-        config.prepare()
-        # Without the runner's own callback, which would write every task's result to disk.
-        config.env = self._environment()
-        config.command[:1] = [
-            *(sys.executable, "-I", "-S", warm_client.__file__, str(settings().ansible_socket)),
-            str(Path(sys.executable).with_name("ansible-playbook")),
-        ]
-        return config
+        return thread, runner
 
     def _environment(self) -> dict[str, str]:
         numbers = settings().model_dump(include=SETTINGS_PASSED_ON)
@@ -195,8 +191,14 @@ class Session:
         return outcome
 
 
+def _is_running(thread: threading.Thread) -> bool:
+    """Wait a moment for the thread to end, and return whether it has not."""
+    thread.join(POLL_SECONDS)
+    return thread.is_alive()
+
+
 def shared_environment(folder: Path) -> dict[str, str]:
-    """What Ansible reads as soon as it is imported."""
+    """Return the variables that Ansible reads as soon as it is imported."""
     return {
         **{name: os.environ[name] for name in PASSED_ON if name in os.environ},
         "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
@@ -204,11 +206,12 @@ def shared_environment(folder: Path) -> dict[str, str]:
         "ANSIBLE_CALLBACKS_ENABLED": "genie_outcome,genie_leash",
         "ANSIBLE_HOME": str(folder / "ansible"),
         "ANSIBLE_NOCOLOR": "1",
+        "PYTHONUNBUFFERED": "1",  # or a run that is killed would lose the end of its log
     }
 
 
 def follow(run: runs.Run, held: Lock) -> Watcher:
-    """Stores the run's progress, and ends it if its lock is lost."""
+    """Return a watcher that stores the run's progress, and ends it if its lock is lost."""
     saved: tuple[int, str] = (0, "")
 
     def keep_going(progress: Outcome) -> bool:
@@ -238,7 +241,7 @@ Runner = Callable[[Marquee], contextlib.AbstractContextManager[Session]]
 
 
 def remove_abandoned_folders() -> None:
-    """They hold secrets, and stay behind when a worker and its playbook die together."""
+    """Remove the folders of runs that died together with their worker. They hold secrets."""
     for folder in Path(tempfile.gettempdir()).glob(f"{FOLDER_PREFIX}[0-9]*-*"):
         pid = folder.name.removeprefix(FOLDER_PREFIX).partition("-")[0]
         if pid.isdigit() and processes.is_gone(int(pid)):

@@ -6,7 +6,6 @@ plugins and settings are the same as without it; see jobs/ansible/warm_client.py
 
 import contextlib
 import gc
-import importlib
 import logging
 import marshal
 import os
@@ -22,23 +21,6 @@ from fleet import assets
 from fleet.settings import settings
 from jobs.ansible import playbooks
 from plugin_utils import processes
-
-MODULES = (
-    *(
-        "ansible.cli.playbook",
-        "ansible.plugins.strategy.linear",
-        "ansible.plugins.callback.default",
-    ),
-    *(
-        "plugin_utils.action",
-        "fleet.deploy.runtime_config",
-        "fleet.deploy.render",
-        "fleet.deploy.staging",
-        "fleet.deploy.health_wait",
-    ),
-)
-# Each run loads every plugin of these kinds, and parses its documentation for its options.
-PLUGIN_KINDS = ("become", "cache", "callback", "connection", "inventory", "shell", "strategy")
 
 
 def serve() -> None:
@@ -63,24 +45,14 @@ def _become(environment: dict[str, str]) -> None:
 
 
 def _load() -> None:
-    """Ansible reads its settings when it is imported, so only here may that happen."""
-    with Path(os.devnull).open("r+") as nowhere:  # it refuses a terminal that does not block
+    with Path(os.devnull).open("r+") as nowhere:  # Ansible refuses a terminal that does not block
         for descriptor in (0, 1):
             os.dup2(nowhere.fileno(), descriptor)
-    for name in MODULES:
-        importlib.import_module(name)
-    loader = importlib.import_module("ansible.plugins.loader")
-    loader.init_plugin_loader()
-    for kind in PLUGIN_KINDS:
-        list(getattr(loader, f"{kind}_loader").all(class_only=True))
-    for kind in ("filter", "test"):
-        list(getattr(loader, f"{kind}_loader").all())
-    for plugin in sorted((assets.ROOT / "action_plugins").glob("*.py")):
-        loader.action_loader.get(plugin.stem, class_only=True)
-    # Their first use finds and loads the plugin, which each task's process would do again.
-    templates = importlib.import_module("ansible.template")
-    sample = "{{ x | default(1) | bool | lower | length }}{{ 1 is defined }}"
-    templates.Templar().template(templates.trust_as_template(sample))
+    sys.stdout = os.fdopen(1, "w", buffering=1, encoding="utf-8", closefd=False)
+    # Only now, since Ansible reads its settings when it is imported.
+    from plugin_utils import internals
+
+    internals.warm_up(sorted(assets.ROLES.iterdir()))
     gc.freeze()
 
 
@@ -88,13 +60,13 @@ def _attend(client: socket.socket) -> NoReturn:
     try:
         os.setsid()
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        terminal = socket.recv_fds(client, 1, 3)[1]
+        streams = socket.recv_fds(client, 1, 3)[1]
         command, environment = marshal.loads(client.makefile("rb").read())
         folder = Path(environment["GENIE_RUN_FOLDER"])
         processes.register(folder)
         if (run := os.fork()) == 0:
             client.close()
-            for number, descriptor in enumerate(terminal):
+            for number, descriptor in enumerate(streams):
                 os.dup2(descriptor, number)
                 os.close(descriptor)
             _play(list(command), environment, folder)
@@ -109,8 +81,7 @@ def _attend(client: socket.socket) -> NoReturn:
 def _play(command: list[str], environment: dict[str, str], folder: Path) -> NoReturn:
     code = 250
     try:
-        from ansible import cli, constants
-        from ansible.cli.playbook import PlaybookCLI
+        from plugin_utils import internals
 
         _become(environment)
         settings()  # once, and not in each task's process
@@ -118,10 +89,8 @@ def _play(command: list[str], environment: dict[str, str], folder: Path) -> NoRe
         logging.root.handlers.clear()
         os.chdir(folder)
         (folder / "local").mkdir(exist_ok=True)
-        constants.DEFAULT_LOCAL_TMP = str(folder / "local")
-        cli.init_plugin_loader = lambda *_: None  # done already, and a second time it would warn
         sys.argv = command
-        PlaybookCLI.cli_executor(command)
+        internals.run_warm(command, folder / "local")
     except SystemExit as ending:
         code = ending.code if isinstance(ending.code, int) else 1
     except BaseException:  # noqa: BLE001 - as Python itself would

@@ -1,5 +1,6 @@
 """Host-gone signals, quiesce and quarantine."""
 
+import pytest
 import requests
 
 from fleet.deploy.genie_file import volume_names
@@ -29,6 +30,7 @@ def test_a_host_gone_signal_with_one_healthy_chat_stops_nothing(fleet, genie):
     assert "signal-overruled" in kinds(fleet.marquee())
 
 
+@pytest.mark.long
 def test_with_no_healthy_chat_they_stop_and_come_back_when_the_host_does(fleet):
     chat, stopped_by_user = fleet.start_with_note("a"), fleet.stop(fleet.start("b"))
     machine = fleet.mq1.machine

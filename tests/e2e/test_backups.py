@@ -10,10 +10,11 @@ from fleet.backups import restic
 from fleet.store import backups as stored
 from jobs.actions import chats, marquees
 from jobs.work import backups as backup_work
-from lab.control_plane import GENIECTL, ControlPlane
+from lab.control_plane import GENIECTL
 from lab.services.model import PREFIX
 from lab.services.s3 import s3
 from lab.shell import LabError, wait_for
+from tests.support.geniectl import OtherPlane
 from tests.support.host import LIGHT, PRIVATE_IMAGE, REGISTRY_LOGIN
 from tests.support.records import API_KEY, USER, do, edit_agent, fresh, kinds, sql
 from tests.support.volumes import AWKWARD, DEEP, LISTING, grow, in_workspace
@@ -85,6 +86,7 @@ def test_a_move_in_the_panel_keeps_the_source_and_a_purge_keeps_the_backups(flee
     assert list((fleet.plane.home / f"backups/{source.agent_id}/data").glob("*/*")) == []
 
 
+@pytest.mark.long
 def test_a_move_to_a_marquee_that_lacks_the_image_is_refused_before_anything_stops(fleet, genie):
     source = genie
     fleet.quick_repository(source)
@@ -127,6 +129,7 @@ def test_scheduled_backups_are_deduplicated_thinned_and_outlive_a_deleted_agent(
     assert fleet.mq1.stored(sql("SELECT id FROM agents")[0][0]) == "precious"
 
 
+@pytest.mark.long
 def test_a_control_plane_restored_from_yesterday_reaps_and_purges_nothing(fleet):
     old, doomed = fleet.start_with_note("old"), fleet.start_with_note("doomed", on="mq2")
     with fleet.mq2.without_ssh():
@@ -137,7 +140,7 @@ def test_a_control_plane_restored_from_yesterday_reaps_and_purges_nothing(fleet)
         fleet.plane.stop()
     volumes = fleet.mq1.volumes()
     timers = {"reaper_seconds": 2, "backup_repository": fleet.plane.home / "backups"}
-    plane = ControlPlane(fleet.lab.folder / "restored", timers)
+    plane = OtherPlane(fleet.lab.folder / "restored", timers)
     try:
         with pytest.raises(LabError, match="None of the encryption keys"):
             plane.ctl("control-plane", "restore")

@@ -51,6 +51,7 @@ def served(fleet, chat, authorities):
     return certificate["serialNumber"], [name for _, name in certificate["subjectAltName"]]
 
 
+@pytest.mark.long
 def test_one_wildcard_is_issued_once_the_cname_and_the_eab_key_are_right(
     fleet, machine, acme, page, tmp_path
 ):
@@ -74,7 +75,7 @@ def test_one_wildcard_is_issued_once_the_cname_and_the_eab_key_are_right(
 
         page.get_by_label("EAB key", exact=True).fill(acme.eab_key)
         page.get_by_role("button", name="Save").click()
-        fleet.guard(lambda: not fleet.marquee("spare").served_problem, "the certificate")
+        fleet.guard(lambda: acme.issued() and not fleet.marquee("spare").served_problem, "it")
         expect(page.locator("#certificate")).to_contain_text("Valid until")
 
     chats = [fleet.when(early, lambda now: now.summary == "", guarded=True)]

@@ -53,6 +53,7 @@ def test_a_stop_keeps_the_data_and_every_cleanup_leaves_it_alone(fleet, genie, c
     assert (host.containers(), host.networks(), host.volumes()) == ([], [], volumes(chat))
     assert (chat.slot, host.sh(f"ls {STATE}/projects/{chat.project}")) == (genie.slot, "owner.json")
 
+    host.sh("docker image prune --force")  # what earlier tests have replaced
     ours, tiny = fleet.genie(chat).installation.id, host.tiny_image()
     for name, owner in (("ours", ours), ("theirs", "another")):
         label, volume = f"genie-fleet.installation={owner}", volumes(chat)[1]
@@ -96,7 +97,7 @@ def test_a_stop_stays_owed_while_ssh_is_down_and_needs_no_funding(fleet, genie):
 def test_delete_purges_every_marquee_before_the_rows_go(fleet, genie):
     second = chats.start(USER, genie.agent_id, fleet.marquee("mq2").id)
     assert "Its data stays on mq1" in second.notice
-    fleet.until(second.genie, "running")
+    fleet.until(second.chat, "running")
 
     fleet.ctl("agent", "delete", "reviewer", "--confirm", "reviewer", "--wait")
 

@@ -47,6 +47,7 @@ def ask(said, *prefix):
     )
 
 
+@pytest.mark.long
 def test_with_no_engine_the_demo_runs_a_genie_on_a_throwaway_marquee(tmp_path):
     with demo(DOCKER_HOST=f"unix://{tmp_path}/none") as said:
         assert f"{PREFIX} Hi" in ask(said)

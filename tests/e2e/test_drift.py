@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from fleet.agents.skills import Skill, SkillFile
 from fleet.genies import client as genie_client
 from jobs.actions.agents import MountedFile
@@ -51,6 +53,7 @@ def test_a_changed_skill_file_and_key_go_live_and_the_status_stays_running(fleet
     assert "sk-" not in fleet.ctl("vault", "ls", "--json")
 
 
+@pytest.mark.long
 def test_a_redeploy_that_fails_temporarily_leaves_the_old_genie_serving(fleet, genie, web):
 
     edit_agent(genie, files=[MountedFile(name="guide", url=f"{web.url}/guide")])

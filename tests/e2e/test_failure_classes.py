@@ -135,6 +135,7 @@ def test_a_script_that_is_ended_by_a_signal(both):
         both.expect("temporary", "compose-up", "exit code -1", kill)
 
 
+@pytest.mark.long
 def test_an_attempt_that_reaches_its_limit_leaves_nothing_running(both):
     both.use_image(STALLING_IMAGE)
     both.operator.environment["GENIE_DEPLOY_SECONDS"] = "6"
@@ -187,6 +188,7 @@ def test_a_registry_that_is_down(both):
     both.expect("temporary", "compose-up", "connection refused")
 
 
+@pytest.mark.long
 def test_a_docker_that_is_down(both):
     with both.host.without_docker():
         both.expect("temporary", "gate", "Cannot connect to the Docker daemon")
@@ -221,6 +223,7 @@ def test_a_quarantined_marquee(both):
     both.expect("temporary", "gate", "quarantined")
 
 
+@pytest.mark.long
 def test_a_disk_that_is_nearly_full(both):
     free_mb = int(both.host.sh("df -Pm /var/lib/docker | awk 'NR == 2 {print $4}'"))
     both.operator.environment["GENIE_MIN_FREE_DISK_MB"] = str(2 * free_mb)

@@ -65,6 +65,9 @@ def test_a_genie_is_checked_deployed_stopped_and_only_with_a_confirmation_purged
     assert operator.endpoint.status_code("/api/health") == 200
     assert snapshot(host)[0] == before[0]
 
+    operator.succeed("deploy", "-e", "genie_chat_recreate=true")
+    assert snapshot(host)[0] != before[0]
+
     operator.succeed("stop")
     assert host.containers() == host.networks() == []
     for playbook, options in (("purge", ("-e", "genie_chat_confirm=yes")), ("reap", ())):
@@ -78,10 +81,9 @@ def test_a_genie_is_checked_deployed_stopped_and_only_with_a_confirmation_purged
 @pytest.mark.parametrize(
     ("playbook", "same"),
     [
-        ("deploy", "slot"),
-        ("purge", "id"),
-        *(long(playbook, "slot") for playbook in ("stop", "purge")),
-        *(long(playbook, "id") for playbook in ("deploy", "stop")),
+        ("purge", "slot"),
+        *(long(playbook, "slot") for playbook in ("deploy", "stop")),
+        *(long(playbook, "id") for playbook in ("deploy", "stop", "purge")),
     ],
 )
 def test_a_hand_run_refuses_what_a_panel_owns(fleet, genie, operator, playbook, same):
@@ -116,6 +118,7 @@ def test_a_vault_encrypted_genie_file_is_read(operator):
     assert endpoint.status_code("/api/health") == 200
 
 
+@pytest.mark.long
 def test_the_dynamic_inventory_reaches_the_panels_marquees(fleet, operator):
     operator.environment["GENIE_HOME"] = str(fleet.plane.home)
     options = ("-e", json.dumps(operator.ssh))

@@ -16,7 +16,6 @@ from jobs.queue import queues, redis_keys
 from jobs.work import backups as backup_work
 from lab.shell import run, wait_for
 from tests.support.host import STATE
-from tests.support.marks import long
 from tests.support.records import USER, do, fresh, kinds, sql
 from tests.support.volumes import LISTING, grow, in_workspace
 
@@ -88,15 +87,16 @@ def request(fleet, source, kind):
     return backups.restore(USER, source.agent_id, fleet.marquee("mq2").id)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("kind", "command", "fault"),
     [
         ("move", "backup", kill_the_worker),
-        long("move", "dump", cut_the_link),
-        long("move", "dump", kill_the_worker),
-        long("move", "backup", cut_the_link),
-        *(long("backup", "backup", fault) for fault in (kill_the_worker, cut_the_link)),
-        *(long("restore", "dump", fault) for fault in (kill_the_worker, cut_the_link)),
+        ("move", "dump", cut_the_link),
+        ("move", "dump", kill_the_worker),
+        ("move", "backup", cut_the_link),
+        *(("backup", "backup", fault) for fault in (kill_the_worker, cut_the_link)),
+        *(("restore", "dump", fault) for fault in (kill_the_worker, cut_the_link)),
     ],
 )
 def test_it_is_tried_again_and_loses_nothing(fleet, source, kind, command, fault):

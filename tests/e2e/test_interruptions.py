@@ -29,7 +29,7 @@ def command(fleet):
 def playbook(fleet):
     """The Ansible that runs for that command, and its folder."""
     with contextlib.suppress(AttributeError, KeyError, OSError, IndexError, psutil.NoSuchProcess):
-        folder = Path(command(fleet).environ()["GENIE_RUN_FOLDER"])
+        folder = Path(command(fleet).cwd())
         return psutil.Process(int((folder / "process").read_text().split()[0])).children()[
             0
         ], folder

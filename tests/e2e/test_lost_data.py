@@ -114,6 +114,7 @@ def test_by_hand_a_missing_volume_takes_a_confirmation_too(fleet, operator):
     operator.succeed("deploy", "-e", json.dumps(empty | {"genie_chat_confirm": "by hand"}))
 
 
+@pytest.mark.long
 def test_what_a_removed_marquee_left_is_told_of_and_can_be_stopped_and_purged(fleet, page):
     deleted, kept = (fleet.start_with_note(name) for name in ("deleted", "kept"))
     host, containers = fleet.mq1, [fleet.container(each) for each in (deleted, kept)]

@@ -134,6 +134,7 @@ def test_a_refreshed_token_survives_and_a_second_marquee_needs_its_own_login(fle
     assert "third" in fleet.inside(fleet.start_again(chat), f"cat {FILE}")
 
 
+@pytest.mark.long
 def test_a_login_that_ends_expires_the_agent_until_it_logs_in_again(fleet):
     agent, marquee = add_agent(image=LIGHT), fleet.marquee()
     logins.store(USER, agent.id, marquee.id, credentials("first"))

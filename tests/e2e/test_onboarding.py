@@ -38,6 +38,7 @@ def bare(fleet):
         yield host
 
 
+@pytest.mark.long
 def test_a_bare_server_becomes_a_marquee_by_one_click_and_a_second_run_changes_nothing(
     fleet, bare, page
 ):
@@ -62,7 +63,7 @@ def test_a_bare_server_becomes_a_marquee_by_one_click_and_a_second_run_changes_n
     assert lacking == {"Docker", "Compose", "rsync", "Firewall", "Certificate"}
 
     page.get_by_role("button", name="Set up", exact=True).click()
-    expect(page.locator("#state")).to_contain_text("Installing packages: ")
+    expect(page.locator("#state")).to_contain_text("Install the packages")
     wait_for(lambda: fleet.marquee("spare").setup != "pending", "the setup", 600)
     assert fleet.marquee("spare").setup_detail == ""
     assert re.search(

@@ -2,14 +2,15 @@ import contextlib
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from fleet.store import chats
 from jobs.actions import sharing, users
 from lab.control_plane import GENIECTL, ControlPlane
 from lab.shell import free_port, run, wait_for
+from tests.support.geniectl import run_process
 from tests.support.host import LIGHT
-from tests.support.installing import install, wheel
 from tests.support.records import API_KEY, PASSWORD, USER, add_user, do, runs_of, sql
 
 FORGED_LOGIN = """
@@ -32,9 +33,8 @@ def log_in_by_keyboard(page, name, password):
     page.keyboard.type(f"{password}\n")
 
 
-def test_a_first_run_leads_from_the_wheel_to_a_genie_and_its_purge(fleet, browser, tmp_path):
-    machine, geniectl = fleet.mq2.machine, install(tmp_path, wheel)
-    plane = ControlPlane(fleet.lab.folder / "first", {}, geniectl=geniectl)
+def test_a_first_run_leads_from_the_printed_login_to_a_genie_and_its_purge(fleet, browser):
+    machine, plane = fleet.mq2.machine, ControlPlane(fleet.lab.folder / "first", {})
     plane.home.mkdir(mode=0o711)
     plane.start()
     with contextlib.ExitStack() as stack:
@@ -131,6 +131,7 @@ def test_each_role_gets_its_own_panel_and_losing_access_ends_an_open_terminal(fl
     expect(own.locator("#genies")).to_contain_text("stopped")
 
 
+@pytest.mark.long
 def test_a_logout_or_a_new_password_ends_the_terminals_that_the_session_opened(fleet, browser):
     user = add_user("owner", "operator")
     chat = fleet.start(by=user.actor)
@@ -159,6 +160,7 @@ def test_a_logout_or_a_new_password_ends_the_terminals_that_the_session_opened(f
     expect(tabs[1].locator("#link")).to_contain_text("The session ended")
 
 
+@pytest.mark.long
 def test_the_panel_behind_a_marquees_traefik_serves_a_browser_and_a_remote_geniectl(
     fleet, browser, tmp_path
 ):
@@ -182,8 +184,7 @@ def test_the_panel_behind_a_marquees_traefik_serves_a_browser_and_a_remote_genie
     def remote(*arguments, stdin=""):
         return run(GENIECTL, *arguments, env=laptop, input=stdin)
 
-    behind_traefik = fleet.with_settings(listen=listen, behind_proxy=True, log_format="json")
-    with fleet.lending(fleet.mq1), behind_traefik:
+    with fleet.with_settings(listen=listen, behind_proxy=True, log_format="json"):
         fleet.ctl("marquee", "set", "mq1", "--panel-upstream", f"http://{listen}", "--wait")
         remote("vault", "set", "k", stdin=API_KEY)
         assert "+  far:" in remote("apply", "-f", tmp_path / "fleet.yml", "--wait")
@@ -193,7 +194,7 @@ def test_the_panel_behind_a_marquees_traefik_serves_a_browser_and_a_remote_genie
             (("marquee", "setup", "mq1"), 77),
             (("exec", "far", "--", "id"), 1),
         ):
-            assert fleet.run(*arguments, env=laptop).returncode == code
+            assert run_process(laptop, *arguments).returncode == code
 
         page = browser.new_context(ignore_https_errors=True).new_page()
         page.goto(url)
@@ -210,6 +211,6 @@ def test_the_panel_behind_a_marquees_traefik_serves_a_browser_and_a_remote_genie
         assert signed_in == [(f"From {each}.",) for each in (fleet.lab.gateway, machine.address)]
         logged = wait_for(lambda: re.findall("^{.*", fleet.plane.log.read_text(), re.M), "a line")
         assert any("deploy: OUTCOME ok" in json.loads(line)["message"] for line in logged)
-    assert fleet.run("ls", env=laptop).returncode == 69
+    assert run_process(laptop, "ls").returncode == 69
     query = "SELECT actor FROM events JOIN agents ON agents.id = subject_id WHERE kind = 'created'"
     assert sql(query) == [("remote (token laptop)",)]

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import uuid
 
 import pytest
 
@@ -7,9 +8,11 @@ from fleet.deploy.genie_file import volume_names
 from fleet.store.db import database_url
 from jobs.actions import chats
 from jobs.playguard import reaper
-from lab.control_plane import ControlPlane
 from lab.shell import run, wait_for
+from tests.support.geniectl import OtherPlane
+from tests.support.guard import Project
 from tests.support.host import LIGHT, STATE
+from tests.support.marks import long
 from tests.support.records import API_KEY, USER, fresh, kinds, sql
 
 STRANGER = """
@@ -59,20 +62,31 @@ def test_the_scheduled_reaper_removes_a_project_whose_row_was_deleted(fleet, gen
     assert host.containers() == host.networks() == host.volumes() == host.projects() == []
 
 
+def of_a_second_control_plane(fleet, host):
+    with fleet.lending(host), OtherPlane(fleet.lab.folder / "second", {}) as second:
+        second.add_marquee(host.machine, fleet.lab.ssh_key)
+        theirs = ("agent", "add", "theirs", "--provider", "claude-code", "--image", LIGHT)
+        second.ctl(*theirs, "--api-key-stdin", stdin=API_KEY)
+        second.ctl("start", "theirs", "--wait")
+        assert json.loads(second.ctl("ls", "--json"))[0]["project"] == "genie-jafar"
+
+
+def with_another_installations_labels(fleet, host):
+    Project(host, slot=1, installation=str(uuid.uuid4())).fill()
+
+
+@pytest.mark.parametrize(
+    "theirs", [with_another_installations_labels, long(of_a_second_control_plane)]
+)
 def test_it_leaves_alone_what_is_stopped_foreign_hand_run_or_another_installations(
-    fleet, operator, configure
+    fleet, operator, configure, theirs
 ):
     host = fleet.mq1
     stopped = fleet.stop(fleet.start_with_note())
     stranger(host, "genie-blog")
     host.sh(f"docker run --name finished {host.tiny_image()} curl")
     operator.succeed("deploy")
-    with fleet.lending(host), ControlPlane(fleet.lab.folder / "second", {}) as second:
-        second.add_marquee(host.machine, fleet.lab.ssh_key)
-        theirs = ("agent", "add", "theirs", "--provider", "claude-code", "--image", LIGHT)
-        second.ctl(*theirs, "--api-key-stdin", stdin=API_KEY)
-        second.ctl("start", "theirs", "--wait")
-        assert json.loads(second.ctl("ls", "--json"))[0]["project"] == "genie-jafar"
+    theirs(fleet, host)
     before = everything(host)
     assert len(before[3]) == 3
 
@@ -99,6 +113,7 @@ def test_it_lists_and_leaves_a_project_that_is_newer_than_a_restored_dump(fleet,
     )
 
 
+@pytest.mark.long
 def test_it_keeps_volumes_that_the_same_agent_now_uses_under_another_slot(fleet, genie):
     old = genie
     sql("DELETE FROM chats WHERE id = %s", old.id)

@@ -91,6 +91,7 @@ def test_slow_setups_and_deploys_hold_up_no_stop_and_no_revoke(fleet):
         fleet.mq2.sh(f"iptables -D {rule}; pkill -u deploy; rm /tmp/hang ~deploy/.ssh/rc")
 
 
+@pytest.mark.long
 def test_the_reaper_holds_no_database_lock_while_it_waits_for_a_host(fleet, genie):
     orphan = genie
     elsewhere = fleet.until(

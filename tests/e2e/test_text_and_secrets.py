@@ -138,7 +138,7 @@ def test_no_secret_shows_anywhere_in_a_good_deploy_or_a_failed_one(fleet):
     for proof in (
         "ansible-playbook",
         "'compose'",
-        "GENIE_RUN_FOLDER",
+        "AWX_ISOLATED_DATA_DIR",  # from the environment that ansible-runner writes down
         "jobs.work.converge",
         runs_of(chat)[0].step,
     ):

@@ -88,6 +88,7 @@ def whoami(fleet, chat, server):
     ]
 
 
+@pytest.mark.long
 def test_github_app_tokens_are_minted_and_renewed_without_a_redeploy(fleet, tmp_path):
     run("ssh-keygen", "-q", "-t", "rsa", "-m", "PEM", "-N", "", "-f", tmp_path / "app.pem")
     public_key = serialization.load_ssh_public_key((tmp_path / "app.pem.pub").read_bytes())

@@ -11,8 +11,9 @@ import psutil
 import pytest
 import requests
 
-from lab.control_plane import GENIECTL, ControlPlane
+from lab.control_plane import GENIECTL
 from lab.shell import LabError, wait_for
+from tests.support.geniectl import OtherPlane
 from tests.support.marks import long
 from tests.support.records import sql
 
@@ -58,7 +59,7 @@ def alive(processes):
 
 @pytest.mark.parametrize("who", ["root", long("root in a private folder"), "an ordinary user"])
 def test_up_makes_its_keys_serves_the_panel_and_ends_cleanly(who, folder):
-    plane = ControlPlane(folder / "a home", {})
+    plane = OtherPlane(folder / "a home", {})
     prefix = AS_NOBODY if who == "an ordinary user" else ()
     if prefix:
         os.chown(folder, NOBODY.pw_uid, NOBODY.pw_gid)
@@ -80,7 +81,7 @@ def test_up_makes_its_keys_serves_the_panel_and_ends_cleanly(who, folder):
 
 
 def test_up_comes_back_with_its_data_after_being_killed_and_runs_only_once(folder):
-    with ControlPlane(folder, {}) as plane:
+    with OtherPlane(folder, {}) as plane:
         plane.ctl("agent", "add", "kept", "--provider", "claude-code")
         with pytest.raises(LabError, match="already running"):
             plane.ctl("up")
@@ -96,8 +97,9 @@ def test_up_comes_back_with_its_data_after_being_killed_and_runs_only_once(folde
         wait_for(lambda: not alive(old), "the old processes to end")
 
 
+@pytest.mark.long
 def test_a_missing_key_is_named_and_nothing_is_overwritten(folder):
-    with ControlPlane(folder, {}) as plane:
+    with OtherPlane(folder, {}) as plane:
         key = (folder / "keys").read_text()
         plane.stop()
         (folder / "keys").unlink()
@@ -111,7 +113,7 @@ def test_a_missing_key_is_named_and_nothing_is_overwritten(folder):
 
 
 def test_each_part_runs_alone_against_servers_that_are_named(servers, store, folder):
-    plane = ControlPlane(folder, {"keys": (servers / "keys").read_text().strip()})
+    plane = OtherPlane(folder, {"keys": (servers / "keys").read_text().strip()})
     plane.environment |= {
         "DATABASE_URL": f"postgresql://genie@/postgres?host={quote(str(servers))}/postgres",
         "REDIS_URL": f"unix://{servers}/redis/socket",

@@ -7,43 +7,47 @@ from pathlib import Path
 from fleet import assets
 from fleet.genies.probes import Endpoint, Health, probe
 from fleet.support import web
-from lab.control_plane import GENIECTL, ControlPlane
+from lab.cache import cached
+from lab.control_plane import GENIECTL
 from lab.shell import run, wait_for
+from tests.support import geniectl, repositories
 from tests.support.by_hand import Operator
-from tests.support.fleet import QUICK_TIMERS
+from tests.support.geniectl import OtherPlane
 from tests.support.records import API_KEY, PASSWORD
 
 # Format version 1.
 RELEASED = "b840c2b"
 UV = Path(sys.executable).with_name("uv")
+PYTHON = Path(sys.executable).resolve()
 IMAGE = "genie-released:test"
 
 
 def install_the_release(folder):
-    """From git, with the dependencies that it pinned. Returns its source and its geniectl."""
+    """Install it from git, with the dependencies that it pinned."""
     source, environment = folder / "source", folder / "environment"
     source.mkdir()
     run("git", "-C", assets.ROOT, "archive", f"--output={folder}/source.tar", RELEASED)
     run("tar", "-C", source, "-xf", folder / "source.tar")
-    run(UV, "venv", "--python", sys.executable, environment)
-    pinned = ("--constraint", source / "requirements.txt")
+    run(UV, "venv", "--relocatable", "--python", PYTHON, environment)
+    pinned = ("--constraint", source / "requirements.txt", "--compile-bytecode")
     run(UV, "pip", "install", "--python", environment, *pinned, source)
-    return source, str(environment / "bin/geniectl")
 
 
 def give_the_released_runtime(host, source):
     packed = run("sh", "-c", 'tar -C "$0" -c runtime | base64', source)
     host.sh(
-        f"""docker create --name draft {host.light_image()}
+        f"""docker run --name draft --user 0 {host.light_image()} rm -r /opt/genie/runtime
             base64 -d | docker cp - draft:/opt/genie
-            docker commit draft {IMAGE} && docker rm draft""",
+            docker commit --change 'USER genie' --change 'CMD ["genie", "serve"]' \
+                draft {IMAGE} && docker rm draft""",
         stdin=packed,
     )
 
 
 def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(fleet, tmp_path):
-    source, released = install_the_release(tmp_path)
-    plane = ControlPlane(fleet.lab.folder / "upgraded", QUICK_TIMERS, geniectl=released)
+    release = cached("release", [RELEASED, str(PYTHON)], install_the_release)
+    source, released = release / "source", str(release / "environment/bin/geniectl")
+    plane = OtherPlane(fleet.lab.folder / "upgraded", {"tick_seconds": 0.5}, geniectl=released)
 
     def ctl(*arguments, **options):
         return json.loads(plane.ctl(*arguments, "--json", **options))
@@ -58,9 +62,11 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
         plane.add_marquee(host.machine, fleet.lab.ssh_key)
         plane.ctl("vault", "set", "key", stdin=API_KEY)
         plane.ctl("user", "add", "dana", stdin=PASSWORD)
+        backup_password = plane.ctl("control-plane", "backup-password")
         for name in ("running", "stopped"):
             options = ("--provider", "claude-code", "--image", IMAGE, "--link", "api_key=key")
-            plane.ctl("agent", "add", name, *options, "--backups-kept", "1")
+            agent = ctl("agent", "add", name, *options, "--backups-kept", "1")
+            repositories.create(plane.home / "backups" / agent["id"], backup_password)
             plane.ctl("start", name, "--wait")
             plane.ctl("exec", name, "--", "sh", "-c", f"echo {name} >note")
         old = {n: ctl("backup", n, "--wait")["snapshots"][0] for n in ("running", "stopped")}
@@ -106,10 +112,7 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
         assert [each["id"] for each in ctl("backups", "running")] == [new]
         plane.ctl("stop", "stopped", "--wait")
         host.sh(f"docker rm --force {operator.target.container}; docker volume prune -af")
-        assert (
-            "data volume is gone"
-            in fleet.run("start", "stopped", "--wait", env=plane.environment).stderr
-        )
+        assert "data volume is gone" in geniectl.run(plane, "start", "stopped", "--wait").stderr
         assert operator.play("deploy").outcome.cause == "data-missing"
         plane.ctl("restore", "stopped", "--on", "renamed", "--snapshot", old["stopped"], "--wait")
         plane.ctl("start", "stopped", "--wait")
@@ -117,7 +120,7 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
         assert all(each["kind"] != "terminal-error" for each in ctl("incidents"))
 
     # The control plane's own backup from before the upgrade opens too.
-    restored = ControlPlane(fleet.lab.folder / "from-before", {})
+    restored = OtherPlane(fleet.lab.folder / "from-before", {})
     restored.configure(backup_repository=plane.home / "backups")
     restored.home.mkdir(mode=0o711)
     (restored.home / "keys").write_text((plane.home / "keys").read_text())

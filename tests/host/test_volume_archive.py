@@ -145,7 +145,7 @@ def test_no_part_of_a_key_is_in_the_archive(with_credentials):
 
 
 def test_forgetting_removes_every_part_of_a_key(with_credentials):
-    inside(with_credentials, volume_secrets, "forget", json.dumps(SECRETS))
+    inside(with_credentials, volume_secrets, "wipe", json.dumps(SECRETS))
 
     assert has_all_but_the_key(with_credentials)
 
@@ -156,5 +156,5 @@ def test_forgetting_follows_no_link_to_a_folder(volume):
     (volume / "home/.claude").mkdir()
     (volume / "home/.claude/backups").symlink_to("../../workspace")
 
-    assert inside(volume, volume_secrets, "forget", json.dumps(SECRETS)).returncode == 0
+    assert inside(volume, volume_secrets, "wipe", json.dumps(SECRETS)).returncode == 0
     assert (volume / "workspace/note").read_text() == "precious"

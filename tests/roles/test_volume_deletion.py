@@ -7,7 +7,10 @@ DELETES_VOLUMES = re.compile(
         | \b(down|rm)\b[^\n|&;]*[\s"'](-v|-[a-z]v|-v[a-z])\b""",
     re.VERBOSE,
 )
-PRODUCT = ("fleet", "jobs", "panel", "geniectl", "roles", "playbooks", "*_plugins")
+PRODUCT = (
+    *("api", "fleet", "geniectl", "host", "jobs", "panel", "plugin_utils", "runtime"),
+    *("roles", "playbooks", "*_plugins"),
+)
 
 
 def files_that_match(pattern):
@@ -19,8 +22,11 @@ def files_that_match(pattern):
     )
 
 
-def test_one_task_file_holds_every_command_that_deletes_a_volume():
-    assert files_that_match(DELETES_VOLUMES) == ["roles/genie_chat/tasks/delete-data.yml"]
+def test_one_script_holds_every_command_that_deletes_a_volume_and_one_task_runs_it():
+    assert files_that_match(DELETES_VOLUMES) == ["roles/genie_chat/files/project/absent.sh"]
+    assert files_that_match("state: *.?absent|absent\\.sh") == [
+        "roles/genie_chat/tasks/delete-data.yml"
+    ]
 
 
 def test_only_purge_and_the_reaper_include_it():

@@ -2,22 +2,17 @@
 
 import contextlib
 import re
-import subprocess
-import time
 
 import psutil
-from click.testing import CliRunner
 
 from fleet.genies.probes import Health, probe
 from fleet.store import copies, marquees, overview
-from geniectl.main import main
 from jobs.actions import chats
 from jobs.playguard.duties import DUTIES
 from jobs.queue import queues, redis_keys
 from jobs.work.backups import store_of
-from lab.control_plane import GENIECTL
 from lab.shell import LabError, wait_for
-from tests.support import repositories
+from tests.support import geniectl, repositories
 from tests.support.configuring import configured
 from tests.support.host import LIGHT, STATE, Host
 from tests.support.records import PASSWORD, USER, add_agent, delete_records, do, fresh, runs_of, sql
@@ -154,7 +149,6 @@ class Fleet:
         def checked_or_swept():
             if not (found := check()):
                 self.sweeps()
-                time.sleep(0.3)
             return found
 
         return wait_for(checked_or_swept, what, seconds)
@@ -163,20 +157,11 @@ class Fleet:
         folder = self.plane.home / "backups" / str(chat.agent_id)
         repositories.create(folder, do(store_of).password)
 
-    def run(self, *arguments, stdin="", env=None):
-        """Run geniectl. Without `env` it runs in this process, which saves a second."""
-        arguments = list(map(str, arguments))
-        if env or arguments[0] == "exec":
-            options = {"env": env or self.plane.environment, "input": stdin, "capture_output": True}
-            return subprocess.run([GENIECTL, *arguments], text=True, **options)
-        done = CliRunner().invoke(main, arguments, input=stdin, catch_exceptions=False)
-        return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+    def run(self, *arguments, stdin=""):
+        return geniectl.run(self.plane, *arguments, stdin=stdin)
 
     def ctl(self, *arguments, stdin=""):
-        done = self.run(*arguments, stdin=stdin)
-        if done.returncode:
-            raise LabError(f"{arguments} exited {done.returncode}:\n{done.stdout}{done.stderr}")
-        return done.stdout.removesuffix("\n")
+        return geniectl.succeed(self.plane, *arguments, stdin=stdin)
 
     @contextlib.contextmanager
     def lending(self, host):

@@ -6,6 +6,18 @@ argument_specs:
       genie_chat_file: &file
         type: path
         description: The Genie file, as in inventory/genie.example.yml.
+      genie_chat_settings: &settings
+        type: dict
+        no_log: true
+        description: >-
+          Keys of a Genie file, as a variable. Ansible templates it, so it can take secrets from
+          vaulted variables. It wins over the file, and can replace it.
+      genie_chat_recreate:
+        type: bool
+        description: Replace the container even if nothing has changed.
+      genie_chat_compose_overrides:
+        type: dict
+        description: Keys of a Compose service to merge into the Genie's, such as shm_size or volumes.
       genie_chat_job: &job
         type: dict
         description: Set by the panel's jobs, to say whose project this is. Leave it out by hand.
@@ -29,6 +41,7 @@ argument_specs:
     short_description: Remove a Genie's container and keep its data
     options:
       genie_chat_file: *file
+      genie_chat_settings: *settings
       genie_chat_job: *job
       genie_chat_forget_credentials:
         type: bool
@@ -38,6 +51,7 @@ argument_specs:
     short_description: Remove a Genie and delete its data
     options:
       genie_chat_file: *file
+      genie_chat_settings: *settings
       genie_chat_job: *job
       genie_chat_confirm: *confirm
 
@@ -45,24 +59,31 @@ argument_specs:
     short_description: Remove an orphan and delete its data. Only the reaper runs this.
     options:
       genie_chat_file: *file
+      genie_chat_settings: *settings
       genie_chat_job: *job
 
   backup:
     short_description: Save a snapshot of a Genie's data volume
     options:
       genie_chat_file: *file
+      genie_chat_settings: *settings
       genie_chat_job: *job
       genie_chat_backups_file: &backups
         type: path
-        required: true
         description: Where the repositories are, as in inventory/backups.example.yml.
+      genie_chat_backups_settings: &backups_settings
+        type: dict
+        no_log: true
+        description: Keys of that file, as a variable. It wins over the file, and can replace it.
 
   restore:
     short_description: Put a snapshot on a Marquee where the Agent has no data
     options:
       genie_chat_file: *file
+      genie_chat_settings: *settings
       genie_chat_job: *job
       genie_chat_backups_file: *backups
+      genie_chat_backups_settings: *backups_settings
       genie_chat_snapshot:
         type: str
         description: The beginning of its id. Empty means the newest.

@@ -1,7 +1,7 @@
 ---
 - name: Check the confirmation
   genie_gate:
-    purpose: purge
+    operation: purge
     file: "{{ genie_chat_file }}"
     job: "{{ genie_chat_job }}"
     marquee: "{{ genie_chat_marquee }}"

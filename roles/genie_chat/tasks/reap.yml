@@ -1,7 +1,7 @@
 ---
 - name: Check that the reaper sent this run
   genie_gate:
-    purpose: reap
+    operation: reap
     file: "{{ genie_chat_file }}"
     job: "{{ genie_chat_job }}"
     marquee: "{{ genie_chat_marquee }}"

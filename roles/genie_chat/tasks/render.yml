@@ -1,6 +1,5 @@
 ---
 - name: Render the Compose file and fibe.yml
   genie_render:
-    file: "{{ genie_chat_file }}"
-    host: "{{ genie_chat_claim.facts.host }}"
-    root_docker: "{{ genie_chat_root_docker | bool }}"
+    compose: "{{ lookup('ansible.builtin.template', 'compose.yml.j2', template_vars={'root_docker': genie_chat_root_docker | bool}) }}"
+    overrides: "{{ genie_chat_compose_overrides }}"

@@ -1,8 +1,7 @@
 ---
 - name: Look at Docker, Traefik and the Genies
-  marquee_program:
-    name: survey
+  marquee_info:
+    about: genies
+    https_port: "{{ marquee_https_port }}"
+    suspects: "{{ marquee_suspects }}"
     secrets_file: "{{ marquee_secrets_file }}"
-    request:
-      suspects: "{{ marquee_suspects }}"
-      https_port: "{{ marquee_https_port }}"

@@ -10,12 +10,19 @@
   when: marquee_host.port_holder != ''
 
 - name: Install what is missing
-  ansible.builtin.import_tasks: packages.yml
+  ansible.builtin.include_tasks: packages.yml
   when: not (marquee_host.docker and marquee_host.compose and marquee_host.rsync)
 
 - name: Set up the edge
   when: marquee_host.docker != '' or not ansible_check_mode
   block:
+    - name: Make the private state folders
+      ansible.builtin.file:
+        path: "{{ marquee_state_dir }}/{{ item }}"
+        state: directory
+        mode: "0700"
+      loop: [".", edge/dynamic, edge/acme, sockets]
+
     - name: Choose the Genies' subnets
       ansible.builtin.import_tasks: subnets.yml
 
@@ -27,12 +34,13 @@
       marquee_images:
         archives: "{{ marquee_image_archives }}"
         providers: "{{ marquee_image_providers }}"
-        update: "{{ marquee_update_images | bool }}"
+        update: "{{ marquee_update_images }}"
         repository: "{{ marquee_image_repository }}"
         registries_file: "{{ marquee_registries_file }}"
         pinned: "{{ marquee_pinned_images }}"
         installation: "{{ marquee_installation }}"
         free_disk_mb: "{{ marquee_host.free_disk_mb }}"
+      register: marquee_provided
 
     - name: Record the data volumes that are older than identities
       marquee_script:

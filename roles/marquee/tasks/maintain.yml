@@ -1,7 +1,5 @@
 ---
 - name: Remove long-stopped containers and replaced images
-  marquee_program:
-    name: prune
-    request:
-      installation: "{{ marquee_installation }}"
-      seconds: "{{ marquee_prune_after_seconds }}"
+  marquee_prune:
+    installation: "{{ marquee_installation }}"
+    seconds: "{{ marquee_prune_after_seconds }}"

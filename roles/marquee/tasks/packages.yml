@@ -7,11 +7,66 @@
          else 'Only on Debian and Ubuntu can they be installed for you.' }}
   when: not (marquee_host.has_apt and marquee_host.sudo)
 
-- name: Install the packages, and leave an existing Docker as it is
-  marquee_script:
-    name: install-packages.sh
-    as_root: true
-    doing: Installing packages
+# The apt module would first install its own Python library, which check mode must not do.
+- name: Say that packages would be installed
+  ansible.builtin.debug:
+    msg: Docker, Compose v2 and rsync would be installed and started, as far as they are missing.
+  changed_when: true
+  when: ansible_check_mode
+
+- name: Install and start what is missing
+  when: not ansible_check_mode
+  block:
+    - name: Install packages
+      when: not (marquee_host.has_docker and marquee_host.compose and marquee_host.rsync)
+      block:
+        - name: Update the package lists
+          ansible.builtin.apt:
+            update_cache: true
+            lock_timeout: 300
+          become: "{{ marquee_needs_sudo }}"
+
+        - name: Choose the packages
+          marquee_script:
+            name: choose-packages.sh
+          register: marquee_packages
+
+        - name: Install the packages, and leave an existing Docker as it is
+          ansible.builtin.apt:
+            name: "{{ (marquee_packages.stdout | split('packages:') | last).split() }}"
+            install_recommends: false
+            fail_on_autoremove: true # or apt could replace an existing Docker
+            lock_timeout: 300
+          become: "{{ marquee_needs_sudo }}"
+
+    - name: Let the user use Docker
+      when: not marquee_host.docker
+      become: "{{ marquee_needs_sudo }}"
+      block:
+        - name: Start Docker, now and at every boot
+          ansible.builtin.service:
+            name: docker
+            state: started
+            enabled: true
+            use: "{{ 'systemd' if marquee_host.has_systemd else 'sysvinit' }}"
+
+        - name: Wait until Docker answers
+          ansible.builtin.command: docker info
+          register: marquee_docker
+          until: marquee_docker.rc == 0
+          retries: 30
+          delay: 1
+          changed_when: false
+
+        - name: Add the user to the docker group
+          ansible.builtin.user:
+            name: "{{ marquee_host.user }}"
+            groups: docker
+            append: true
+          when: marquee_needs_sudo
 
 - name: Log in again, now in the docker group
   ansible.builtin.meta: reset_connection # noqa: no-free-form
+
+- name: Look at the host again
+  ansible.builtin.import_tasks: check.yml

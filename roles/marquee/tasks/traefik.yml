@@ -1,14 +1,9 @@
 ---
-# The proxy holds the Docker socket, so it runs from a runtime image and never from an Agent's own.
-- name: Find an image and a user for the Docker proxy
-  marquee_script:
-    name: read-proxy.sh
-    reads: true
-  register: marquee_proxy
-
 - name: Choose the certificate
   ansible.builtin.import_tasks: certificate.yml
 
+# Their digests are labels of the container, so Compose recreates it when one changes. A handler
+# would miss a change whose run failed.
 - name: Write Traefik's settings and the Compose file
   ansible.builtin.template:
     src: "{{ item | basename }}.j2"
@@ -36,4 +31,4 @@
     content: "{{ marquee_subnets }}\n"
     dest: "{{ marquee_edge_dir }}/subnets"
     mode: "0600"
-  when: marquee_networks.stdout.split()[0] == 'none'
+  when: not marquee_host.subnets

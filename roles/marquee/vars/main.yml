@@ -1,7 +1,11 @@
 ---
 marquee_host: "{{ marquee_found.facts.host }}"
-marquee_edge_dir: "{{ marquee_host.home }}/.genie-fleet/edge"
+marquee_needs_sudo: "{{ marquee_host.uid != 0 }}"
+marquee_state_dir: "{{ marquee_host.home }}/.genie-fleet"
+marquee_edge_dir: "{{ marquee_state_dir }}/edge"
+
 # What Traefik reads only when it starts.
 marquee_static_files: >-
-  {{ ['traefik.yml'] + ['acme/ca.pem'] * (marquee_acme_ca_file != '' and marquee_tls != 'own')
-     + ['acme/dns.json'] * (marquee_tls == 'wildcard') }}
+  {{ ['traefik.yml']
+     + (['acme/ca.pem'] if marquee_acme_ca_file and marquee_tls != 'own' else [])
+     + (['acme/dns.json'] if marquee_tls == 'wildcard' else []) }}

@@ -1,0 +1,28 @@
+#!/bin/sh
+# Refuse a host that cannot take this deploy, and report what the later steps need to know of it.
+# host/guard.py has taken the project's name by now.
+: "${state:?}" "${marker:?}" "${image:?}" "${cpus?}" "${docker_root?}" "${registry_index?}"
+: "${min_free_disk_mb:?}" "${staged_mb:?}"
+
+# require_room FOLDER MB. Docker Desktop keeps its disk in a VM, where df cannot see it.
+require_room() {
+  [ -d "$1" ] || return 0
+  [ "$(df -Pk "$1" | awk 'NR == 2 { print int($4 / 1024) }')" -ge "$2" ] ||
+    refuse low-disk "The Marquee's disk is nearly full: $1 needs $2 MB free."
+}
+
+[ -f "$state/edge/subnets" ] || refuse not-set-up "This Marquee has no Traefik yet. Set it up first."
+[ ! -e "$marker" ] ||
+  refuse incomplete "Its data here is an unfinished restore. Restore it again, or purge it."
+check_volume
+
+docker image inspect "$image" >/dev/null 2>&1 &
+require_room "$docker_root" $((min_free_disk_mb + staged_mb))
+require_room "$state/projects" "$staged_mb"
+if wait $!; then has_image=true; else has_image=false; fi
+
+# shellcheck disable=SC2012 # stat differs between Linux and macOS
+socket_group=$(ls -nL /var/run/docker.sock | awk '{ print $4 }')
+printf '{"host": {"cpus": %d, "subnet_range": "%s", "socket_group": %d}, ' \
+  "$cpus" "$(cat "$state/edge/subnets")" "$socket_group"
+printf '"has_image": %s, "index": "%s"}' "$has_image" "$registry_index"

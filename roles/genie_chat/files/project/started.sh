@@ -1,0 +1,73 @@
+#!/bin/sh
+# Create the volumes, and run the container from the staged files. Report its image and its volume.
+: "${state:?}" "${folder:?}" "${project:?}" "${container:?}" "${image:?}" "${volumes:?}"
+: "${installation:?}" "${agent:?}" "${chat:?}" "${found_volumes?}" "${recreate:?}"
+
+report() {
+  docker image inspect "$image" --format \
+    '{"image_id": {{json .Id}}, "digests": {{json .RepoDigests}}, "volume": "'"${volume:?}"'"}'
+}
+
+# Whether the container runs, from today's image and from the files that were staged last.
+is_current() {
+  image_id=$(docker image inspect --format '{{.Id}}' "$image" 2>/dev/null) || return 1
+  found=$(docker inspect "$container" 2>/dev/null --format \
+    '{{.State.Status}} {{.Image}} {{index .Config.Labels "com.docker.compose.project.working_dir"}}')
+  case "$found" in
+  "running $image_id "*"/deploys/$(staged)") return 0 ;;
+  *) return 1 ;;
+  esac
+}
+
+create_caches() {
+  for cache in ${volumes#* }; do
+    case " $found_volumes " in *" $cache "*) continue ;; esac
+    docker volume create --label "genie-fleet.installation=$installation" \
+      --label "genie-fleet.agent=$agent" "$cache" >/dev/null
+  done
+}
+
+up() {
+  set -- -f "deploys/$staged/compose.yml"
+  overrides=deploys/$staged/compose.override.yml
+  [ ! -e "$overrides" ] || set -- "$@" -f "$overrides"
+  docker compose -p "$project" "$@" up -d --remove-orphans --force-recreate >compose.log 2>&1
+}
+
+# Print the container that holds our name. Compose may put a prefix before it while it recreates.
+conflict() {
+  sed -n "s|.*container name \"/\([0-9a-f_]*$container\)\" is already in use.*|\1|p" compose.log
+}
+
+check_volume # again, since a pull can take long
+if [ "$recreate" = false ] && is_current; then
+  report
+  exit 0
+fi
+changing
+
+cd "$folder" || exit
+staged=$(staged)
+install -d -m 755 "$state/sockets/$chat" # the Marquee's Docker proxy puts a socket there
+has_data || create_data_volume
+remember_volume
+create_caches
+report &
+
+status=0
+up || status=$?
+if [ "$status" != 0 ] && [ -n "$(conflict)" ]; then
+  conflict | xargs docker rm --force >/dev/null 2>&1 || true
+  status=0
+  up || status=$?
+  [ "$status" = 0 ] || [ -z "$(conflict)" ] ||
+    refuse name-conflict "A stale container holds the name $container and outlived its cleanup."
+fi
+if [ "$status" != 0 ]; then
+  cat compose.log >&2
+  exit "$status"
+fi
+
+echo "$staged" >live
+find deploys -mindepth 1 -maxdepth 1 ! -name "$staged" -exec rm -rf {} +
+wait $!

@@ -1,0 +1,13 @@
+#!/bin/sh
+# Connect Traefik to the Genie's network, and write its route.
+: "${project:?}" "${network:?}" "${container:?}" "${host_name:?}"
+
+networks=$(traefik_networks) || refuse traefik-down "Traefik is not running on the Marquee."
+case "$networks" in
+*" $network "*) ;;
+*)
+  changing
+  docker network connect "$network" genie-traefik
+  ;;
+esac
+write_route "$project" "$host_name" "$container"

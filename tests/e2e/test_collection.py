@@ -1,0 +1,82 @@
+"""Someone else's project installs the collection and includes the role."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import yaml
+
+from fleet import assets
+from lab.shell import run
+from tests.support.records import API_KEY
+
+BIN = Path(sys.executable).parent
+PLAYBOOK = """
+- hosts: marquees
+  gather_facts: false
+  tasks:
+    - ansible.builtin.include_role:
+        name: genie_fleet.core.genie_chat
+        tasks_from: "{{ part | default('main') }}"
+      vars:
+        genie_chat_file: "{{ playbook_dir }}/genie.yml"
+        genie_chat_settings:
+          api_key: "{{ vault_key }}"
+          env: {TOKEN: "{{ vault_token }}"}
+        genie_chat_compose_overrides: {shm_size: 100m, environment: {PRICE: $5}}
+"""
+
+
+class Project:
+    def __init__(self, operator):
+        self.folder = folder = operator.folder
+        self.environment = {"PATH": f"{BIN}:{os.defpath}", "HOME": str(folder), "LANG": "C.UTF-8"}
+        (folder / "group_vars").mkdir()
+        for name, text in {
+            "ansible.cfg": "[defaults]\ninventory = hosts.json\nvault_password_file = vault\n"
+            "collections_path = collections\n[ssh_connection]\nssh_args =\n",
+            "hosts.json": json.dumps({"marquees": {"hosts": {"mq1": operator.host}}}),
+            "site.yml": PLAYBOOK,
+            "vault": "made-up",
+            "group_vars/marquees.yml": f"vault_key: {API_KEY}\nvault_token: canary-token",
+        }.items():
+            (folder / name).write_text(text)
+        run(sys.executable, assets.ROOT / "scripts/collection.py", folder, env=self.environment)
+        self.ansible("galaxy", "collection", "install", "--offline", *folder.glob("*.tar.gz"))
+        self.ansible("vault", "encrypt", "group_vars/marquees.yml")
+
+    def ansible(self, program, *arguments):
+        return run(BIN / f"ansible-{program}", *arguments, cwd=self.folder, env=self.environment)
+
+    def play(self, genie, *options):
+        """Return how many tasks changed something, and the output."""
+        (self.folder / "genie.yml").write_text(yaml.safe_dump(genie))
+        output = self.ansible("playbook", "site.yml", *options)
+        return int(re.findall(r"changed=(\d+)", output)[-1]), output
+
+
+def test_it_takes_the_key_from_vaulted_variables_and_a_second_run_changes_nothing(fleet, operator):
+    project, host, container = Project(operator), fleet.mq1, operator.target.container
+    genie = operator.genie | {"api_key": "", "env": {"TZ": "UTC"}, "prompt": "Be brief."}
+
+    changed, output = project.play(genie, "-vvvv", "--diff")
+
+    assert (changed > 0, API_KEY in output, "canary" in output) == (True, False, False)
+    seen = host.sh(f"docker exec {container} genie exec printenv ANTHROPIC_API_KEY TOKEN TZ PRICE")
+    assert seen.split() == [API_KEY, "canary-token", "UTC", "$5"]
+    first = host.inspect(container)
+    assert first["HostConfig"]["ShmSize"] == 100 * 2**20
+
+    assert project.play(genie)[0] == 0
+
+    edited = genie | {"prompt": "Be long.", "memory_mb": 999, "env": {"TZ": "canary/zone"}}
+    changed, output = project.play(edited, "--check", "--diff")
+    assert changed == 2  # the files, and the container
+    for line in ("-  Be brief.", "+  Be long.", "+memory_mb: 999", "+env TZ: <"):
+        assert line in output
+    assert not [each for each in (API_KEY, "canary", genie["password"]) if each in output]
+    assert host.inspect(container)["State"] | {"Health": 0} == first["State"] | {"Health": 0}
+
+    assert [project.play(genie, "-e", "part=stop")[0] for _ in range(2)] == [1, 0]
