@@ -11,6 +11,9 @@ from ansible.utils.display import Display
 from fleet.deploy.failures import Failure, classify
 from fleet.deploy.outcome import STEPS, Outcome, Step
 
+# They report nothing while they work, so their task's name is shown as the progress.
+SLOW_MODULES = ("ansible.builtin.apt", "ansible.builtin.service")
+
 
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION = 2.0
@@ -28,8 +31,8 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
         name = next((step for step in STEPS if step in task.tags), None)
-        if name is None and (file := os.environ.get("GENIE_PROGRESS_FILE")):
-            Path(file).write_text(task.name)  # a setup has no steps, and a module shows no progress
+        if task.action in SLOW_MODULES and (file := os.environ.get("GENIE_PROGRESS_FILE")):
+            Path(file).write_text(task.name)
         if name and name != self._outcome.step:
             self._end_step()
             self._outcome.step = name

@@ -6,10 +6,14 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
 from fleet import assets
+from fleet.tls import certificates
 from lab.shell import run
+from tests.support.by_hand import Operator
+from tests.support.host import STATE
 from tests.support.records import API_KEY
 
 BIN = Path(sys.executable).parent
@@ -55,6 +59,41 @@ class Project:
         (self.folder / "genie.yml").write_text(yaml.safe_dump(genie))
         output = self.ansible("playbook", "site.yml", *options)
         return int(re.findall(r"changed=(\d+)", output)[-1]), output
+
+
+SET_UP = """
+- hosts: marquees
+  gather_facts: false
+  tasks:
+    - ansible.builtin.include_role: {name: genie_fleet.core.marquee}
+      vars:
+        marquee_certificate_file: "{{ playbook_dir }}/wildcard.pem"
+        marquee_key_file: "{{ playbook_dir }}/wildcard.key"
+    - ansible.builtin.include_role: {name: genie_fleet.core.genie_chat}
+      vars:
+        genie_chat_settings: "{{ lookup('file', 'genie.yml') | from_yaml | combine(secrets) }}"
+        secrets: {api_key: "{{ vault_key }}"}
+      when: not ansible_check_mode
+"""
+
+
+@pytest.mark.long
+def test_it_sets_up_a_host_and_runs_a_genie_from_variables_alone(fleet, tmp_path):
+    with fleet.spare() as host:
+        ca = certificates.new_ca("The operator's")
+        wildcard = certificates.wildcard(ca, host.machine.root_domain)
+        operator = Operator(fleet, tmp_path, host.machine, ca.certificate)
+        project, genie = Project(operator), operator.genie | {"image": host.light_image()}
+        (tmp_path / "wildcard.pem").write_text(wildcard.certificate)
+        (tmp_path / "wildcard.key").write_text(wildcard.key)
+        (tmp_path / "site.yml").write_text(SET_UP)
+
+        assert project.play(genie, "--check")[0] > 0
+        assert host.sh(f"ls -d {STATE} /usr/local/sbin/genie* 2>/dev/null || true") == ""
+        assert [project.play(genie)[0] > 0 for _ in range(2)] == [True, False]
+
+        assert operator.endpoint.status_code("/api/health") == 200
+        assert "claimed" in project.ansible("doc", "genie_fleet.core.genie_project")
 
 
 def test_it_takes_the_key_from_vaulted_variables_and_a_second_run_changes_nothing(fleet, operator):

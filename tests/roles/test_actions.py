@@ -36,8 +36,8 @@ CASES = {
     "Run genie_gate first": [{"genie_project": {"state": "stopped"}}],
     "value of state must be one of": [{"genie_project": {"state": "gone"}}],
     "Unsupported parameters": [{"genie_route": {"mode": "touch"}}],
-    "api_key is a {{ variable }}": [gate("key.yml")],
-    "mcp_servers.w.headers.A is a {{ variable }}": [gate("header.yml")],
+    "api_key is a {{ variable }}": [gate("key.yml", "deploy")],
+    "mcp_servers.w.headers.A is a {{ variable }}": [gate("header.yml", "deploy")],
     "Only a confirmed purge deletes data": [gate("good.yml"), role("delete-data")],
     "set genie_chat_confirm": [role("purge", genie_chat_file="good.yml")],
     "password is a {{ variable }}": [

@@ -71,7 +71,7 @@ class ActionModule(GenieAction):
         if len(self.variables["ansible_play_hosts_all"]) > 1 and not moving:
             raise FleetError("A Genie runs on one Marquee. Choose it with --limit.")
         genie = self.read_genie_from(args["file"])
-        if not args["job"]:
+        if args["operation"] == "deploy" and not args["job"]:
             self.refuse_unfilled_templates(args["file"])
         with plainly("The Marquee's variables"):
             given = {**args["marquee"], "root_domain": args["marquee"]["root_domain"] or None}
