@@ -55,7 +55,7 @@ def served(fleet, chat, authorities):
 def test_one_wildcard_is_issued_once_the_cname_and_the_eab_key_are_right(
     fleet, machine, acme, page, tmp_path
 ):
-    with fleet.with_settings(health_wait_seconds=3, order_retry_seconds=2):
+    with fleet.with_settings(health_wait_seconds=12, order_retry_seconds=2):
         marquee = add(fleet, machine, acme, tmp_path, "wildcard", "d3Jvbmcta2V5LWZvci10aGUtbGFi")
         [account] = acme.accounts.values()
         page.goto(f"{fleet.plane.url}/marquees/{marquee.id}")

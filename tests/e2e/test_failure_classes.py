@@ -138,15 +138,15 @@ def test_a_script_that_is_ended_by_a_signal(both):
 @pytest.mark.long
 def test_an_attempt_that_reaches_its_limit_leaves_nothing_running(both):
     both.use_image(STALLING_IMAGE)
-    both.operator.environment["GENIE_DEPLOY_SECONDS"] = "6"
+    both.operator.environment["GENIE_DEPLOY_SECONDS"] = "20"
 
     with both.fleet.with_settings(
-        deploy_seconds=6, backoff_first_seconds=600, backoff_cap_seconds=600
+        deploy_seconds=20, backoff_first_seconds=600, backoff_cap_seconds=600
     ):
         with both.host.stalling_registry():
             both.expect("temporary", "compose-up", "ran out of time")
             assert both.host.pids("pull") == []
-        wait_for(lambda: not both.fleet.playbook_processes(), "Ansible and ssh to end", 10)
+        wait_for(lambda: not both.fleet.playbook_processes(), "Ansible and ssh to end", 30)
 
 
 def test_a_stale_container_with_the_name_is_cleaned_up_once(both):

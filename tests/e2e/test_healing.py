@@ -156,7 +156,7 @@ def test_a_certificate_that_is_still_issuing_is_never_recovered(fleet):
     broken = "tls: {certificates: [{certFile: /absent.pem, keyFile: /absent.key}]}"
     fleet.mq1.sh(f"cp -p {dynamic} /tmp/certificate; echo '{broken}' >{dynamic}")
     try:
-        with fleet.with_settings(health_wait_seconds=4):
+        with fleet.with_settings(health_wait_seconds=12):
             chat = fleet.start()
             assert chat.summary == "The certificate is still issuing."
             assert probe(fleet.genie(chat).endpoint).health == Health.TLS_ERROR

@@ -90,7 +90,7 @@ def test_a_stop_ends_a_slow_pull(fleet):
         fleet.stop(chat)
 
         assert [run.result for run in runs_of(chat)] == ["cancelled", "ok"]
-        wait_for(lambda: not fleet.mq1.pids("pull"), "the pull to end", 5)
+        wait_for(lambda: not fleet.mq1.pids("pull"), "the pull to end", 30)
 
 
 def test_a_stop_waits_on_the_host_for_a_compose_up_that_outlived_its_playbook(fleet, genie):

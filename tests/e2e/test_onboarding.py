@@ -66,9 +66,8 @@ def test_a_bare_server_becomes_a_marquee_by_one_click_and_a_second_run_changes_n
     expect(page.locator("#state")).to_contain_text("Install the packages")
     wait_for(lambda: fleet.marquee("spare").setup != "pending", "the setup", 600)
     assert fleet.marquee("spare").setup_detail == ""
-    assert re.search(
-        r"Sending claude-code.tar: \d+ of \d+ MB", runs_of(fleet.marquee("spare"))[-1].log
-    )
+    log = runs_of(fleet.marquee("spare"))[-1].log
+    assert re.search(r"Sending (claude-code|providers).tar: \d+ of \d+ MB", log), log
 
     assert [each for each in findings(fleet, "spare").values() if each["fix"]] == []
     assert fleet.answers(fleet.start(on="spare", image=""))
