@@ -28,6 +28,7 @@ def test_a_host_gone_signal_with_one_healthy_chat_stops_nothing(fleet, genie):
     assert [fresh(chat).generation for chat in (genie, frozen)] == [genie.generation, 1]
     assert fleet.marquee().state.operational
     assert "signal-overruled" in kinds(fleet.marquee())
+    fleet.start("c")
 
 
 @pytest.mark.long

@@ -1,4 +1,5 @@
 import re
+import threading
 
 import pytest
 
@@ -38,7 +39,11 @@ def one_app(servers):
 
 @pytest.fixture
 def app(one_app, store):
-    return one_app
+    yield one_app
+    # A page asks Genies in the background, which could cache settings from between two tests.
+    for thread in threading.enumerate():
+        if thread.name.endswith("(concurrently)"):
+            thread.join()
 
 
 @pytest.fixture
