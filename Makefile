@@ -19,7 +19,7 @@ pytest:
 	$(BIN)/pytest $(IN_LABS)
 
 test-fast: venv
-	$(BIN)/pytest --numprocesses 2 --ignore tests/e2e
+	$(BIN)/pytest --numprocesses 2 --ignore tests/e2e -m 'not long and not slow'
 
 test-long: everything
 	$(BIN)/pytest $(IN_LABS) -m long
