@@ -45,4 +45,13 @@ terminal.open(holder);
 terminal.onData((keys) => send(new TextEncoder().encode(keys)));
 connect();
 new ResizeObserver(sendSize).observe(holder);
-terminal.focus();
+// Tab belongs to the CLI, so F6 steps out of the terminal, and Tab goes on from there.
+terminal.attachCustomKeyEventHandler((event) => {
+  if (event.key !== "F6") return true;
+  event.preventDefault();
+  document.getElementById("way-out").focus();
+  return false;
+});
+// In a frame it waits to be given the focus, which someone may be typing with elsewhere.
+if (window.parent === window) terminal.focus();
+else addEventListener("focus", () => terminal.focus());
