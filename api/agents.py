@@ -7,19 +7,20 @@ from uuid import UUID
 from pydantic import Base64Bytes
 
 from api import views
-from api.operation import operation, some_fields_of
+from api.operation import Version, operation, some_fields_of
 from api.views import Done, GenieView, View
 from fleet.access.policy import Actor, Right
 from fleet.agents.config import TOKENS, AgentConfig
 from fleet.agents.mcp_config import McpServer
 from fleet.agents.skills import PackedSkill
-from fleet.store import access, attachments, marquees, overview, users
+from fleet.store import access, attachments, marquees, overview, revisions, users
 from fleet.store import agents as stored
 from fleet.store import vault as stored_vault
-from fleet.store.db import Db, transaction
+from fleet.store.db import Db, snapshot, transaction
+from fleet.store.revisions import Seen
 from fleet.support.validation import Input, plainly
 from jobs.actions import agents, logins, sharing, vault
-from jobs.actions.agents import Edit, MountedFile
+from jobs.actions.edits import Edit, MountedFile
 from jobs.queries import waiting_rooms
 
 
@@ -42,14 +43,14 @@ class Change(Input):
     removed_files: list[str] = []
     confirm: str = ""  # the Agent's name, if keeping fewer backups would delete some
 
-    def edit(self) -> Edit:
+    def edit(self, version: int | None = None) -> Edit:
         with plainly():
             unpacked: dict[str, Any] = {
                 "skills": [skill.unpack() for skill in self.skills],
                 "files": [MountedFile(**dict(file)) for file in self.files],
             }
         parts = dict(self) | unpacked
-        return Edit(parts.pop("config"), **parts)
+        return Edit(parts.pop("config"), **parts, seen=Seen(version))
 
 
 class AgentView(View):
@@ -64,6 +65,7 @@ class AgentDetail(AgentView):
     teammates: list[str]
     genies: list[GenieView]
     config: dict[str, Any] | None  # only for those who may use it, and without its secrets
+    version: int
     notice: str = ""
 
 
@@ -72,6 +74,7 @@ class EntryView(View):
     changed_at: datetime
     shared: bool
     agents: list[str]
+    version: int
 
 
 class Rotated(View):
@@ -93,14 +96,14 @@ def list_agents(actor: Actor) -> list[AgentView]:
 @operation("GET /agent-named", Right.SEE)
 def find_agent(actor: Actor, name: str) -> AgentDetail:
     """Find an Agent by its name."""
-    with transaction() as db:
+    with snapshot() as db:
         return _detail(db, actor, stored.named(db, name))
 
 
 @operation("GET /agents/{agent}", Right.SEE)
 def get_agent(actor: Actor, agent: UUID) -> AgentDetail:
     """Show an Agent."""
-    with transaction() as db:
+    with snapshot() as db:
         return _detail(db, actor, stored.get(db, agent))
 
 
@@ -111,17 +114,21 @@ def add_agent(actor: Actor, change: Change) -> AgentDetail:
 
 
 @operation("PATCH /agents/{agent}", Right.EDIT)
-def change_agent(actor: Actor, agent: UUID, change: Change) -> AgentDetail:
+def change_agent(actor: Actor, agent: UUID, change: Change, version: Version = None) -> AgentDetail:
     """Change an Agent. Its running Genies are redeployed once they are idle."""
-    return get_agent(actor, agents.change(actor, agent, change.edit()).id)
+    return get_agent(actor, agents.change(actor, agent, change.edit(version)).id)
 
 
 @operation("PUT /agents/{agent}/access", Right.SHARE, Right.GRANT)
 def share_agent(
-    actor: Actor, agent: UUID, teammates: list[str] | None = None, owner: str | None = None
+    actor: Actor,
+    agent: UUID,
+    teammates: list[str] | None = None,
+    owner: str | None = None,
+    version: Version = None,
 ) -> AgentDetail:
     """Name its teammates, or its owner. A Genie that someone loses access to is restarted."""
-    notice = sharing.share(actor, agent, teammates, owner)
+    notice = sharing.share(actor, agent, teammates, owner, Seen(version))
     return get_agent(actor, agent).model_copy(update={"notice": notice})
 
 
@@ -174,25 +181,32 @@ def end_login(actor: Actor, handle: str) -> Done:
 @operation("GET /vault", Right.VAULT)
 def list_secrets(actor: Actor) -> list[EntryView]:
     """List the vault entries that you may link. No value can be read back."""
-    with transaction() as db:
-        entries, links = stored_vault.every(db), stored_vault.links(db)
-    return [
-        EntryView.of(each, agents=sorted({x.agent for x in links if x.entry_id == each.id}))
-        for each in entries
-        if each.is_open_to(actor)
-    ]
+    with snapshot() as db:
+        links = stored_vault.links(db)
+        return [
+            EntryView.of(
+                each,
+                agents=sorted({x.agent for x in links if x.entry_id == each.id}),
+                version=revisions.version(db, each.id),
+            )
+            for each in stored_vault.every(db)
+            if each.is_open_to(actor)
+        ]
 
 
 @operation("PUT /vault", Right.VAULT)
-def put_secret(actor: Actor, name: str, value: str, shared: bool | None = None) -> Rotated:
+def put_secret(
+    actor: Actor, name: str, value: str, shared: bool | None = None, version: Version = None
+) -> Rotated:
     """Store or rotate a secret. Every operator may link, and so read, one that is shared."""
-    return Rotated(agent_ids=[link.agent_id for link in vault.put(actor, name, value, shared)])
+    linked = vault.put(actor, name, value, shared, Seen(version))
+    return Rotated(agent_ids=[link.agent_id for link in linked])
 
 
 @operation("DELETE /vault", Right.VAULT)
-def remove_secret(actor: Actor, name: str) -> Done:
+def remove_secret(actor: Actor, name: str, version: Version = None) -> Done:
     """Remove an entry that no Agent is linked to."""
-    vault.remove(actor, name)
+    vault.remove(actor, name, Seen(version))
     return Done()
 
 
@@ -220,5 +234,6 @@ def _detail(db: Db, actor: Actor, agent: stored.Agent) -> AgentDetail:
         teammates=[user.name for user in access.teammates(db, agent.id)],
         genies=[views.of_genie(genie) for genie in overview.of_agent(db, agent.id)],
         config=config,
+        version=revisions.version(db, agent.id),
         notice="",
     )

@@ -52,9 +52,11 @@ def back_up_genie(actor: Actor, genie: UUID) -> CopyView:
 
 
 @operation("POST /agents/{agent}/restore", Right.RESTORE)
-def restore_genie(actor: Actor, agent: UUID, marquee: str, snapshot: str = "") -> CopyView:
-    """Put a snapshot, by default the newest, on a Marquee where the Agent has no data."""
-    return get_copy(actor, backups.restore(actor, agent, _id(marquee), snapshot).id)
+def restore_genie(actor: Actor, agent: UUID, marquee: str = "", snapshot: str = "") -> CopyView:
+    """Put a snapshot, by default the newest, where the Agent has no data. Then start it."""
+    return get_copy(
+        actor, backups.restore(actor, agent, _id(marquee) if marquee else None, snapshot).id
+    )
 
 
 @operation("POST /genies/{genie}/move", Right.RESTORE)

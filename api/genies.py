@@ -1,6 +1,6 @@
 """Operations on Genies."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 from uuid import UUID
 
 from pydantic import Field
@@ -100,9 +100,9 @@ def purge_genie(
 
 
 @operation("POST /genies-in-bulk", Right.STOP, Right.START)
-def act_in_bulk(actor: Actor, action: Literal["stop", "restart"], genies: list[UUID]) -> Refusals:
-    """Stop or restart several Genies. Those that are refused do not hold up the others."""
-    return Refusals(refused=chats.in_bulk(actor, chats.BULK[action], genies))
+def act_in_bulk(actor: Actor, action: chats.BulkAction, genies: list[UUID]) -> Refusals:
+    """Start, restart or stop several Genies. Those that are refused do not hold up the others."""
+    return Refusals(refused=chats.in_bulk(actor, action, genies))
 
 
 @operation("POST /genies/{genie}/ask", Right.ASK)

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from api import views
 from api.genies import Text
-from api.operation import operation, some_fields_of
+from api.operation import Version, operation, some_fields_of
 from api.views import Done, LeftoverView, MarqueeView
 from fleet.access.policy import Actor, Right
 from fleet.agents.config import Registry
@@ -13,7 +13,8 @@ from fleet.agents.providers import PROVIDERS
 from fleet.marquees.config import MarqueeConfig
 from fleet.store import leftovers as stored_leftovers
 from fleet.store import marquees as stored
-from fleet.store.db import transaction
+from fleet.store.db import snapshot, transaction
+from fleet.store.revisions import Seen
 from jobs.actions import availability, leftovers, marquees
 
 Config = Annotated[dict[str, Any], some_fields_of(MarqueeConfig)]
@@ -22,14 +23,14 @@ Config = Annotated[dict[str, Any], some_fields_of(MarqueeConfig)]
 @operation("GET /marquees", Right.MONITOR)
 def list_marquees(actor: Actor) -> list[MarqueeView]:
     """List the Marquees."""
-    with transaction() as db:
+    with snapshot() as db:
         return [views.of_marquee(db, each) for each in stored.every(db)]
 
 
 @operation("GET /marquees/{marquee}", Right.MONITOR, Right.MARQUEES)
 def get_marquee(actor: Actor, marquee: str) -> MarqueeView:
     """Show a Marquee."""
-    with transaction() as db:
+    with snapshot() as db:
         return views.of_marquee(db, stored.named(db, marquee))
 
 
@@ -47,13 +48,13 @@ def change_marquee(
     registry: Registry | None = None,
     funded: bool | None = None,
     enabled: bool | None = None,
+    version: Version = None,
 ) -> MarqueeView:
     """Change a Marquee, add a registry login, or switch its funding or availability."""
-    changed = marquees.change(actor, _id(marquee), config or {}, registry)
-    if funded is not None:
-        availability.set_funded(actor, changed.id, funded)
-    if enabled is not None:
-        availability.set_enabled(actor, changed.id, enabled)
+    switches = {"funded": funded, "enabled": enabled}
+    changed = marquees.change(
+        actor, _id(marquee), config or {}, registry, (), Seen(version), **switches
+    )
     return get_marquee(actor, changed.name)
 
 
@@ -74,6 +75,13 @@ def set_up_marquee(actor: Actor, marquee: str) -> MarqueeView:
 def get_images(actor: Actor, marquee: str, providers: tuple[str, ...] = ()) -> MarqueeView:
     """Get or update runtime images: by default, every provider's."""
     marquees.set_up_again(actor, _id(marquee), providers or list(PROVIDERS))
+    return get_marquee(actor, marquee)
+
+
+@operation("DELETE /marquees/{marquee}/images", Right.MARQUEES)
+def give_up_image(actor: Actor, marquee: str, provider: str) -> MarqueeView:
+    """Stop asking for an image that could not be fetched."""
+    marquees.give_up_image(actor, _id(marquee), provider)
     return get_marquee(actor, marquee)
 
 

@@ -5,13 +5,17 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, TypeAdapter, WithJsonSchema, create_model
+from pydantic import BaseModel, Field, TypeAdapter, WithJsonSchema, create_model
 
 from fleet.access.policy import Actor, Right
-from fleet.support.validation import Input, plainly
+from fleet.support.validation import Input, check_document, plainly
 
+Version = Annotated[
+    Annotated[int, Field(ge=0, lt=2**63)] | None,
+    Field(description="The `version` that you read. What has changed since is then not replaced."),
+]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -50,6 +54,7 @@ class Operation:
     def call(self, actor: Actor, arguments: Mapping[str, Any]) -> Any:
         """Check the caller's right, validate the JSON arguments, and return the result as JSON."""
         actor.require_any(*self.rights)
+        check_document(arguments)
         with plainly():
             given = self.arguments.model_validate(arguments)
         return self.result.dump_python(self.function(actor, **dict(given)), mode="json")

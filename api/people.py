@@ -4,13 +4,14 @@ from datetime import datetime
 from uuid import UUID
 
 from api.genies import Text
-from api.operation import operation
+from api.operation import Version, operation
 from api.views import Done, View
 from fleet.access.policy import Actor, Right
 from fleet.errors import FleetError
-from fleet.store import tokens
+from fleet.store import revisions, tokens
 from fleet.store import users as stored
-from fleet.store.db import transaction
+from fleet.store.db import snapshot, transaction
+from fleet.store.revisions import Seen
 from jobs.actions import tokens as token_actions
 from jobs.actions import users
 
@@ -18,6 +19,10 @@ from jobs.actions import users
 class UserView(View):
     name: str
     role: str
+
+
+class UserDetail(UserView):
+    version: int
 
 
 class TokenView(View):
@@ -38,10 +43,12 @@ def get_me(actor: Actor) -> UserView:
 
 
 @operation("GET /users", Right.SHARE, Right.USERS)
-def list_users(actor: Actor) -> list[UserView]:
+def list_users(actor: Actor) -> list[UserDetail]:
     """List the users."""
-    with transaction() as db:
-        return [UserView.of(user) for user in stored.every(db)]
+    with snapshot() as db:
+        return [
+            UserDetail.of(user, version=revisions.version(db, user.id)) for user in stored.every(db)
+        ]
 
 
 @operation("POST /users", Right.USERS)
@@ -51,9 +58,9 @@ def add_user(actor: Actor, name: str, password: str, role: str = "operator") -> 
 
 
 @operation("PATCH /users", Right.USERS)
-def set_role(actor: Actor, user: str, role: str) -> Done:
+def set_role(actor: Actor, user: str, role: str, version: Version = None) -> Done:
     """Change a user's role. A Genie that they lose access to is restarted."""
-    return Done(notice=users.set_role(actor, _id(actor, user), role))
+    return Done(notice=users.set_role(actor, _id(actor, user), role, Seen(version)))
 
 
 @operation("DELETE /users", Right.USERS)

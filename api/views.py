@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from fleet.access.policy import Actor
 from fleet.marquees import ssh
 from fleet.marquees.checkup import Finding
-from fleet.store import access, images, marquees, runs
+from fleet.store import access, images, marquees, revisions, runs
+from fleet.store.chats import Condition
 from fleet.store.db import Db
 from fleet.store.images import Image
 from fleet.store.marquees import Marquee
@@ -31,6 +32,9 @@ class GenieView(View):
     agent: str
     marquee: str
     status: str
+    condition: Condition
+    silent_since: datetime | None
+    moved_to: str
     project: str
     url: str
     detail: str
@@ -54,6 +58,7 @@ def of_genie(genie: Genie, progress: list[str] | None = None, notice: str = "") 
         genie.chat,
         agent=genie.agent.name,
         marquee=genie.marquee.name,
+        moved_to=genie.moved_to,
         url=genie.target.url,
         detail=genie.detail,
         progress=progress or [],
@@ -88,6 +93,8 @@ class MarqueeView(View):
     checkup: list[Finding]
     checkup_wanted: bool
     images: list[Image]
+    image_problems: dict[str, str]  # by provider, why its image could not be fetched
+    version: int
 
 
 class LeftoverView(View):
@@ -108,6 +115,7 @@ def of_marquee(db: Db, marquee: Marquee) -> MarqueeView:
         fingerprint=marquee.host_key and ssh.fingerprint(marquee.host_key),
         offered_fingerprint=marquee.offered_host_key and ssh.fingerprint(marquee.offered_host_key),
         images=images.on_marquee(db, marquee.id),
+        version=revisions.version(db, marquee.id),
     )
 
 

@@ -18,7 +18,7 @@ from fleet.store import marquees, overview
 from fleet.store.db import transaction
 from fleet.store.overview import Genie
 from jobs.actions import agents, chats
-from jobs.actions.agents import Edit, MountedFile
+from jobs.actions.edits import Edit, MountedFile
 from jobs.queue import queues
 from lab.control_plane import ControlPlane
 from lab.lab import Lab

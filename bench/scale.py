@@ -25,7 +25,7 @@ from fleet.store import chats, duties, installation, marquees, transitions
 from fleet.store.db import transaction
 from fleet.tls import certificates
 from jobs.actions import agents
-from jobs.actions.agents import Edit
+from jobs.actions.edits import Edit
 from lab.control_plane import ControlPlane
 from lab.shell import LabError, background
 

@@ -73,6 +73,8 @@ class Settings(BaseSettings):
     # How often the control plane's own database is backed up. 0 means only when asked.
     control_plane_backup_hours: float = Field(24, ge=0)
     control_plane_backups_kept: PositiveInt = 14
+    # How long the audit log and cleared incidents are kept. 0 means for ever.
+    audit_days: float = Field(365, ge=0, le=36500)
     # How many chats can be deployed at once.
     workers: PositiveInt = 4
     # How many Marquees can be set up, or build images, at once.

@@ -60,11 +60,10 @@ def _over_http(operation: Operation, arguments: dict[str, Any]) -> Any:
         return answer
     if not isinstance(answer, dict):
         status = response.status_code
-        refuse = DatabaseDownError if status >= 502 else FleetError
-        raise refuse(f"{panel} answered HTTP {status}, and not as a panel does.")
-    refusal = _BY_STATUS.get(response.status_code, FleetError)(answer.get("error"))
-    refusal.where = tuple(answer.get("where", ()))
-    raise refusal
+        kind = DatabaseDownError if status >= 502 else FleetError
+        raise kind(f"{panel} answered HTTP {status}, and not as a panel does.")
+    refuse = _BY_STATUS.get(response.status_code, FleetError)
+    raise refuse(str(answer.get("error")), *answer.get("where", ()))
 
 
 def _token(panel: str) -> str:

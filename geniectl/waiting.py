@@ -73,7 +73,9 @@ def for_deletion(agent_id: str) -> None:
 
 def for_setup(name: str) -> Json:
     for marquee in polled("get_marquee", marquee=name):
-        if marquee["setup"] == "ready" and not marquee["setup_detail"]:
+        if marquee["setup"] == "ready" and marquee["image_problems"]:
+            raise FleetError(" ".join(marquee["image_problems"].values()))
+        if marquee["setup"] == "ready":
             break
         if marquee["setup"] != "pending":
             raise FleetError(marquee["setup_detail"])

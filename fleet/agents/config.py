@@ -75,7 +75,7 @@ class AgentConfig(Input):
     provider: Annotated[str, AfterValidator(lambda name: provider_named(name).name)] = setting(
         ...,
         "Provider",
-        "The CLI that it runs.",
+        "The CLI that it runs. A change removes its key and logins: they are another company's.",
         choices={name: each.title for name, each in PROVIDERS.items()},
     )
     auth: Annotated[Literal["api-key", "oauth", "mana"], ANY_CASE] = setting(
@@ -122,7 +122,7 @@ class AgentConfig(Input):
     route: Annotated[str, ANY_CASE] = setting(
         "",
         "Route",
-        "For OpenCode: whose API it uses.",
+        "For OpenCode: whose API it uses. A change removes its key.",
         section=CONTAINER,
         choices={"": "Default"} | {name: name for p in PROVIDERS.values() for name in p.routes},
     )
@@ -217,15 +217,17 @@ class AgentConfig(Input):
         provider = PROVIDERS[self.provider]
         if self.route and self.route not in provider.routes:
             known = ", ".join(provider.routes) or "none"
-            raise ValueError(f"{provider.title} has no route {self.route!r}. Its routes: {known}")
+            message = f"{provider.title} has no route {self.route!r}. Its routes: {known}"
+            raise FleetError(message, "route")
         if provider.routes.get(self.route) == "" and not self.model:
-            raise ValueError(f"The route {self.route} needs a model")
+            raise FleetError(f"The route {self.route} needs a model", "model")
         if self.oauth_token and not provider.takes_oauth_token:
-            raise ValueError(f"{provider.title} takes no long-lived OAuth token")
+            raise FleetError(f"{provider.title} takes no long-lived OAuth token", "oauth_token")
         if self.git_token and not self.git_origin:
-            raise ValueError("A Git token needs a repository or a Git host that it belongs to")
+            message = "A Git token needs a repository or a Git host that it belongs to"
+            raise FleetError(message, "git_token")
         if self.git_url and not urlsplit(self.git_url).path.strip("/."):
-            raise ValueError("The repository's URL names no repository")
+            raise FleetError("The repository's URL names no repository", "git_url")
         return self
 
     @property
@@ -244,24 +246,37 @@ class AgentConfig(Input):
     def check_modes_are_offered(self) -> None:
         provider = PROVIDERS[self.provider]
         if self.auth == "mana" and not provider.takes_mana:
-            raise FleetError(f"{provider.title} cannot use fibe-mana.")
+            raise FleetError(f"{provider.title} cannot use fibe-mana.", "auth")
         if self.auth == "mana" and not settings().mana_url:
-            raise FleetError("fibe-mana is offered once GENIE_MANA_URL is set.")
+            raise FleetError("fibe-mana is offered once GENIE_MANA_URL is set.", "auth")
         has_url = self.auth != "api-key" or self.model_url or settings().model_url
         if provider.routes.get(self.route) == "" and not has_url:
-            raise FleetError(f"The route {self.route} needs a model URL.")
+            raise FleetError(f"The route {self.route} needs a model URL.", "model_url")
 
     def check_github_grant(self) -> None:
         """Refuse installations and repositories that do not say which belongs to which."""
         several = len(self.github_installations) > 1
         if several and not all(":" in each for each in self.github_repositories):
-            raise FleetError("With several installations, write each repository as ID:OWNER/NAME.")
+            message = "With several installations, write each repository as ID:OWNER/NAME."
+            raise FleetError(message, "github_repositories")
         for installation in self.github_installations:
             if not github_app.repositories_of(installation, self.github_repositories):
                 raise FleetError(
                     f"Name the repositories of installation {installation} that its tokens are "
-                    "for, in github_repositories. * means all of them."
+                    "for. * means all of them.",
+                    "github_repositories",
                 )
+
+    def differences(self, after: "AgentConfig") -> list[str]:
+        """Name the settings that differ, and of a mapping the entries, such as `env.TZ`."""
+        found = []
+        for name in SETTINGS:
+            old, new = getattr(self, name), getattr(after, name)
+            if isinstance(old, dict):
+                found += [f"{name}.{key}" for key in old | new if old.get(key) != new.get(key)]
+            elif old != new:
+                found.append(name)
+        return found
 
     def credentials_lost_in(self, after: "AgentConfig") -> list[str]:
         """Name the credentials that a change removes. One that it only replaces is not listed."""
@@ -270,7 +285,8 @@ class AgentConfig(Input):
             if set(getattr(self, name)) - set(getattr(after, name)):
                 lost.append(name)
         for name, server in self.mcp_servers.items():
-            if server.secrets() and name not in after.mcp_servers:
+            stays = name in after.mcp_servers and not after.mcp_servers[name].disabled
+            if server.secrets() and not (stays or server.disabled):
                 lost.append(f"the MCP server {name}")
         return lost
 

@@ -3,7 +3,7 @@
 from fleet.errors import FleetError
 
 
-def env_lines(text: str, origin: str = "Environment") -> dict[str, str]:
+def env_lines(text: str, origin: str = "The variables") -> dict[str, str]:
     """Read NAME=value lines. Values are taken as typed; empty lines and # comments are skipped."""
     env = {}
     for number, line in enumerate(text.replace("\r\n", "\n").split("\n"), 1):

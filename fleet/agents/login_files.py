@@ -24,7 +24,7 @@ def expiry(provider: Provider, file: str) -> datetime | None:
             raise ValueError
         seconds = login.expiry(document)
         return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
         raise FleetError(f"That is not the JSON of {provider.title}'s ~/{login.path}.") from None
 
 

@@ -6,7 +6,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, model_validator
 
 from fleet.errors import FleetError
-from fleet.support.validation import EnvName, HttpUrlText, Input, matching, plainly, storable
+from fleet.support.validation import (
+    EnvName,
+    HttpUrlText,
+    Input,
+    check_document,
+    matching,
+    plainly,
+    storable,
+)
 
 Plain = Annotated[str, AfterValidator(storable)]
 McpName = Annotated[
@@ -31,6 +39,7 @@ class McpServer(Input):
     cwd: Plain = ""
     url: HttpUrlText = Field("", repr=False)
     headers: dict[HeaderName, HeaderValue] = Field({}, repr=False)
+    disabled: bool = False  # it is stored, and no Genie gets it
 
     @model_validator(mode="before")
     @classmethod
@@ -59,13 +68,11 @@ def parse(text: str, origin: str = "The MCP servers") -> dict[str, McpServer]:
         document = json.loads(text)
     except json.JSONDecodeError as error:
         raise FleetError(f"{origin}, line {error.lineno}: not JSON ({error.msg}).") from None
+    except (RecursionError, ValueError):
+        raise FleetError(f"{origin}: it is nested too deeply, or a number is too long.") from None
+    check_document(document)
     listed = document.get("mcpServers") if isinstance(document, dict) else None
     if not isinstance(listed, dict):
         raise FleetError(f'{origin}: expected {{"mcpServers": {{"NAME": {{...}}}}}}.')
-    enabled = {
-        name: entry
-        for name, entry in listed.items()
-        if not (isinstance(entry, dict) and entry.get("disabled") is True)
-    }
     with plainly(origin):
-        return TypeAdapter(dict[McpName, McpServer]).validate_python(enabled)
+        return TypeAdapter(dict[McpName, McpServer]).validate_python(listed)

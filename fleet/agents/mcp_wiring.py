@@ -35,7 +35,9 @@ def servers(genie: GenieFile) -> dict[str, dict[str, Any]]:
     for name in github_names(genie.github_installations):
         token, expires = genie.minted_tokens.get(name, ("", 0))
         found[name] = _remote(settings().github_mcp_url, token) | {"expires": expires}
-    found |= {name: own.model_dump(mode="json") for name, own in genie.mcp_servers.items()}
+    for name, own in genie.mcp_servers.items():
+        if not own.disabled:
+            found[name] = own.model_dump(mode="json")
     relayed = [server for server in found.values() if server["url"] and server["headers"]]
     for port, server in enumerate(relayed, FIRST_RELAY_PORT):
         server["relayPort"] = port

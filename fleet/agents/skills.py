@@ -5,6 +5,7 @@ import stat
 import zipfile
 import zlib
 from collections.abc import Iterable
+from lzma import LZMAError
 from pathlib import Path, PurePosixPath
 from typing import Annotated, NamedTuple
 
@@ -18,6 +19,8 @@ from fleet.support import texts
 from fleet.support.validation import Input, matching, plainly, storable
 
 MOST_FILES = 500
+# A file system takes 255 bytes for a name, and 4,096 for a path with the folders above it.
+LONGEST_NAME, LONGEST_PATH = 255, 3000
 CLUTTER = {".git", "__MACOSX", ".DS_Store"}
 
 SkillName = Annotated[
@@ -103,7 +106,15 @@ def from_upload(content: bytes, path: Path, name: str | None = None) -> Skill:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             return _assemble(_zip(archive, path), path, name)
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        LZMAError,
+        RuntimeError,
+        EOFError,
+        OSError,
+        UnicodeError,
+    ) as error:
         raise FleetError(f"{path} is not a zip that can be read: {error}") from None
 
 
@@ -137,6 +148,7 @@ def _assemble(found: Iterable[SkillFile], origin: Path, name: str | None) -> Ski
     size = 0
     for file in found:
         files[PurePosixPath(file.path)] = file
+        _check_length(file.path, origin)
         size += len(file.content)
         if size > settings().max_text_bytes or len(files) > MOST_FILES:
             most = settings().max_text_bytes / MB
@@ -156,12 +168,21 @@ def _assemble(found: Iterable[SkillFile], origin: Path, name: str | None) -> Ski
         name or (declared if isinstance(declared, str) else "") or main.parent.name or origin.stem
     )
     if name == "SKILL":
-        raise FleetError(f"{origin} needs a `name` in its front matter.")
+        raise FleetError(f"{origin} needs a name: give one, or put `name` in its front matter.")
     others = [
         file._replace(path=str(path.relative_to(main.parent))) for path, file in files.items()
     ]
     with plainly(str(origin)):
         return Skill(name=name, body=body, files=tuple(sorted(others)))
+
+
+def _check_length(path: str, origin: Path) -> None:
+    written = path.encode(errors="replace")
+    if len(written) > LONGEST_PATH or max(map(len, written.split(b"/"))) > LONGEST_NAME:
+        raise FleetError(
+            f"{origin}: the name of {path[:40]}… is too long. A name can have {LONGEST_NAME} "
+            f"bytes, and a whole path {LONGEST_PATH:,}."
+        )
 
 
 def _front_matter(body: str) -> dict[str, object] | None:
@@ -170,6 +191,6 @@ def _front_matter(body: str) -> dict[str, object] | None:
         return None
     try:
         front = yaml.load(rest.partition("\n---")[0], yaml.BaseLoader)
-    except yaml.YAMLError:
+    except (yaml.YAMLError, RecursionError):
         return {}  # the CLIs are more lenient than YAML, so it is passed on as it is
     return front if isinstance(front, dict) else None

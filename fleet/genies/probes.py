@@ -32,6 +32,11 @@ class Health(StrEnum):
 class Probe:
     health: Health
     detail: str = ""
+    status: int | None = None
+
+    @property
+    def reached_traefik(self) -> bool:
+        return self.status is not None or self.health in (Health.HEALTHY, Health.TLS_ERROR)
 
 
 @dataclass(frozen=True)
@@ -127,9 +132,9 @@ def probe(endpoint: Endpoint) -> Probe:
         status = endpoint.status_code("/api/health")
     except OSError as error:
         return _failed(error)
-    return (
-        Probe(Health.HEALTHY) if status // 100 == 2 else Probe(Health.UNREACHABLE, f"HTTP {status}")
-    )
+    if status // 100 == 2:
+        return Probe(Health.HEALTHY)
+    return Probe(Health.UNREACHABLE, f"HTTP {status}", status)
 
 
 def concurrently(ask: Callable[[T], R], subjects: Sequence[T], at_once: int = 400) -> list[R]:
@@ -139,7 +144,10 @@ def concurrently(ask: Callable[[T], R], subjects: Sequence[T], at_once: int = 40
 
 
 def _failed(error: OSError) -> Probe:
-    detail = str(getattr(error, "verify_message", None) or error) or "no answer in time"
+    detail = (
+        str(getattr(error, "verify_message", None) or error.strerror or error)
+        or "no answer in time"
+    )
     for kind, health in (
         (ssl.SSLError, Health.TLS_ERROR),
         (socket.gaierror, Health.DNS_FAILURE),

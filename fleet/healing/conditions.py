@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
+from fleet.settings import settings
 from fleet.store.agents import Agent
 from fleet.store.copies import Copy
 from fleet.store.images import Image
@@ -14,7 +16,9 @@ TITLES = {
     "terminal-error": "Failed",
     "data-missing": "Data missing",
     "crash-loop": "Keeps crashing",
+    "silent-genie": "Not answering",
     "silent-host": "Not answering",
+    "ssh": "No SSH access",
     "quiesce": "Genies stopped",
     "quarantine": "Quarantined",
     "low-disk": "Low disk",
@@ -53,6 +57,16 @@ def of_genie(genie: Genie) -> Iterator[Condition]:
         yield Condition("crash-loop", chat.id, "Its container keeps exiting. Its page has the log.")
     elif chat.has_work or chat.attempts:
         yield Condition("crash-loop", chat.id, "")
+    if chat.silence:
+        # A Marquee that is cut off has one incident for all of its Genies.
+        explained = genie.marquee.silent_since or genie.marquee.https_silent_since
+        is_news = _has_lasted(chat.silent_since) and not explained
+        yield Condition("silent-genie", chat.id, chat.summary if is_news else "")
+
+
+def _has_lasted(since: datetime | None) -> bool:
+    patience = timedelta(seconds=settings().silence_warning_seconds)
+    return since is not None and datetime.now(UTC) - since >= patience
 
 
 def of_agent(agent: Agent) -> Iterator[Condition]:
@@ -72,9 +86,13 @@ def of_marquee(marquee: Marquee, quiesced: int, images: Sequence[Image]) -> Iter
     quarantined = marquee.status == "quarantined"
     setup_failed = marquee.setup == "failed" and not marquee.offered_host_key
     setting_up = marquee.setup == "pending"
+    no_https = marquee.https_warning if _has_lasted(marquee.https_silent_since) else ""
+    explained = marquee.silent_since or marquee.offered_host_key or setup_failed
+    no_ssh = marquee.ssh_warning if _has_lasted(marquee.ssh_problem_since) and not explained else ""
     failed_update = " ".join(image.detail for image in images if image.state == "failed")
     for kind, detail, undecided in (
-        ("silent-host", marquee.silence, False),
+        ("silent-host", marquee.silence or no_https, False),
+        ("ssh", no_ssh, marquee.ssh_warning or setting_up),
         ("quiesce", stopped if quiesced else "", False),
         ("quarantine", f"Docker is unwell. {marquee.docker_problem}" if quarantined else "", False),
         ("low-disk", marquee.disk_warning, False),

@@ -32,6 +32,13 @@ def after_probe(status: str, health: Health, past_grace: bool, timeouts_in_a_row
     return Response.LOOK if suspect else Response.NONE
 
 
+def is_silent(health: Health, timeouts_in_a_row: int) -> bool:
+    """Whether to show a running chat as not answering. One slow answer is no reason."""
+    if health == Health.TIMEOUT:
+        return timeouts_in_a_row >= TIMEOUTS_FOR_A_LOOK
+    return health not in (Health.HEALTHY, Health.TLS_ERROR)
+
+
 class Remedy(Enum):
     NONE = auto()
     NOTICE = auto()

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from fleet.agents.config import Registry
+from fleet.errors import FleetError
 from fleet.marquees import ssh
 from fleet.support.declarations import setting, settings_of
 from fleet.support.validation import Address, Domain, HttpUrlText, matching
@@ -79,8 +80,9 @@ class MarqueeConfig(TlsConfig):
 
     @model_validator(mode="after")
     def _local_or_over_ssh(self) -> Self:
-        if len({bool(self.address), bool(self.ssh_user), bool(self.ssh_key)}) > 1:
-            raise ValueError("A Marquee over SSH needs an address, a user and a key")
+        missing = [name for name in ("address", "ssh_user", "ssh_key") if not getattr(self, name)]
+        if 0 < len(missing) < 3:
+            raise FleetError("A Marquee over SSH needs an address, a user and a key", missing[0])
         return self
 
 

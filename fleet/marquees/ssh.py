@@ -69,7 +69,7 @@ def scan_host_key(address: str, port: int) -> str:
     lines = subprocess.run(command, capture_output=True, text=True, check=False).stdout.splitlines()
     keys = [line.partition(" ")[2] for line in lines if not line.startswith("#")]
     if not keys:
-        raise FleetError(f"No SSH server answers at {address}, port {port}.")
+        raise FleetError(f"No SSH server answers at {address}, port {port}.", "address")
     return host_key(min(keys, key=lambda key: not key.startswith("ssh-ed25519")))
 
 

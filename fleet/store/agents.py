@@ -9,7 +9,7 @@ from uuid import UUID
 from fleet.access import keys
 from fleet.agents.config import PLAIN, TOKENS, AgentConfig
 from fleet.agents.mcp_config import McpServer
-from fleet.errors import NotFoundError
+from fleet.errors import FleetError, NotFoundError
 from fleet.store.db import Db, insert, many, one, unique, update
 
 Lock = Literal["", "FOR SHARE", "FOR UPDATE"]
@@ -49,6 +49,23 @@ class Agent:
         """The status, counting an expiry that Playguard has not stamped yet."""
         lapsed = self.expires_at is not None and self.expires_at <= datetime.now(UTC)
         return "expired" if lapsed and self.status == "authenticated" else self.status
+
+    @property
+    def obstacle(self) -> str:
+        """Say why it cannot be started, and what to do. Empty if it can."""
+        needs = {
+            "api-key": "Give it an API key.",
+            "oauth": "Log it in.",
+            "mana": "Its owner needs a platform API key, on their Account page.",
+        }[self.auth]
+        if self.status == "revoked" and self.auth == "mana":
+            needs = "Let it use its owner's platform key again."
+        return {
+            "pending": f"It cannot start yet. {needs}",
+            "expired": f"Its credentials have expired. {needs}",
+            "revoked": f"It was revoked. {needs}",
+            "deleting": "It is being deleted.",
+        }.get(self.current_status, "")
 
     def config(self) -> AgentConfig:
         values = self.plain | _opened(self.sealed_tokens)
@@ -96,12 +113,12 @@ def owned_by(db: Db, owner_id: UUID) -> list[Agent]:
 
 def create(db: Db, config: AgentConfig, owner_id: UUID | None) -> Agent:
     values = _columns(config) | {"owner_id": owner_id, "status": "pending"}
-    with unique({"agents_name": f"There is already an Agent named {config.name!r}."}):
+    with unique(agents_name=_taken(config.name)):
         return insert(db, Agent, "agents", values)
 
 
 def save(db: Db, agent: Agent, config: AgentConfig) -> Agent:
-    with unique({"agents_name": f"There is already an Agent named {config.name!r}."}):
+    with unique(agents_name=_taken(config.name)):
         return update(db, Agent, "agents", agent.id, _columns(config))
 
 
@@ -150,6 +167,10 @@ def finish_deletions(db: Db) -> list[Agent]:
         db.execute("DELETE FROM chats WHERE agent_id = %s", [agent.id])
         db.execute("DELETE FROM agents WHERE id = %s", [agent.id])
     return done
+
+
+def _taken(name: str) -> FleetError:
+    return FleetError(f"There is already an Agent named {name!r}.", "name")
 
 
 def _columns(config: AgentConfig) -> dict[str, Any]:

@@ -47,12 +47,12 @@ def put_skill(db: Db, agent_id: UUID, skill: Skill) -> bool:
     if before == [skill.body] and sorted(old_files) == sorted(skill.files):
         return False
     query = """INSERT INTO skills (agent_id, name, body) VALUES (%s, %s, %s)
-               ON CONFLICT (agent_id, name) DO UPDATE SET body = excluded.body RETURNING enabled"""
-    enabled = any(column(db, query, [*key, skill.body]))
+               ON CONFLICT (agent_id, name) DO UPDATE SET body = excluded.body"""
+    db.execute(query, [*key, skill.body])
     db.execute("DELETE FROM skill_files WHERE agent_id = %s AND skill = %s", key)
     rows = [[*key, *file] for file in skill.files]
     db.cursor().executemany("INSERT INTO skill_files VALUES (%s, %s, %s, %s, %s)", rows)
-    return enabled
+    return True
 
 
 def _skill_files(db: Db, agent_id: UUID, skill: str | None = None) -> dict[str, list[SkillFile]]:
@@ -69,9 +69,8 @@ def enable_skill(db: Db, agent_id: UUID, name: str, enabled: bool) -> bool:
     return db.execute(query, [enabled, agent_id, name, enabled]).rowcount > 0
 
 
-def remove_skill(db: Db, agent_id: UUID, name: str) -> bool:
-    query = "DELETE FROM skills WHERE agent_id = %s AND name = %s RETURNING enabled"
-    return any(column(db, query, [agent_id, name]))
+def remove_skill(db: Db, agent_id: UUID, name: str) -> None:
+    db.execute("DELETE FROM skills WHERE agent_id = %s AND name = %s", [agent_id, name])
 
 
 def files(db: Db, agent_id: UUID) -> list[StoredFile]:

@@ -3,6 +3,7 @@
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Literal, get_args
 from uuid import UUID
 
 import psycopg
@@ -15,6 +16,20 @@ from fleet.settings import settings
 from fleet.store import events, leftovers
 from fleet.store.db import Db, column, insert, many, one
 
+# A status, told apart further. The column is computed in migrations/0013_conditions.sql.
+Condition = Literal[
+    "running",
+    "not-answering",
+    "pending",
+    "error",
+    "stopping",
+    "purging",
+    "stopped",
+    "moved",
+    "purged",
+    "never-started",
+]
+CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 _STOPPED = {"status": "stopped", "wanted": "stop", "applied_generation": 1}
 
 
@@ -58,6 +73,10 @@ class Chat:
     volume: str
     data_problem: str
     start_empty: bool
+    silent_since: datetime | None
+    moved_to: UUID | None
+    data_at: datetime | None
+    condition: Condition
 
     @property
     def password(self) -> str:
@@ -70,6 +89,17 @@ class Chat:
     @property
     def live(self) -> bool:
         return self.wanted == "run" and self.status != "stopped"
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it is at rest, and has no data."""
+        return self.condition in ("purged", "never-started")
+
+    @property
+    def silence(self) -> str:
+        if self.condition != "not-answering" or self.silent_since is None:
+            return ""
+        return f"Not answering since {self.silent_since.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC."
 
     @property
     def settled(self) -> bool:
@@ -109,7 +139,7 @@ class Chat:
             lines.insert(0, f"The {self.wanted} is owed until the Marquee confirms it.")
         elif self.status == "running" and self.failed_generation == self.generation:
             lines.insert(0, "The last change was never applied.")
-        return " ".join(filter(None, lines))
+        return " ".join(filter(None, [self.silence, *lines]))
 
 
 def _age(moment: datetime) -> float:
@@ -119,7 +149,7 @@ def _age(moment: datetime) -> float:
 def get(db: Db, chat_id: UUID) -> Chat:
     if chat := one(db, Chat, "SELECT * FROM chats WHERE id = %s", [chat_id]):
         return chat
-    raise NotFoundError("That chat does not exist.")
+    raise NotFoundError("That Genie does not exist.")
 
 
 def find(db: Db, agent_id: UUID, marquee_id: UUID) -> Chat | None:
@@ -139,6 +169,16 @@ def with_ids(db: Db, chat_ids: list[UUID]) -> list[Chat]:
 def counts(db: Db) -> list[tuple[UUID, str, int]]:
     """Count the chats for each Marquee and status."""
     return db.execute("SELECT marquee_id, status, count(*) FROM chats GROUP BY 1, 2").fetchall()
+
+
+def conditions(db: Db) -> dict[tuple[UUID, Condition], int]:
+    """Count the chats for each Marquee and condition."""
+    rows = db.execute("SELECT marquee_id, condition, count(*) FROM chats GROUP BY 1, 2")
+    return {(marquee_id, condition): count for marquee_id, condition, count in rows}
+
+
+def of_agents(db: Db, agent_ids: list[UUID]) -> list[Chat]:
+    return many(db, Chat, "SELECT * FROM chats WHERE agent_id = ANY(%s::uuid[])", [agent_ids])
 
 
 def of_agent(db: Db, agent_id: UUID) -> list[Chat]:

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from psycopg import sql
 
-from fleet.errors import NotFoundError
+from fleet.errors import FleetError, NotFoundError
 from fleet.store.db import Db, column, database_identity, insert, many, one, unique
 
 STAGES = {
@@ -66,7 +66,8 @@ def create(db: Db, kind: str, subject_id: UUID, **values: Any) -> Copy:
     )
     values = {"kind": kind, "subject_id": subject_id, "repository_id": subject_id} | values
     values |= {"stage": STAGES[kind][0], "requested_in": database_identity(db)}
-    with unique({"copies_owed": "A backup, restore or move of it is under way. Wait for that."}):
+    busy = FleetError("A backup, restore or move of it is under way. Wait for that.")
+    with unique(copies_owed=busy):
         return insert(db, Copy, "copies", values)
 
 

@@ -44,6 +44,14 @@ def transaction() -> Iterator[Db]:
         yield db
 
 
+@contextlib.contextmanager
+def snapshot() -> Iterator[Db]:
+    """Like `transaction`, and every query in the block sees the same moment."""
+    with transaction() as db:
+        db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        yield db
+
+
 def many(db: Db, record: type[T], query: str | sql.Composed, params: Params = None) -> list[T]:
     return db.cursor(row_factory=class_row(record)).execute(query, params).fetchall()
 
@@ -81,9 +89,9 @@ def update(db: Db, record: type[T], table: str, row_id: Any, values: Mapping[str
 
 
 @contextlib.contextmanager
-def unique(messages: Mapping[str, str]) -> Iterator[None]:
+def unique(**refusals: FleetError) -> Iterator[None]:
     """Explain a unique violation, by the name of its index."""
     try:
         yield
     except psycopg.errors.UniqueViolation as error:
-        raise FleetError(messages[error.diag.constraint_name or ""]) from None
+        raise refusals[error.diag.constraint_name or ""] from None

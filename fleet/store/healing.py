@@ -21,7 +21,7 @@ def promote(db: Db, chat: Chat) -> Chat | None:
 
     The detail stays, since it says why the last change was never applied.
     """
-    sets = "status = 'running', started_at = now()"
+    sets = "status = 'running', started_at = now(), silent_since = NULL"
     return change(db, chat, PLAYGUARD, "promoted", "", sets, f"status = 'error' AND {_SETTLED}")
 
 
@@ -29,6 +29,16 @@ def set_notice(db: Db, chat: Chat, notice: str) -> Chat | None:
     sets = "probe_notice = %(note)s, probe_notice_since = now()"
     where = f"{_RUNNING} AND probe_notice <> %(note)s"
     return change(db, chat, PLAYGUARD, "notice" if notice else "", notice, sets, where)
+
+
+def note_silence(db: Db, chat: Chat, seconds_ago: float) -> Chat | None:
+    """Record since when the chat has not answered. Its status stays."""
+    sets, where = "silent_since = now() - %(ago)s", f"{_RUNNING} AND silent_since IS NULL"
+    return change(db, chat, PLAYGUARD, "", "", sets, where, ago=timedelta(seconds=seconds_ago))
+
+
+def end_silence(db: Db, chat: Chat) -> Chat | None:
+    return change(db, chat, PLAYGUARD, "", "", "silent_since = NULL", "silent_since IS NOT NULL")
 
 
 def set_runtime_notice(db: Db, chat: Chat, notice: str) -> Chat | None:

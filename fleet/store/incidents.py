@@ -73,6 +73,12 @@ def reconcile(db: Db, troubles: Sequence[Condition], channels: Sequence[str]) ->
         _owe(db, column(db, query, [incident.id]), True, channels)
 
 
+def prune(db: Db, kept: timedelta) -> None:
+    query = """DELETE FROM incidents WHERE cleared_at < now() - %s
+               AND id NOT IN (SELECT incident_id FROM deliveries)"""
+    db.execute(query, [kept])
+
+
 def _owe(db: Db, incident_ids: list[int], cleared: bool, channels: Sequence[str]) -> None:
     rows = [[each, cleared, channel] for each in incident_ids for channel in channels]
     query = "INSERT INTO deliveries (incident_id, cleared, channel) VALUES (%s, %s, %s)"

@@ -11,7 +11,7 @@ from psycopg.types.json import Jsonb
 
 from fleet.access import keys
 from fleet.agents.config import Registry
-from fleet.errors import NotFoundError
+from fleet.errors import FleetError, NotFoundError
 from fleet.genies.gate import GONE, MarqueeState
 from fleet.genies.probes import Endpoint
 from fleet.genies.target import url_of
@@ -24,11 +24,6 @@ from fleet.tls import certificates
 from fleet.tls.config import TLS_SECRETS
 
 _PLAIN = set(MarqueeConfig.model_fields) - {"ssh_key", "registries", *TLS_SECRETS}
-_TAKEN = {
-    "marquees_name": "Another Marquee has that name.",
-    "marquees_root_domain": "Another Marquee has that root domain.",
-    "marquees_host": "That host is a Marquee already.",
-}
 
 
 @dataclass(frozen=True)
@@ -89,6 +84,10 @@ class Marquee:
     providers: list[str]
     panel_upstream: str
     images_wanted: bool
+    ssh_problem: str
+    ssh_problem_since: datetime | None
+    https_silent_since: datetime | None
+    image_problems: dict[str, str]
 
     def endpoint(self, name: str, private_ca: str) -> Endpoint:
         ca = private_ca if self.tls == "private-ca" else self.trusted_ca
@@ -105,6 +104,21 @@ class Marquee:
         return (
             f"Its host key has changed, so nothing is done there. Trusted: "
             f"{ssh.fingerprint(self.host_key)}. Shown: {ssh.fingerprint(self.offered_host_key)}."
+        )
+
+    @property
+    def ssh_warning(self) -> str:
+        # Until its first setup is through, the setup says what stands in its way.
+        return self.ssh_problem if self.ever_ready else ""
+
+    @property
+    def https_warning(self) -> str:
+        if self.https_silent_since is None:
+            return ""
+        return (
+            f"Its port {self.https_port} has not answered the control plane since "
+            f"{self.https_silent_since.astimezone(UTC):%Y-%m-%d %H:%M} UTC. "
+            "Check the host, its firewall and its DNS records."
         )
 
     @property
@@ -132,13 +146,15 @@ class Marquee:
             return "untrusted"
         if self.silence:
             return "silent"
+        if self.status == "active" and (self.ssh_warning or self.https_warning):
+            return "unreachable"
         return self.setup if self.status == "active" else self.status
 
     @property
     def warnings(self) -> list[str]:
-        ssh_trouble = [self.setup_detail, self.look_problem]
+        ssh_trouble = list(dict.fromkeys([self.setup_detail, self.look_problem, self.ssh_warning]))
         found = [self.host_key_warning] if self.offered_host_key else ssh_trouble
-        found += [self.silence, self.tls_warning, self.disk_warning]
+        found += [self.silence or self.https_warning, self.tls_warning, self.disk_warning]
         if self.root_docker:
             found.append("Its Genies have the full Docker socket, so they are root on this host.")
         if self.docker_problem:
@@ -201,19 +217,28 @@ def names(db: Db) -> dict[UUID, str]:
 
 
 def create(db: Db, config: MarqueeConfig, certificate: certificates.Pair) -> Marquee:
-    with unique(_TAKEN):
+    with unique(**_taken()):
         return insert(db, Marquee, "marquees", _columns(config) | _certificate(certificate))
 
 
 def save(db: Db, marquee_id: UUID, config: MarqueeConfig) -> Marquee:
     db.execute("UPDATE backups SET marquee = %s WHERE marquee_id = %s", [config.name, marquee_id])
-    with unique(_TAKEN):
+    with unique(**_taken()):
         return update(db, Marquee, "marquees", marquee_id, _columns(config))
 
 
 def set_state(db: Db, marquee_id: UUID, **state: Any) -> Marquee:
     get(db, marquee_id, for_update=True)  # it may have been removed
     return update(db, Marquee, "marquees", marquee_id, state)
+
+
+def set_image_problems(db: Db, marquee_id: UUID, problems: dict[str, str]) -> None:
+    set_state(db, marquee_id, image_problems=Jsonb(problems))
+
+
+def hold_hosts(db: Db) -> None:
+    """Keep others from adding a host until the transaction ends."""
+    db.execute("SELECT pg_advisory_xact_lock(hashtext('genie-fleet hosts'))")
 
 
 def new_report_token(db: Db, marquee_id: UUID) -> str:
@@ -297,6 +322,14 @@ def finish_setup(db: Db, marquee: Marquee, setup: str, detail: str, wait: float 
     params = {"setup": setup, "detail": detail, "wait": timedelta(seconds=wait)}
     params |= {"id": marquee.id, "generation": marquee.setup_generation}
     return db.execute(query, params).rowcount > 0
+
+
+def _taken() -> dict[str, FleetError]:
+    return {
+        "marquees_name": FleetError("Another Marquee has that name.", "name"),
+        "marquees_root_domain": FleetError("Another Marquee has that root domain.", "root_domain"),
+        "marquees_host": FleetError("That host is a Marquee already.", "address"),
+    }
 
 
 def _columns(config: MarqueeConfig) -> dict[str, Any]:

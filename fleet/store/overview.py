@@ -17,6 +17,7 @@ class Genie:
     agent: agents.Agent
     marquee: marquees.Marquee
     installation: installation.Installation
+    moved_to: str = ""  # the name of the Marquee that its data was moved to
 
     @property
     def target(self) -> Target:
@@ -43,6 +44,20 @@ class Genie:
     def detail(self) -> str:
         return self.chat.summary or self.setup_wait
 
+    @property
+    def about_its_data(self) -> str:
+        """For a Genie at rest, say what data it has here."""
+        chat = self.chat
+        is_whole = not (chat.data_problem or chat.incomplete)
+        older = " An older copy of its data is kept here." if is_whole else ""
+        sentences = {
+            "stopped": "Stopped. Its data is kept." if is_whole else "Stopped.",
+            "moved": f"Moved to {self.moved_to}.{older}",
+            "purged": "Purged. Its data is deleted.",
+            "never-started": "It has never started here, and has no data here.",
+        }
+        return sentences.get(chat.condition, "")
+
     def secrets(self, db: Db) -> list[str]:
         platform_key = users.platform_key(db, self.agent.owner_id)
         login = logins.find(db, self.agent.id, self.marquee.id)
@@ -57,7 +72,8 @@ def get(db: Db, chat_id: UUID) -> Genie:
     # The chat first: config that is newer than its generation only costs one more deploy.
     chat = chats.get(db, chat_id)
     agent, marquee = agents.get(db, chat.agent_id), marquees.get(db, chat.marquee_id)
-    return Genie(chat, agent, marquee, installation.get(db))
+    moved_to = marquees.names(db).get(chat.moved_to, "") if chat.moved_to else ""
+    return Genie(chat, agent, marquee, installation.get(db), moved_to)
 
 
 def every(db: Db, marquee_id: UUID | None = None) -> list[Genie]:
@@ -69,20 +85,22 @@ def live(db: Db, marquee_id: UUID | None = None) -> list[Genie]:
 
 
 def search(
-    db: Db, text: str, status: str, marquee_id: UUID | None, skip: int, count: int
+    db: Db, text: str, condition: str, marquee_id: UUID | None, skip: int, count: int
 ) -> tuple[list[Genie], int]:
     """Return one page of Genies and the number of all matches."""
     rows = db.execute(
         """SELECT chats.id, count(*) OVER () FROM chats
            JOIN agents ON agents.id = agent_id JOIN marquees ON marquees.id = marquee_id
-           WHERE %(status)s IN ('', chats.status) AND coalesce(marquee_id = %(marquee)s, true)
+           WHERE %(condition)s IN ('', condition) AND coalesce(marquee_id = %(marquee)s, true)
              AND (%(text)s = '' OR strpos(
-                 lower(concat_ws(' ', agents.name, marquees.name, project, provider)),
+                 lower(concat_ws(' ', agents.name, marquees.name, project, provider, format(
+                     'https://%%s.%%s%%s/', substr(project, length('genie-') + 1), root_domain,
+                     ':' || nullif(https_port, 443)))),
                  lower(%(text)s)) > 0)
            ORDER BY lower(agents.name), lower(marquees.name) OFFSET %(skip)s LIMIT %(count)s""",
         {
             "text": text.strip(),
-            "status": status,
+            "condition": condition,
             "marquee": marquee_id,
             "skip": skip,
             "count": count,
@@ -98,9 +116,12 @@ def of_agent(db: Db, agent_id: UUID) -> list[Genie]:
 def _joined(db: Db, listed: list[chats.Chat]) -> list[Genie]:
     agent_by_id = {a.id: a for a in agents.with_ids(db, [chat.agent_id for chat in listed])}
     marquee_by_id = {m.id: m for m in marquees.with_ids(db, {chat.marquee_id for chat in listed})}
-    this = installation.get(db)
+    this, names = installation.get(db), marquees.names(db)
     return [
-        Genie(chat, agent_by_id[chat.agent_id], marquee_by_id[chat.marquee_id], this)
+        Genie(
+            *(chat, agent_by_id[chat.agent_id], marquee_by_id[chat.marquee_id], this),
+            moved_to=names.get(chat.moved_to, "") if chat.moved_to else "",
+        )
         for chat in listed
         # Either may have been removed between the queries.
         if chat.agent_id in agent_by_id and chat.marquee_id in marquee_by_id

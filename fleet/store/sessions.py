@@ -42,10 +42,12 @@ def end_all(db: Db, user_id: UUID | None = None) -> None:
     db.execute("DELETE FROM sessions WHERE coalesce(user_id = %s, true)", [user_id])
 
 
-def note_opened(db: Db, chat_id: UUID, session_id: UUID) -> None:
+def note_opened(db: Db, chat_id: UUID, session_id: UUID) -> bool:
+    """Record that the session has opened the Genie, and return whether it had before."""
     query = """INSERT INTO genie_sessions (chat_id, session_id) VALUES (%s, %s)
-               ON CONFLICT (chat_id, session_id) DO UPDATE SET opened_at = now()"""
-    db.execute(query, [chat_id, session_id])
+               ON CONFLICT (chat_id, session_id) DO UPDATE SET opened_at = now()
+               RETURNING xmax <> 0"""  # true for a row that was updated
+    return any(column(db, query, [chat_id, session_id]))
 
 
 def ended_in(db: Db, chat_id: UUID) -> list[UUID]:

@@ -5,6 +5,7 @@ Each returns the changed chat, or None if the condition no longer held.
 
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from fleet.access.policy import Actor
 from fleet.deploy.failures import backoff_seconds
@@ -22,7 +23,8 @@ CRASHES_OF_A_LOOP = 3
 # What a user's action does to whatever came before it.
 _ANEW = """generation = generation + 1, attempts = 0, next_try_at = NULL, drift_since = NULL,
            detail = '', notice = '', log_tail = '', recovery_reason = '', recovery_action = '',
-           probe_notice = '', crash_looping = false, quiesced = false, start_empty = false"""
+           probe_notice = '', crash_looping = false, quiesced = false, start_empty = false,
+           silent_since = NULL"""
 # A job's writes count only while the generation that it read is the newest, and is still open.
 _CURRENT = """generation = %(generation)s
               AND generation > greatest(applied_generation, failed_generation)"""
@@ -134,6 +136,7 @@ def end_backoff(db: Db, chat: Chat) -> Chat | None:
 
 def mark_running(db: Db, chat: Chat, outcome: Outcome, image_tag: str) -> Chat | None:
     sets = """status = 'running', applied_generation = generation, started_at = now(),
+              data_at = now(), moved_to = NULL, silent_since = NULL,
               next_try_at = NULL, drift_since = NULL, detail = '', log_tail = '', notice = %(note)s,
               probe_notice = %(probe_notice)s, probe_notice_since = now(), runtime_notice = '',
               recovery_reason = '', recovery_action = '', compose = %(compose)s,
@@ -154,16 +157,23 @@ def mark_stopped(db: Db, chat: Chat) -> Chat | None:
               forget_credentials = false, evicting = false, purge_confirmed_in = NULL,
               detail = ''"""
     if chat.wanted == "purge":
-        sets += ", wanted = 'stop', purged_generation = generation"
-        sets += ", incomplete = false, started_at = NULL, volume = '', data_problem = ''"
+        sets += """, wanted = 'stop', purged_generation = generation, incomplete = false,
+                   started_at = NULL, volume = '', data_problem = '', data_at = NULL,
+                   moved_to = NULL"""
+    elif chat.status == "running":
+        sets += ", data_at = now()"
     return change(
         db, chat, JOB, "purged" if chat.wanted == "purge" else "stopped", "", sets, _CURRENT
     )
 
 
 def set_incomplete(db: Db, chat: Chat, incomplete: bool) -> Chat | None:
-    sets = "incomplete = %(to)s, purged_generation = 0"
+    sets = "incomplete = %(to)s, purged_generation = 0, data_at = now(), moved_to = NULL"
     return change(db, chat, JOB, "", "", sets, "true", to=incomplete)
+
+
+def mark_moved(db: Db, chat: Chat, marquee_id: UUID) -> Chat | None:
+    return change(db, chat, JOB, "", "", "moved_to = %(to)s", "wanted = 'stop'", to=marquee_id)
 
 
 def set_volume(db: Db, chat: Chat, volume: str) -> Chat | None:

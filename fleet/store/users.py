@@ -9,7 +9,7 @@ from argon2.exceptions import VerificationError
 
 from fleet.access import keys
 from fleet.access.policy import Actor, Role
-from fleet.errors import NotFoundError
+from fleet.errors import FleetError, NotFoundError
 from fleet.store.db import Db, insert, many, one, unique, update
 
 HASHER = PasswordHasher()
@@ -54,7 +54,7 @@ def named(db: Db, name: str) -> User:
 
 def create(db: Db, name: str, role: Role, password: str) -> User:
     values = {"name": name, "role": role, "password_hash": HASHER.hash(password)}
-    with unique({"users_name": f"There is already a user named {name!r}."}):
+    with unique(users_name=FleetError(f"There is already a user named {name!r}.", "name")):
         return insert(db, User, "users", values)
 
 

@@ -45,6 +45,10 @@ class Setting:
     default: Any = None
     required: bool = False
 
+    def shown(self, value: Any) -> str | None:
+        """Write a value of it for a page. A secret gives None."""
+        return None if self.secret else show(value)
+
     @property
     def option(self) -> str:
         return "--" + self.name.replace("_", "-")

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from fleet.errors import FleetError
+from fleet.support.validation import TOO_DEEP
 
 FENCED = "It is inside a Markdown code fence. Remove the lines that begin with {}."
 # Also after one word, as in "Bearer {{ token }}".
@@ -60,6 +61,8 @@ def load(text: str, path: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise FleetError(f"{path}, line {line}: {error.problem}.{_unseen(text, line)}") from None
+    except RecursionError:
+        raise FleetError(f"{path}: {TOO_DEEP}") from None
     except yaml.YAMLError:
         raise FleetError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 

@@ -5,14 +5,39 @@ import ipaddress
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any
+from unicodedata import normalize
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from fleet.errors import FleetError
+from fleet.errors import FleetError, Problem, Where
 
 _LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 _HOST_NAME = re.compile(rf"{_LABEL}(\.{_LABEL})*")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+MOST_LEVELS = 50
+TOO_DEEP = "It is nested too deeply."
+# What to do, in place of pydantic's own words.
+_ADVICE = {
+    **dict.fromkeys(("int_parsing", "int_type", "int_from_float"), "Give a whole number"),
+    **dict.fromkeys(("float_parsing", "float_type", "finite_number"), "Give a number"),
+    **dict.fromkeys(("bool_parsing", "bool_type"), "Give true or false"),
+    **dict.fromkeys(("uuid_parsing", "uuid_type"), "Give an id, which is a UUID"),
+    **dict.fromkeys(("list_type", "tuple_type"), "Give a list"),
+    **dict.fromkeys(("dict_type", "model_type"), "Give keys with values"),
+    **dict.fromkeys(("literal_error", "enum"), "Choose {expected}"),
+    **dict.fromkeys(("missing", "string_too_short"), "Fill this in"),
+    "extra_forbidden": "Unknown key",
+    "greater_than": "Give more than {gt:,.15g}",
+    "greater_than_equal": "Give at least {ge:,.15g}",
+    "int_parsing_size": "Give a smaller number",
+    "less_than": "Give less than {lt:,}",
+    "less_than_equal": "Give at most {le:,.15g}",
+    "string_too_long": "Give at most {max_length:,} characters",
+    "string_type": "Give a text",
+    "too_long": "Give at most {max_length:,} entries",
+    "too_short": "Give at least {min_length}",
+}
 
 
 class Input(BaseModel):
@@ -25,18 +50,45 @@ def plainly(where: str = "") -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        problems = " ".join(map(_problem, error.errors()))
-        refusal = FleetError(f"{where}: {problems}" if where else problems)
         # A mistyped key also makes the right one missing, and is the better clue.
-        refusal.where = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")["loc"]
-        raise refusal from None
+        found = sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        problems = [_problem(each) for each in found]
+        said = " ".join(map(_with_its_key, problems))
+        raise FleetError(f"{where}: {said}" if where else said, problems=problems) from None
 
 
-def _problem(error: Any) -> str:
-    field = ".".join(str(part) for part in error["loc"] if part != "[key]")
-    message = "Unknown key" if error["type"] == "extra_forbidden" else error["msg"]
-    message = message.removeprefix("Value error, ").rstrip(".") + "."
-    return f"{field}: {message}" if field else message
+def _problem(error: Any) -> Problem:
+    context = error.get("ctx", {})
+    message = _ADVICE[error["type"]].format(**context) if error["type"] in _ADVICE else error["msg"]
+    inner = context["error"].where if isinstance(context.get("error"), FleetError) else ()
+    where = tuple(part for part in (*error["loc"], *inner) if part != "[key]")
+    return Problem(where, message.removeprefix("Value error, ").rstrip(".") + ".")
+
+
+def _with_its_key(problem: Problem) -> str:
+    key = ".".join(map(str, problem.where))
+    return f"{key}: {problem.message}" if key else problem.message
+
+
+def check_document(value: Any, where: Where = ()) -> None:
+    """Refuse JSON that is nested too deeply, or has text that UTF-8 cannot hold."""
+    if len(where) > MOST_LEVELS:
+        raise FleetError(TOO_DEEP)
+    if isinstance(value, str) and not value.isascii() and _SURROGATE.search(value):
+        problem = Problem(where, "It holds an invalid character. Save it as UTF-8.")
+        raise FleetError(_with_its_key(problem), problems=[problem])
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            check_document(key, where)
+            check_document(inner, (*where, key))
+    elif isinstance(value, list):
+        for index, inner in enumerate(value):
+            check_document(inner, (*where, index))
+
+
+def confirms(typed: str, name: str) -> bool:
+    """Whether the name was typed out. A page shows neither runs of spaces nor how é is composed."""
+    return normalize("NFC", typed).split() == normalize("NFC", name).split()
 
 
 def storable(text: str) -> str:
@@ -78,9 +130,14 @@ def _address(text: str) -> str:
 
 def _http_url(text: str) -> str:
     url = storable(text.strip())
-    parts = urlsplit(url)
-    if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
-        raise ValueError("Give an http:// or https:// URL")
+    try:
+        parts = urlsplit(url)
+        (parts.hostname or "").encode("idna")
+        is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_url = False
+    if url and not is_url:
+        raise ValueError("Give an http:// or https:// URL, such as https://example.com/path")
     if parts.username or parts.password:
         raise ValueError("Leave the user name and password out of the URL")
     return url

@@ -1,7 +1,6 @@
 """Where a Marquee's certificate comes from."""
 
 import json
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from cryptography import x509
@@ -120,13 +119,16 @@ class TlsConfig(Input):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.tls == "wildcard" and not self.acme_dns_url:
-            raise ValueError("A wildcard certificate needs the URL of an acme-dns server")
+            message = "A wildcard certificate needs the URL of an acme-dns server"
+            raise FleetError(message, "acme_dns_url")
         if self.tls == "wildcard" and not (self.acme_directory or self.eab_kid):
-            raise ValueError("ZeroSSL needs an EAB key id and key. Or name another ACME directory")
+            message = "ZeroSSL needs an EAB key id and key. Or name another ACME directory"
+            raise FleetError(message, "eab_kid")
         if self.eab_kid and not self.eab_key:
-            raise ValueError("The EAB key id needs its key")
+            raise FleetError("The EAB key id needs its key", "eab_key")
         if self.tls == "own" and not (self.own_certificate and self.own_key):
-            raise ValueError("Give the certificate and its key")
+            missing = "own_key" if self.own_certificate else "own_certificate"
+            raise FleetError("Give the certificate and its key", missing)
         return self
 
     @property
@@ -135,20 +137,3 @@ class TlsConfig(Input):
 
     def tls_secrets(self) -> str:
         return json.dumps(self.model_dump(include=set(TLS_SECRETS)))
-
-    def check_own_certificate(self, root_domain: str) -> None:
-        leaf = x509.load_pem_x509_certificates(self.own_certificate.encode())[0]
-        key = serialization.load_pem_private_key(self.own_key.encode(), None)
-        names = [
-            name.lower()
-            for extension in leaf.extensions
-            if isinstance(extension.value, x509.SubjectAlternativeName)
-            for name in extension.value.get_values_for_type(x509.DNSName)
-        ]
-        if key.public_key() != leaf.public_key():
-            raise FleetError("The key is not that of the file's first certificate.")
-        if f"*.{root_domain}" not in names:
-            covered = ", ".join(names) or "no name"
-            raise FleetError(f"The certificate covers {covered}, and not *.{root_domain}.")
-        if leaf.not_valid_after_utc < datetime.now(UTC):
-            raise FleetError(f"The certificate expired on {leaf.not_valid_after_utc:%Y-%m-%d}.")

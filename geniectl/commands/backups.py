@@ -33,10 +33,10 @@ def backup(name: str, on: str | None, wait: bool) -> None:
 
 @click.command()
 @options.name
-@click.option("--on", metavar="MARQUEE", type=options.TEXT, required=True)
+@click.option("--on", metavar="MARQUEE", type=options.TEXT, help="By default, the backup's own.")
 @_snapshot
 @_job
-def restore(name: str, on: str, snapshot: str, wait: bool) -> None:
+def restore(name: str, on: str | None, snapshot: str, wait: bool) -> None:
     """Put a backup on a Marquee where the Agent has no data. Then start it there."""
     _report(call("restore_genie", agent=agents.id_of(name), marquee=on, snapshot=snapshot), wait)
 

@@ -70,7 +70,7 @@ def purge(name: str, on: str | None, wait: bool, **choices: Any) -> None:
 @options.as_json
 def ls() -> None:
     """List the Genies."""
-    output.listing(call("list_genies"), "agent", "marquee", "status", "url", "detail")
+    output.listing(call("list_genies"), "agent", "marquee", "status", "condition", "url", "detail")
 
 
 @click.command("runs")
@@ -167,8 +167,12 @@ def _in_bulk(action: str, names: tuple[str, ...], on: str | None, wait: bool) ->
 
 def _report(genies: list[dict[str, Any]], wait: bool) -> None:
     genies = [waiting.for_genie(genie) if wait else genie for genie in genies]
-    lines = ["{agent} on {marquee}: {status} {url} {detail}".format(**g).strip() for g in genies]
-    output.result(genies, "\n".join(lines))
+    output.result(genies, "\n".join(map(_line, genies)))
+
+
+def _line(genie: dict[str, Any]) -> str:
+    state = "{status}" if genie["condition"] == genie["status"] else "{status} ({condition})"
+    return ("{agent} on {marquee}: " + state + " {url} {detail}").format(**genie).strip()
 
 
 COMMANDS = (

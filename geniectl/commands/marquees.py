@@ -80,6 +80,14 @@ def images(name: str, providers: tuple[str, ...], wait: bool) -> None:
     _report(call("get_images", marquee=name, providers=providers), wait)
 
 
+@marquee.command("give-up-image")
+@_one
+@click.argument("provider")
+def give_up_image(name: str, provider: str) -> None:
+    """Stop asking for an image that could not be fetched."""
+    _report(call("give_up_image", marquee=name, provider=provider))
+
+
 @marquee.command()
 @_one
 def check(name: str) -> None:
@@ -175,7 +183,9 @@ def show(name: str) -> None:
 @options.as_json
 def ls() -> None:
     """List the Marquees."""
-    output.listing(call("list_marquees"), "name", "root_domain", "status", "setup", "detail")
+    output.listing(
+        call("list_marquees"), "name", "root_domain", "status", "setup", "condition", "detail"
+    )
 
 
 def _report(found: dict[str, Any], wait: bool = False) -> None:

@@ -1,24 +1,17 @@
 """Create, edit, revoke and delete Agents."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any
 from uuid import UUID
 
-from pydantic import model_validator
-
 from fleet.access.policy import Actor, Right
-from fleet.agents.config import SETTINGS, TOKENS, AgentConfig, FileName
-from fleet.agents.limits import check_limits
-from fleet.agents.mcp_config import McpServer
+from fleet.agents import deployable
+from fleet.agents.config import SETTINGS, TOKENS, AgentConfig
 from fleet.agents.providers import provider_named
-from fleet.agents.skills import Skill
-from fleet.deploy.genie_file import refuse_twins
-from fleet.errors import FleetError, NotFoundError
+from fleet.errors import FleetError, NotFoundError, at, require_consent
 from fleet.store import (
     access,
     agents,
-    attachments,
     backups,
     chats,
     copies,
@@ -26,51 +19,34 @@ from fleet.store import (
     leftovers,
     logins,
     marquees,
+    revisions,
     transitions,
     users,
     vault,
 )
 from fleet.store.agents import Agent
 from fleet.store.db import Db, transaction
-from fleet.support.validation import HttpUrlText, Input, plainly
+from fleet.support.declarations import show
+from fleet.support.validation import plainly
+from jobs.actions import edits
 from jobs.actions.backups import Removal, check_retention, remove_chosen
 from jobs.actions.chats import check_purge
+from jobs.actions.edits import Attached, Edit
 from jobs.queue import queues
 from jobs.rules import backups as backup_rules
 from jobs.rules import credentials, withdrawals
 
 UNSEEN_BY_GENIES = {name for name, each in SETTINGS.items() if not each.redeploys}
 CREDENTIAL_FIELDS = {"provider", "auth", "api_key", "oauth_token"}
-
-
-class MountedFile(Input):
-    name: FileName
-    content: bytes | None = None
-    url: HttpUrlText = ""
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if (self.content is None) != bool(self.url):
-            raise ValueError("Give a mounted file either its content or a URL")
-        return self
-
-
-@dataclass(frozen=True)
-class Edit:
-    """A change to an Agent. What it does not name stays as it is."""
-
-    fields: Mapping[str, Any] = field(default_factory=dict)
-    env: Mapping[str, str | None] = field(default_factory=dict)  # None removes a variable
-    skills: Sequence[Skill] = ()
-    skills_enabled: Mapping[str, bool | None] = field(default_factory=dict)  # None removes one
-    files: Sequence[MountedFile] = ()
-    removed_files: Sequence[str] = ()
-    mcp_servers: Mapping[str, McpServer | None] = field(default_factory=dict)  # None removes one
-    links: Mapping[str, str | None] = field(default_factory=dict)  # token: vault entry, or None
-    confirm: str = ""  # the Agent's name, if the change costs backups
+LOSES_CREDENTIALS = (
+    "This removes its stored key or login, which is never sent to another company, and stops its "
+    "Genies until it has a new one. You can also enter the new key now."
+)
 
 
 def add(actor: Actor, edit: Edit) -> Agent:
+    actor.require(Right.ADD)
+    edits.check_urls(actor, edit.files, edit.agreed)
     with transaction() as db:
         return create(db, actor, edit)
 
@@ -80,12 +56,13 @@ def create(db: Db, actor: Actor, edit: Edit) -> Agent:
     actor.require(Right.ADD)
     entries = _entries(db, actor, edit)
     config = _validated({"env": {}, "mcp_servers": {}}, edit, entries)
+    deployable.check(None, config)
     owner = users.first_admin(db)
     agent = agents.create(db, config, actor.user_id or (owner.id if owner else None))
     _check_fields(db, actor, agent, AgentConfig(name=config.name, provider=config.provider), config)
     for name, entry in entries.items():
         vault.link(db, actor, agent.id, name, entry)
-    _attach(db, agent, edit)
+    edits.attach(db, agent, edit)
     events.record(db, actor, "created", agent.id)
     if actor.user_id:
         access.note_edit(db, agent.id, actor.user_id)
@@ -93,47 +70,72 @@ def create(db: Db, actor: Actor, edit: Edit) -> Agent:
 
 
 def change(actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
+    if any(file.url for file in edit.files):
+        with transaction() as db:
+            access.check(db, actor, Right.EDIT, agents.get(db, agent_id))
+        edits.check_urls(actor, edit.files, edit.agreed)
     with transaction() as db:
         return apply_edit(db, actor, agent_id, edit)
 
 
 def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
     if "api_key" in edit.fields and not str(edit.fields["api_key"]).strip():
-        raise FleetError("The API key is empty. To remove the key, revoke the Agent.")
+        raise FleetError("The API key is empty. To remove the key, revoke the Agent.", "api_key")
     actor = access.admit(db, actor)
     # Before the Agent, in the order in which a rotation locks them.
     entries = _entries(db, actor, edit)
     agent = access.lock_for_change(db, actor, Right.EDIT, agent_id)
     before = agent.config()
     current = before.model_dump()
-    provider = provider_named(str(edit.fields.get("provider", agent.provider)))
+    with at("provider"):
+        provider = provider_named(str(edit.fields.get("provider", agent.provider)))
     ends_logins = provider.name != agent.provider and bool(logins.of_agent(db, agent_id))
     if provider.name != agent.provider:
         current["route"] = ""
     route = provider.route_or_default(str(edit.fields.get("route", current["route"])))
-    if provider.name != agent.provider or route != provider.route_or_default(agent.route):
+    changes_company = (provider.name, route) != (
+        agent.provider,
+        provider.route_or_default(agent.route),
+    )
+    if changes_company:
         # One company's key is never sent to another.
         entries = {"api_key": None, "oauth_token": None} | entries
     after = _validated(current, edit, entries)
+    deployable.check(before, after)
     _check_fields(db, actor, agent, before, after)
     check_retention(db, agent, after.backups_kept, edit.confirm)
     # What is in no vault entry cannot be brought back, so to drop it is to revoke it.
-    pasted = set(TOKENS) - vault.linked_fields(db, agent_id).keys()
-    if ends_logins or pasted.intersection(before.credentials_lost_in(after)):
+    linked, lost = vault.linked_fields(db, agent_id), before.credentials_lost_in(after)
+    if ends_logins or (set(TOKENS) - linked.keys()).intersection(lost):
         access.check(db, actor, Right.REVOKE, agent)
-    if ends_logins:
-        logins.remove_all(db, agent_id)
-        withdrawals.withdraw_credentials(db, actor, agent_id, "Removed: login.", wipe=True)
     for name in TOKENS:
         if name in entries or name in edit.fields:
             vault.link(db, actor, agent_id, name, None if name in edit.fields else entries[name])
+    relinked = sorted(
+        {name for name, _ in linked.items() ^ vault.linked_fields(db, agent_id).items()}
+    )
+    attached = edits.attach(db, agent, edit)
+    _check_conflicts(db, agent, edit, [*before.differences(after), *relinked, *attached.changed])
+    if changes_company and (ends_logins or CREDENTIAL_FIELDS.intersection(lost)):
+        require_consent(edit.agreed, LOSES_CREDENTIALS, "provider")
+    if ends_logins:
+        logins.remove_all(db, agent_id)
+        withdrawals.withdraw_credentials(db, actor, agent_id, "Removed: login.", wipe=True)
     # Giving the same key again, or the mode alone, brings an expired or revoked Agent back.
     given_again = "api_key" in edit.fields or edit.fields.keys() == {"auth"}
     given_again = given_again or bool(CREDENTIAL_FIELDS.intersection(entries))
-    agent, changed = _save(db, actor, agent, after, given_again, _attach(db, agent, edit))
+    attached = Attached([*relinked, *attached.changed], attached.for_genies)
+    agent, changed = _save(db, actor, agent, after, given_again, attached)
     if actor.user_id and changed - UNSEEN_BY_GENIES:
         access.note_edit(db, agent.id, actor.user_id)
     return agent
+
+
+def _check_conflicts(db: Db, agent: Agent, edit: Edit, changed: list[str]) -> None:
+    if {"api_key", "oauth_token"}.intersection(changed):
+        changed = [*changed, "provider", "route"]  # a key is meant for the company that was shown
+    stored = {name: show(agent.plain[name]) if name in agent.plain else None for name in changed}
+    revisions.check(db, agent.id, edit.seen, stored)
 
 
 def write_token(db: Db, actor: Actor, agent_id: UUID, name: str, value: str) -> None:
@@ -145,7 +147,7 @@ def write_token(db: Db, actor: Actor, agent_id: UUID, name: str, value: str) -> 
         after = AgentConfig.model_validate(agent.config().model_dump() | {name: value})
     if not value:
         vault.link(db, actor, agent_id, name, None)
-    _save(db, actor, agent, after, name in CREDENTIAL_FIELDS, [])
+    _save(db, actor, agent, after, name in CREDENTIAL_FIELDS, Attached([] if value else [name], []))
 
 
 def _check_fields(
@@ -159,11 +161,13 @@ def _check_fields(
 
 
 def _save(
-    db: Db, actor: Actor, agent: Agent, after: AgentConfig, restate: bool, attached: list[str]
+    db: Db, actor: Actor, agent: Agent, after: AgentConfig, restate: bool, attached: Attached
 ) -> tuple[Agent, set[str]]:
-    """Store the config and pass it on to the Genies. Also return what changed."""
+    """Store the config and pass it on to the Genies. Also return which settings changed."""
     before = agent.config()
     changed = [name for name, value in after if value != getattr(before, name)]
+    fields = list(dict.fromkeys([*before.differences(after), *attached.changed]))
+    revisions.note(db, actor, agent.id, fields)
     if changed:
         agent = agents.save(db, agent, after)
     if restate or CREDENTIAL_FIELDS.intersection(changed):
@@ -171,26 +175,28 @@ def _save(
         agent = credentials.restate(db, agent.id)
         if agent.current_status != status and not changed:
             changed.append("status")
-    changed += attached
-    reason = f"Changed: {', '.join(changed)}."
-    if changed:
-        events.record(db, actor, "edited", agent.id, reason)
+            fields.append("status")
+    if fields:
+        events.record(db, actor, "edited", agent.id, f"Changed: {', '.join(fields)}.")
+    changed += attached.for_genies
     if lost := before.credentials_lost_in(after):
         wipe = bool(CREDENTIAL_FIELDS.intersection(lost))
         withdrawals.withdraw_credentials(db, actor, agent.id, f"Removed: {', '.join(lost)}.", wipe)
     elif set(changed) - UNSEEN_BY_GENIES:
         for chat in chats.of_agent(db, agent.id):
-            transitions.stamp_drift(db, chat, actor, reason)
+            transitions.stamp_drift(db, chat, actor, f"Changed: {', '.join(changed)}.")
     return agent, set(changed)
 
 
 def revoke(actor: Actor, agent_id: UUID) -> None:
     with transaction() as db:
-        access.lock_for_change(db, actor, Right.REVOKE, agent_id)
+        agent = access.lock_for_change(db, actor, Right.REVOKE, agent_id)
         backup_rules.abandon(db, actor, agent_id, "The Agent was revoked.")
         agents.wipe_credentials(db, agent_id, "revoked")
         leftovers.request_stops(db, agent_id)
-        events.record(db, actor, "revoked", agent_id)
+        revisions.note(db, actor, agent_id, TOKENS)
+        if agent.status != "revoked" or any(getattr(agent.config(), name) for name in TOKENS):
+            events.record(db, actor, "revoked", agent_id)
         asked = [
             transitions.request_credential_removal(db, c, actor)
             for c in chats.of_agent(db, agent_id)
@@ -229,19 +235,22 @@ def finish_deletions() -> None:
 def _entries(db: Db, actor: Actor, edit: Edit) -> dict[str, vault.Entry | None]:
     for name in edit.links.keys() - set(TOKENS):
         raise FleetError(f"{name!r} cannot be linked. These can: {', '.join(TOKENS)}.")
-    return {
-        name: vault.take(db, actor, entry) if entry else None for name, entry in edit.links.items()
-    }
+    entries = {}
+    for name, entry in edit.links.items():
+        with at(name):
+            entries[name] = vault.take(db, actor, entry) if entry else None
+    return entries
 
 
 def _validated(
     current: dict[str, Any], edit: Edit, entries: Mapping[str, vault.Entry | None]
 ) -> AgentConfig:
     for name in edit.fields.keys() & {name for name, entry in entries.items() if entry}:
-        raise FleetError(f"Give {name} either as a value or as a vault entry.")
+        label = SETTINGS[name].label
+        raise FleetError(f"{label}: give either a value or a vault entry, not both.", name)
     for name in edit.mcp_servers.keys() - current["mcp_servers"].keys():
         if edit.mcp_servers[name] is None:
-            raise NotFoundError(f"There is no MCP server named {name!r}.")
+            raise NotFoundError(f"There is no MCP server named {name!r}.", "mcp_servers")
     values = current | {name: entry.value if entry else "" for name, entry in entries.items()}
     for name, changes in (("env", edit.env), ("mcp_servers", edit.mcp_servers)):
         merged = {**current[name], **changes}
@@ -250,28 +259,3 @@ def _validated(
         config = AgentConfig.model_validate({**values, **edit.fields})
     config.check_modes_are_offered()
     return config
-
-
-def _attach(db: Db, agent: Agent, edit: Edit) -> list[str]:
-    """Returns what changed for the Genie."""
-    # At once, before any of it is sent to the database.
-    check_limits(len(edit.skills), [len(file.content or b"") for file in edit.files])
-    refuse_twins("skills", [skill.name for skill in edit.skills])
-    refuse_twins("mounted files", [file.name for file in edit.files])
-    skills = [attachments.put_skill(db, agent.id, skill) for skill in edit.skills]
-    names = {skill.name for skill in attachments.skills(db, agent.id)}
-    for typed, enabled in edit.skills_enabled.items():
-        if (name := typed.strip().lower()) not in names:
-            raise NotFoundError(f"{agent.name} has no skill named {typed!r}.")
-        if enabled is None:
-            skills.append(attachments.remove_skill(db, agent.id, name))
-        else:
-            skills.append(attachments.enable_skill(db, agent.id, name, enabled))
-    for name in edit.removed_files:
-        if not attachments.remove_file(db, agent.id, name):
-            raise NotFoundError(f"{agent.name} has no mounted file named {name!r}.")
-    files = [attachments.put_file(db, agent.id, f.name, f.content, f.url) for f in edit.files]
-    sizes = [file.size for file in attachments.files(db, agent.id)]
-    check_limits(len(attachments.skills(db, agent.id)), sizes)
-    changed = {"skills": any(skills), "mounted files": any(files) or bool(edit.removed_files)}
-    return [part for part, differs in changed.items() if differs]

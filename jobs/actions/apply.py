@@ -19,9 +19,10 @@ from fleet.store.agents import Agent
 from fleet.store.db import Db, transaction
 from fleet.support.validation import Input, plainly
 from jobs.actions import agents as agent_actions
+from jobs.actions import edits
 from jobs.actions import marquees as marquee_actions
-from jobs.actions.agents import Edit, MountedFile
 from jobs.actions.chats import apply_start, apply_stop
+from jobs.actions.edits import Edit, MountedFile
 from jobs.actions.sharing import apply_sharing
 from jobs.queries.export import Exporter
 
@@ -99,6 +100,7 @@ def apply(actor: Actor, document: dict[str, Any], dry_run: bool) -> Applied:
                 raise FleetError(f"Two {section} have the same name but for its case.")
     salt = secrets.token_bytes(16)
     scanned = _scan_new_hosts(actor, wanted.marquees)
+    _check_new_urls(actor, wanted.agents)
 
     def lines(db: Db) -> list[str]:
         exporter = Exporter(db, actor, salt=salt)
@@ -144,6 +146,40 @@ def _scan_new_hosts(actor: Actor, entries: dict[str, dict[str, Any]]) -> dict[st
     return scanned
 
 
+def _check_new_urls(actor: Actor, entries: dict[str, dict[str, Any]]) -> None:
+    """Try the URLs of mounted files now, so that no lock waits for their servers."""
+    for name, entry in entries.items():
+        with at("agents", name):
+            with plainly():
+                parts = _AgentParts.model_validate(entry)
+            given = {
+                n: f for n, f in (parts.files or {}).items() if f.url and not _is_stored(f.url)
+            }
+            if not given:
+                continue
+            with transaction() as db:
+                known = _known_agent(db, actor, name)
+                if known:
+                    access.check(db, actor, Right.EDIT, known)
+                else:
+                    actor.require(Right.ADD)
+                new = _attachments(db, actor, known, _AgentParts(files=given))["files"]
+            edits.check_urls(actor, new)
+
+
+def _is_stored(value: Any) -> bool:
+    return _is_reference(value) and "stored" in value
+
+
+def _known_agent(db: Db, actor: Actor, name: str) -> Agent | None:
+    try:
+        known = agents.named(db, name)
+    except NotFoundError:
+        return None
+    access.check(db, actor, Right.INSPECT, known)
+    return known
+
+
 def _apply_marquee(db: Db, actor: Actor, name: str, entry: dict[str, Any], scanned: str) -> None:
     actor.require(Right.MARQUEES)
     known = next((m for m in marquees.every(db) if m.name.lower() == name.strip().lower()), None)
@@ -169,12 +205,7 @@ def _apply_agent(db: Db, actor: Actor, name: str, entry: dict[str, Any]) -> Agen
         parts = _AgentParts.model_validate(entry)
     given = dict(parts.model_extra or {})
     _refuse_literals(given, TOKENS)
-    try:
-        known: Agent | None = agents.named(db, name)
-    except NotFoundError:
-        known = None
-    if known:
-        access.check(db, actor, Right.INSPECT, known)
+    known = _known_agent(db, actor, name)
     current = known.config().model_dump() if known else {}
     links = _links(db, actor, known, given, current)
     fields = _resolved(db, actor, given, current) | {"name": name}
@@ -186,8 +217,7 @@ def _apply_agent(db: Db, actor: Actor, name: str, entry: dict[str, Any]) -> Agen
         agent = agent_actions.create(db, actor, edit)
     with at("teammates"):
         apply_sharing(db, actor, agent.id, parts.teammates, None)
-    with at("owner"):
-        apply_sharing(db, actor, agent.id, None, parts.owner)
+    apply_sharing(db, actor, agent.id, None, parts.owner)
     if parts.run_on is not None:
         with at("run_on"):
             _run_on(db, actor, agent, {marquees.named(db, each).id for each in parts.run_on})

@@ -31,17 +31,13 @@ class Report:
 def set_funded(actor: Actor, marquee_id: UUID, funded: bool) -> None:
     actor.require(Right.MARQUEES)
     with transaction() as db:
-        if marquees.get(db, marquee_id).funding_url:
-            raise FleetError(
-                "This Marquee's billing URL decides its funding. Remove the URL first."
-            )
-        availability.change(db, actor, marquee_id, funded=funded)
+        availability.switch(db, actor, marquee_id, funded=funded)
 
 
 def set_enabled(actor: Actor, marquee_id: UUID, enabled: bool) -> None:
     actor.require(Right.MARQUEES)
     with transaction() as db:
-        availability.change(db, actor, marquee_id, status="active" if enabled else "disabled")
+        availability.switch(db, actor, marquee_id, enabled=enabled)
 
 
 def new_report_token(actor: Actor, marquee_id: UUID) -> str:

@@ -24,6 +24,7 @@ from fleet.store.agents import Agent
 from fleet.store.chats import Chat
 from fleet.store.copies import Copy
 from fleet.store.db import Db, transaction
+from fleet.support.validation import confirms
 from jobs.queue import queues
 from jobs.rules import backups as backup_rules
 from jobs.rules import credentials
@@ -42,16 +43,17 @@ def back_up(actor: Actor, chat_id: UUID) -> Copy:
     return _enqueued(copy)
 
 
-def restore(actor: Actor, agent_id: UUID, marquee_id: UUID, snapshot: str = "") -> Copy:
+def restore(actor: Actor, agent_id: UUID, marquee_id: UUID | None, snapshot: str = "") -> Copy:
     """Ask for a restore.
 
     With no snapshot, the newest in the Agent's repository. An admin can name any Agent's.
+    With no Marquee, the one that the snapshot was taken on.
     """
     with transaction() as db:
         agent, chosen = access.lock_for_change(db, actor, Right.RESTORE, agent_id), {}
         if snapshot.strip():
             chosen = _chosen(db, actor, agent, snapshot.strip())
-        target = _target(db, actor, agent, marquee_id)
+        target = _target(db, actor, agent, marquee_id or _origin(db, agent, snapshot.strip()))
         copy = _request(db, actor, "restore", target, target_id=target.id, **chosen)
     return _enqueued(copy)
 
@@ -60,7 +62,7 @@ def move(actor: Actor, chat_id: UUID, marquee_id: UUID) -> Copy:
     with transaction() as db:
         agent, source = _source(db, actor, Right.RESTORE, chat_id)
         if source.marquee_id == marquee_id:
-            raise FleetError("The Genie is on that Marquee already.")
+            raise FleetError("The Genie is on that Marquee already.", "marquee")
         # Now, and not when it has been stopped and cannot start on either side.
         gate.check_agent(agent.name, agent.current_status)
         credentials.check_login(db, agent, marquees.get(db, source.marquee_id))
@@ -79,13 +81,14 @@ def remove(actor: Actor, snapshots: Sequence[str], confirmation: str) -> Copy:
             len({each.agent_id for each in found}) != 1
             or found[0].agent_id == installation.get(db).id
         ):
-            raise FleetError("Name backups of one Agent.")
+            raise FleetError("Choose one or more backups of one Agent.", "snapshots")
         agent = next(iter(agents.with_ids(db, [found[0].agent_id])), None)
         actor.require(Right.PURGE, agent)
         if agent is None:
             actor.require(Right.INSTALLATION)
-        if confirmation.strip() != (name := agent.name if agent else found[0].agent):
-            raise FleetError(f"Nothing was removed. To confirm, type the Agent's name: {name}")
+        if not confirms(confirmation, name := agent.name if agent else found[0].agent):
+            message = f"Nothing was removed. To confirm, type the Agent's name: {name}"
+            raise FleetError(message, "confirm")
         copy = request_removal(db, actor, found)
     return _enqueued(copy)
 
@@ -99,7 +102,7 @@ def remove_chosen(db: Db, actor: Actor, listed: list[backups.Backup], chosen: Re
 
 def check_retention(db: Db, agent: Agent, kept: int, confirmation: str) -> None:
     """Refuse to keep fewer backups than there are, until the owner has seen which ones go."""
-    if kept >= agent.backups_kept or confirmation.strip() == agent.name:
+    if kept >= agent.backups_kept or confirms(confirmation, agent.name):
         return
     in_use = {chat.volume for chat in chats.of_agent(db, agent.id)}
     counted = [each for each in backups.of_agent(db, agent.id) if each.volume in in_use]
@@ -109,7 +112,8 @@ def check_retention(db: Db, agent: Agent, kept: int, confirmation: str) -> None:
         raise UnconfirmedError(
             f"Nothing was changed. With {kept} kept, the next backups DELETE these: "
             f"{', '.join(names[:MOST_NAMED])}{more}. To confirm, type the Agent's name on its "
-            "Backups tab, or pass it to `geniectl agent set` with --confirm."
+            "Backups tab, or pass it to `geniectl agent set` with --confirm.",
+            "confirm",
         )
 
 
@@ -136,6 +140,9 @@ def _source(db: Db, actor: Actor, right: Right, chat_id: UUID) -> tuple[Agent, C
     source = chats.get(db, chat_id)
     if source.wanted == "purge" or source.incomplete:
         raise FleetError("That Genie is being purged, or its data is an unfinished restore.")
+    if source.is_empty:
+        why = "it was purged" if source.condition == "purged" else "it has never started there"
+        raise FleetError(f"That Genie has no data: {why}.")
     if source.data_problem:
         raise FleetError(source.data_problem)
     return agent, source
@@ -145,16 +152,24 @@ def _target(db: Db, actor: Actor, agent: Agent, marquee_id: UUID) -> Chat:
     marquee = marquees.get(db, marquee_id)
     gate.check_marquee(marquee.state)
     if not marquee.ever_ready:
-        raise FleetError(f"{marquee.name} is not set up yet.")
+        raise FleetError(f"{marquee.name} is not set up yet.", "marquee")
     target = chats.find_or_create(db, actor, agent.id, marquee_id, stopped=True)
     if target.data_problem == volumes.MISSING and target.wanted != "purge":
         return transitions.request_stop(db, target, actor) or target
     if target.wanted != "stop" or target.has_work:
         raise FleetError(
             f"{agent.name} runs on {marquee.name}, or is owed a stop or purge there. Its data is "
-            "never overwritten: purge it there first, or choose another Marquee."
+            "never overwritten: purge it there first, or choose another Marquee.",
+            "marquee",
         )
     return target
+
+
+def _origin(db: Db, agent: Agent, prefix: str) -> UUID:
+    found = [backups.find(db, prefix)] if prefix else backups.of_agent(db, agent.id)
+    if found and found[0].marquee_id and found[0].marquee_id in marquees.names(db):
+        return found[0].marquee_id
+    raise FleetError("Name the Marquee to restore onto: the backup's own is not known.", "marquee")
 
 
 def _chosen(db: Db, actor: Actor, agent: Agent, prefix: str) -> dict[str, Any]:

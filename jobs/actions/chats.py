@@ -3,21 +3,24 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 from uuid import UUID
 
 from fleet.access.policy import Actor, Right
-from fleet.errors import BusyError, FleetError, NotFoundError
+from fleet.errors import Agreed, BusyError, ConsentError, FleetError, NotFoundError, require_consent
 from fleet.genies import gate
 from fleet.genies.probes import Health, probe
 from fleet.store import access, agents, backups, chats, healing, marquees, overview, transitions
 from fleet.store.chats import Chat
 from fleet.store.db import DatabaseDownError, Db, transaction
+from fleet.support.validation import confirms
 from jobs.actions.backups import Removal, remove_chosen
 from jobs.queries import waiting_rooms
 from jobs.queue import queues
-from jobs.rules import availability, credentials
+from jobs.rules import availability, credentials, placement
 from jobs.rules import backups as backup_rules
 
+BulkAction = Literal["start", "restart", "stop"]
 Transition = Callable[[Db, Chat, Actor], Chat | None]
 
 
@@ -27,9 +30,11 @@ class Started:
     notice: str = ""
 
 
-def start(actor: Actor, agent_id: UUID, marquee_id: UUID | None = None) -> Started:
+def start(
+    actor: Actor, agent_id: UUID, marquee_id: UUID | None = None, agreed: Agreed = None
+) -> Started:
     with transaction() as db:
-        started = apply_start(db, actor, agent_id, marquee_id)
+        started = apply_start(db, actor, agent_id, marquee_id, agreed)
     queues.enqueue_chat(started.chat)
     return started
 
@@ -41,10 +46,9 @@ def start_empty(
     with transaction() as db:
         agent = agents.get(db, agent_id, "FOR SHARE")
         actor.require(Right.PURGE, agent)
-        if confirmation.strip() != agent.name:
-            raise FleetError(
-                f"Nothing was started. To confirm, type the Agent's name: {agent.name}"
-            )
+        if not confirms(confirmation, agent.name):
+            message = f"Nothing was started. To confirm, type the Agent's name: {agent.name}"
+            raise FleetError(message, "confirm")
         started = apply_start(db, actor, agent_id, marquee_id)
         chat = started.chat
         if chat.data_problem or chat.status != "running":
@@ -54,26 +58,34 @@ def start_empty(
     return Started(chat, started.notice)
 
 
-def apply_start(db: Db, actor: Actor, agent_id: UUID, marquee_id: UUID | None) -> Started:
+def apply_start(
+    db: Db, actor: Actor, agent_id: UUID, marquee_id: UUID | None, agreed: Agreed = None
+) -> Started:
     agent = _usable_agent(db, actor, agent_id)
     known = chats.of_agent(db, agent_id)
     marquee = marquees.get(db, marquee_id or _obvious_marquee(db, agent, known))
     credentials.check_login(db, agent, marquee)
+    warning = placement.warning(agent.name, marquee.id, known, marquees.names(db))
     chat = chats.find_or_create(db, actor, agent_id, marquee.id)
     chat = _run_again(db, chat, actor, transitions.request_start)
-    notice = ""
-    if known and all(other.marquee_id != marquee.id for other in known):
-        names = ", ".join(marquees.get(db, other.marquee_id).name for other in known)
-        notice = f"{agent.name} starts empty on {marquee.name}. Its data stays on {names}."
-    return Started(chat, f"{notice} {marquees.memory_warning(db, marquee)}".strip())
+    require_consent(agreed, warning)
+    return Started(chat, f"{warning} {marquees.memory_warning(db, marquee)}".strip())
 
 
-def restart(actor: Actor, chat_id: UUID) -> Chat:
+def start_again(actor: Actor, chat_id: UUID, agreed: Agreed = None) -> Chat:
+    with transaction() as db:
+        chat = chats.get(db, chat_id)
+    return start(actor, chat.agent_id, chat.marquee_id, agreed).chat
+
+
+def restart(actor: Actor, chat_id: UUID, agreed: Agreed = None) -> Chat:
     with transaction() as db:
         chat = chats.get(db, chat_id)
         agent = _usable_agent(db, actor, chat.agent_id)
         credentials.check_login(db, agent, marquees.get(db, chat.marquee_id))
+        known, names = chats.of_agent(db, agent.id), marquees.names(db)
         chat = _run_again(db, chat, actor, transitions.request_restart)
+        require_consent(agreed, placement.warning(agent.name, chat.marquee_id, known, names))
     queues.enqueue_chat(chat)
     return chat
 
@@ -109,8 +121,9 @@ def check_purge(
     actor: Actor, agent: agents.Agent, confirmation: str, hosts: list[marquees.Marquee]
 ) -> None:
     actor.require(Right.PURGE, agent)
-    if confirmation.strip() != agent.name:
-        raise FleetError(f"Nothing was deleted. To confirm, type the Agent's name: {agent.name}")
+    if not confirms(confirmation, agent.name):
+        message = f"Nothing was deleted. To confirm, type the Agent's name: {agent.name}"
+        raise FleetError(message, "confirm")
     for marquee in hosts:
         if not availability.refresh_funding(marquee).funded:
             raise FleetError(f"Nothing was deleted: {marquee.name} is not funded (402).")
@@ -130,20 +143,22 @@ def watch(actor: Actor, chat_id: UUID) -> None:
                 healing.promote(db, genie.chat)
 
 
-BULK = {"stop": stop, "restart": restart}
-
-
 def in_bulk(
-    actor: Actor, action: Callable[[Actor, UUID], Chat], ids: Sequence[UUID]
+    actor: Actor, action: BulkAction, ids: Sequence[UUID], agreed: Agreed = None
 ) -> dict[UUID, str]:
-    """Returns why each one that was refused was. The others are done regardless."""
+    """Act on each Genie, and return why any was refused. The others are done regardless."""
     actor.require_any(Right.STOP, Right.START)
     refused = {}
     for chat_id in ids:
         try:
-            action(actor, chat_id)
+            if action == "stop":
+                stop(actor, chat_id)
+            else:
+                (restart if action == "restart" else start_again)(actor, chat_id, agreed)
         except DatabaseDownError:
             raise
+        except ConsentError as error:
+            refused[chat_id] = f"{error} It was left alone: start it on its own page."
         except FleetError as error:
             refused[chat_id] = str(error)
     return refused
@@ -155,6 +170,8 @@ def locate(db: Db, agent_name: str, marquee_name: str | None) -> Chat:
     if marquee_name:
         marquee = marquees.named(db, marquee_name)
         found = [chat for chat in found if chat.marquee_id == marquee.id]
+    # A move or restore that was refused leaves one behind, and nobody means that one.
+    found = [chat for chat in found if chat.condition != "never-started"] or found
     if not found:
         where = f" on {marquee_name}" if marquee_name else ""
         raise NotFoundError(f"{agent.name} has never been started{where}.")
@@ -189,12 +206,9 @@ def _run_again(db: Db, chat: Chat, actor: Actor, transition: Transition) -> Chat
 
 
 def _obvious_marquee(db: Db, agent: agents.Agent, known: list[Chat]) -> UUID:
-    live = [
-        chat for chat in known if chat.wanted == "run" and chat.status in ("running", "pending")
-    ]
-    if live:
-        return live[0].marquee_id
-    choices = [chat.marquee_id for chat in known] or [each.id for each in marquees.every(db)]
+    if chat := placement.usual(known):
+        return chat.marquee_id
+    choices = list(marquees.names(db))
     if not choices:
         raise FleetError("There is no Marquee yet. Add one first.")
     if len(choices) > 1:

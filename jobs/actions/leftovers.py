@@ -8,6 +8,7 @@ from fleet.genies import gate
 from fleet.store import chats, events, leftovers, marquees
 from fleet.store.db import Db, transaction
 from fleet.store.leftovers import Leftover
+from fleet.support.validation import confirms
 
 
 def stop(actor: Actor, leftover_id: UUID) -> None:
@@ -24,8 +25,9 @@ def purge(actor: Actor, leftover_id: UUID, confirmation: str) -> None:
     with transaction() as db:
         leftover = leftovers.lock(db, leftover_id)
         assert leftover.marquee_id
-        if confirmation.strip() != leftover.name:
-            raise FleetError(f"Nothing was deleted. To confirm, type its name: {leftover.name}")
+        if not confirms(confirmation, leftover.name):
+            message = f"Nothing was deleted. To confirm, type its name: {leftover.name}"
+            raise FleetError(message, "confirm")
         gate.check_funding(marquees.get(db, leftover.marquee_id).state)
         if chats.find(db, leftover.agent_id, leftover.marquee_id):
             raise FleetError(

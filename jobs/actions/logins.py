@@ -10,7 +10,7 @@ from fleet.access import keys
 from fleet.access.policy import Actor, Right
 from fleet.agents import login_files
 from fleet.agents.providers import PROVIDERS
-from fleet.errors import FleetError
+from fleet.errors import FleetError, at
 from fleet.genies import client as genie_client
 from fleet.genies import gate
 from fleet.settings import settings
@@ -27,7 +27,8 @@ from fleet.store import (
     transitions,
 )
 from fleet.store.db import transaction
-from jobs.actions.agents import Edit, apply_edit
+from jobs.actions.agents import apply_edit
+from jobs.actions.edits import Edit
 from jobs.queue import queues
 from jobs.rules import credentials
 from jobs.work import logins as login_work
@@ -49,11 +50,12 @@ def store(actor: Actor, agent_id: UUID, marquee_id: UUID, file: str) -> None:
         actor = access.admit(db, actor)
         agent, marquee = agents.get(db, agent_id, "FOR UPDATE"), marquees.get(db, marquee_id)
         access.check(db, actor, Right.EDIT, agent)
-        expires_at = login_files.expiry(PROVIDERS[agent.provider], file)
+        with at("file"):
+            expires_at = login_files.expiry(PROVIDERS[agent.provider], file)
         # Left in place, a long-lived token would outrank this login.
         apply_edit(db, actor, agent_id, Edit({"auth": "oauth"}, links={"oauth_token": None}))
         if not logins.replace(db, agent_id, marquee_id, file, expires_at).usable:
-            raise FleetError("That login has expired, and has no token to refresh it with.")
+            raise FleetError("That login has expired, and has no token to refresh it with.", "file")
         credentials.restate(db, agent_id)
         events.record(db, actor, "logged-in", agent_id, f"On {marquee.name}.")
         if chat := chats.find(db, agent_id, marquee_id):

@@ -9,7 +9,7 @@ from fleet.agents.config import Registry
 from fleet.agents.providers import PROVIDERS, provider_named
 from fleet.errors import FleetError
 from fleet.marquees import ssh
-from fleet.marquees.config import MarqueeConfig, Port
+from fleet.marquees.config import SETTINGS, MarqueeConfig, Port
 from fleet.store import (
     agents,
     chats,
@@ -21,12 +21,14 @@ from fleet.store import (
     logins,
     marquees,
     overview,
+    revisions,
     transitions,
 )
 from fleet.store.db import Db, transaction
 from fleet.store.marquees import Marquee
-from fleet.support.validation import Address, Input, plainly
-from fleet.tls import certificates
+from fleet.store.revisions import UNCHECKED, Seen
+from fleet.support.validation import Address, Input, confirms, plainly
+from fleet.tls import certificates, own_certificate
 from fleet.tls.config import TlsConfig
 from jobs.queries import waiting_rooms
 from jobs.queue import queues
@@ -34,6 +36,7 @@ from jobs.rules import availability, credentials, withdrawals
 from jobs.rules import backups as backup_rules
 
 ADDRESSING = {"root_domain", "https_port"}
+CONNECTION = {"address", "ssh_port", "ssh_user", "ssh_key", "host_key"}
 EDGE = ADDRESSING | set(TlsConfig.model_fields)
 
 
@@ -76,11 +79,12 @@ def create(db: Db, actor: Actor, fields: Mapping[str, Any], scanned: str) -> Mar
             {**fields, "ssh_key": ssh.new_key()} if generating else fields
         )
     if config.tls == "own":
-        config.check_own_certificate(config.root_domain)
+        own_certificate.check(config, config.root_domain)
     if config.address and not config.host_key:
         if not scanned:
             raise FleetError("The Marquee was removed just now. Try again.")
         config = config.model_copy(update={"host_key": scanned})
+    _refuse_twin(db, config)
     certificate = certificates.wildcard(installation.get(db).ca, config.root_domain)
     marquee = marquees.create(db, config, certificate)
     pinned = f"Host key {ssh.fingerprint(config.host_key)}." if config.host_key else ""
@@ -91,11 +95,31 @@ def create(db: Db, actor: Actor, fields: Mapping[str, Any], scanned: str) -> Mar
     return marquees.set_state(db, marquee.id, setup="waiting", setup_detail=detail)
 
 
+def _refuse_twin(db: Db, config: MarqueeConfig, own_id: UUID | None = None) -> None:
+    """Refuse a host that is a Marquee already, under whatever name or address."""
+    marquees.hold_hosts(db)
+    for other in marquees.every(db):
+        if config.host_key and other.host_key == config.host_key and other.id != own_id:
+            raise FleetError(
+                f"That host is a Marquee already: {other.name} has the same host key. If it is a "
+                "clone of that machine, give it SSH host keys of its own.",
+                "address",
+            )
+
+
 def change(
-    actor: Actor, marquee_id: UUID, fields: Mapping[str, Any], registry: Registry | None = None
+    actor: Actor,
+    marquee_id: UUID,
+    fields: Mapping[str, Any],
+    registry: Registry | None = None,
+    removed_registries: Sequence[str] = (),
+    seen: Seen = UNCHECKED,
+    **switches: bool | None,
 ) -> Marquee:
+    """Change a Marquee. The switches are `funded` and `enabled`."""
     with transaction() as db:
-        return apply_change(db, actor, marquee_id, fields, registry)
+        apply_change(db, actor, marquee_id, fields, registry, removed_registries, seen)
+        return availability.switch(db, actor, marquee_id, **switches)
 
 
 def apply_change(
@@ -104,11 +128,14 @@ def apply_change(
     marquee_id: UUID,
     fields: Mapping[str, Any],
     registry: Registry | None = None,
+    removed_registries: Sequence[str] = (),
+    seen: Seen = UNCHECKED,
 ) -> Marquee:
     actor.require(Right.MARQUEES)
     marquee = marquees.get(db, marquee_id, for_update=True)
     before = marquee.config()
-    registries = {each.host: each for each in (*before.registries, registry) if each}
+    kept = [each for each in before.registries if each.host not in removed_registries]
+    registries = {each.host: each for each in (*kept, registry) if each}
     with plainly():
         wanted = {**dict(before), "registries": tuple(registries.values()), **fields}
         after = MarqueeConfig.model_validate(wanted)
@@ -118,14 +145,11 @@ def apply_change(
         changed = [name for name in changed if name != "ssh_key"]  # it is only written differently
     if not changed:
         return marquee
-    if ADDRESSING.intersection(changed) and any(
-        c.compose for c in chats.on_marquee(db, marquee_id)
-    ):
-        raise FleetError("A Marquee keeps its root domain and port: they are its Genies' address.")
-    if after.address and not after.host_key:
-        raise FleetError("A Marquee over SSH needs a host key.")
-    if after.tls == "own" and EDGE.intersection(changed):
-        after.check_own_certificate(after.root_domain)
+    stored = {n: SETTINGS[n].shown(getattr(before, n)) for n in changed if n != "registries"}
+    logins_changed = set(before.registries) ^ set(after.registries)
+    stored |= {f"registries.{each.host}": None for each in logins_changed}
+    revisions.replace(db, actor, marquee_id, seen, stored)
+    _check_change(db, marquee_id, after, set(changed))
     marquees.save(db, marquee_id, after)
     detail = f"Changed: {', '.join(changed)}."
     if "host_key" in changed:
@@ -133,6 +157,18 @@ def apply_change(
     events.record(db, actor, "edited", marquee_id, detail)
     _follow_up(db, actor, marquee, after, set(changed))
     return marquees.get(db, marquee_id)
+
+
+def _check_change(db: Db, marquee_id: UUID, after: MarqueeConfig, changed: set[str]) -> None:
+    if changed & ADDRESSING and any(chat.compose for chat in chats.on_marquee(db, marquee_id)):
+        message = "A Marquee keeps its root domain and port: they are its Genies' address."
+        raise FleetError(message, min(changed & ADDRESSING))
+    if after.address and not after.host_key:
+        raise FleetError("A Marquee over SSH needs a host key.", "host_key")
+    if "host_key" in changed and changed & _SSH_SERVER:
+        _refuse_twin(db, after, marquee_id)
+    if after.tls == "own" and changed & EDGE:
+        own_certificate.check(after, after.root_domain)
 
 
 def _follow_up(
@@ -145,7 +181,9 @@ def _follow_up(
         elif transitions.stamp_drift(db, chat, actor, "Changed: Docker access."):
             transitions.apply_now(db, chat, actor)
     if "host_key" in changed:
-        marquees.set_state(db, marquee.id, offered_host_key="", look_problem="")
+        marquees.set_state(db, marquee.id, offered_host_key="")
+    if changed & CONNECTION:
+        marquees.set_state(db, marquee.id, look_problem="", ssh_problem="", ssh_problem_since=None)
     if "acme_dns_url" in changed:
         marquees.set_state(db, marquee.id, sealed_acme_dns_account=None, cname_target="")
     if "root_domain" in changed or ("tls" in changed and after.tls == "private-ca"):
@@ -153,11 +191,9 @@ def _follow_up(
         marquees.renew_certificate(db, marquee.id, renewed)
     if changed & EDGE:
         marquees.clear_certificate_trouble(db, marquee.id)
-    # A host with a new key may have been reinstalled.
-    if changed & {*EDGE, "firewall", "panel_upstream", "host_key"} or marquee.setup in (
-        "pending",
-        "failed",
-    ):
+    # The setup tries a new connection out, which may lead to another user or a reinstalled host.
+    needs_setup = changed & {*EDGE, *CONNECTION, "firewall", "panel_upstream"}
+    if needs_setup or marquee.setup in ("pending", "failed"):
         marquees.request_setup(db, marquee.id)
 
 
@@ -186,8 +222,9 @@ def remove(actor: Actor, marquee_id: UUID, confirmation: str) -> list[str]:
     actor.require(Right.MARQUEES)
     with transaction() as db:
         marquee = marquees.get(db, marquee_id, for_update=True)
-        if confirmation.strip() != marquee.name:
-            raise FleetError(f"Nothing was removed. To confirm, type its name: {marquee.name}")
+        if not confirms(confirmation, marquee.name):
+            message = f"Nothing was removed. To confirm, type its name: {marquee.name}"
+            raise FleetError(message, "confirm")
         genies, left = overview.every(db, marquee_id), []
         for genie in genies:
             chat = genie.chat
@@ -223,3 +260,17 @@ def set_up_again(actor: Actor, marquee_id: UUID, providers: Sequence[str] = ()) 
         marquees.request_setup(db, marquee_id)
         events.record(db, actor, "set-up-again", marquee_id, ", ".join(sorted(added)))
     queues.enqueue_setup(marquee_id)
+
+
+def give_up_image(actor: Actor, marquee_id: UUID, provider: str) -> None:
+    """Stop asking for an image that could not be fetched. One that the host has stays."""
+    actor.require(Right.MARQUEES)
+    name = provider_named(provider).name
+    with transaction() as db:
+        marquee = marquees.get(db, marquee_id, for_update=True)
+        if name in marquee.image_problems:
+            wanted = [each for each in marquee.providers if each != name]
+            problems = {each: said for each, said in marquee.image_problems.items() if each != name}
+            marquees.set_state(db, marquee_id, providers=wanted)
+            marquees.set_image_problems(db, marquee_id, problems)
+            events.record(db, actor, "image-given-up", marquee_id, name)

@@ -1,46 +1,79 @@
 """Open a Genie, and say who else may."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from uuid import UUID
 
 from fleet.access.policy import Actor, Right
-from fleet.errors import FleetError
+from fleet.errors import FleetError, at
 from fleet.genies import client as genie_client
-from fleet.store import access, agents, events, overview, sessions, tokens, users
+from fleet.store import access, agents, events, overview, revisions, sessions, tokens, users
 from fleet.store.db import Db, transaction
 from fleet.store.overview import Genie
+from fleet.store.revisions import UNCHECKED, Seen
 from jobs.actions.agents import write_token
 from jobs.queries import waiting_rooms
 from jobs.rules import credentials, withdrawals
 
 
 def share(
-    actor: Actor, agent_id: UUID, teammates: Sequence[str] | None, owner: str | None = None
+    actor: Actor,
+    agent_id: UUID,
+    teammates: Sequence[str] | None,
+    owner: str | None = None,
+    seen: Seen = UNCHECKED,
 ) -> str:
     with transaction() as db:
-        return apply_sharing(db, actor, agent_id, teammates, owner)
+        return apply_sharing(db, actor, agent_id, teammates, owner, seen)
+
+
+def change_team(
+    actor: Actor, agent_id: UUID, joining: Mapping[str, bool], owner: str | None, seen: Seen
+) -> str:
+    """Add or remove these teammates. Whoever is not named keeps or lacks access as before."""
+    with transaction() as db:
+        access.hold(db, exclusively=True)
+        access.check(db, actor, Right.SHARE, agents.get(db, agent_id))
+        team = dict.fromkeys((user.name for user in access.teammates(db, agent_id)), True)
+        names = [name for name, stays in (team | dict(joining)).items() if stays]
+        # Single names merge with any other change of the team, so only the owner can conflict.
+        merging = Seen(seen.version, {**seen.fields, "teammates": revisions.version(db, agent_id)})
+        return apply_sharing(db, actor, agent_id, names, owner, merging)
 
 
 def apply_sharing(
-    db: Db, actor: Actor, agent_id: UUID, teammates: Sequence[str] | None, owner: str | None
+    db: Db,
+    actor: Actor,
+    agent_id: UUID,
+    teammates: Sequence[str] | None,
+    owner: str | None,
+    seen: Seen = UNCHECKED,
 ) -> str:
     """Set the teammates and the owner, and return a notice. None leaves that part as it is."""
     access.hold(db, exclusively=True)
     agent = agents.get(db, agent_id, "FOR UPDATE")
-    before = {user.id for user in access.teammates(db, agent_id)}
+    before = access.teammates(db, agent_id)
     if teammates is not None:
         team = [users.named(db, name) for name in teammates]
-        if {user.id for user in team} != before:
+        if set(team) != set(before):
             access.check(db, actor, Right.SHARE, agent)
+            revisions.replace(db, actor, agent_id, seen, {"teammates": _names(before)})
             access.set_teammates(db, agent_id, {user.id for user in team})
-            names = ", ".join(user.name for user in team) or "none"
-            events.record(db, actor, "shared", agent_id, f"Teammates: {names}.")
-    if owner and (heir := users.named(db, owner)).id != agent.owner_id:
-        access.check(db, actor, Right.GRANT, agent)  # the Agent gets its new owner's platform key
+            events.record(db, actor, "shared", agent_id, f"Teammates: {_names(team)}.")
+    with at("owner"):
+        heir = users.named(db, owner) if owner else None
+    if heir and heir.id != agent.owner_id:
+        with at("owner"):
+            access.check(db, actor, Right.GRANT, agent)  # it gets its new owner's platform key
+        former = users.get(db, agent.owner_id).name if agent.owner_id else ""
+        revisions.replace(db, actor, agent_id, seen, {"owner": former})
         had_key = bool(users.platform_key(db, agent.owner_id))
         credentials.follow_platform_key(db, actor, agents.set_owner(db, agent_id, heir.id), had_key)
         events.record(db, actor, "shared", agent_id, f"Owner: {heir.name}.")
     return follow_lost_access(db, actor)
+
+
+def _names(team: Sequence[users.User]) -> str:
+    return ", ".join(user.name for user in team) or "none"
 
 
 def follow_lost_access(db: Db, actor: Actor) -> str:
@@ -90,9 +123,10 @@ def _visit(actor: Actor, right: Right, chat_id: UUID, purpose: str) -> Genie:
         access.check(db, actor, right, genie.agent)
         if actor.user_id:
             access.note_visit(db, chat_id, actor.user_id)
-        if actor.session_id:
-            sessions.note_opened(db, chat_id, actor.session_id)
+        # Each load of its page opens a Genie again, and only a session's first time is news.
+        again = actor.session_id and sessions.note_opened(db, chat_id, actor.session_id)
         if actor.token_id and right == Right.OPEN:
             access.note_password_read(db, chat_id, tokens.lock(db, actor.token_id).id)
-        events.record(db, actor, purpose, chat_id)
+        if not again:
+            events.record(db, actor, purpose, chat_id)
     return genie

@@ -39,7 +39,7 @@ def add(
             {"name": name, "role": role or most, "days": days, "operations": operations}
         )
         if lesser(given.role, most) != given.role:
-            raise ForbiddenError(f"The token's role can be {most} at most.")
+            raise ForbiddenError(f"The token's role can be {most} at most.", "role")
         scope = actor.scope.narrowed(_scope(db, given, agent_names))
         token, secret = tokens.create(
             db, actor, user_id, given.name, given.role, scope, _expiry(db, actor, given.days)
@@ -74,9 +74,11 @@ def _scope(db: Db, given: _Request, agent_names: Sequence[str] | None) -> Scope:
     )
     for right in sorted(scope.rights or ()):
         if not Actor("", given.role).may(right):
-            raise FleetError(f"`{right}` takes the role {right.standing.role}. Raise the token's.")
+            message = f"`{right}` takes the role {right.standing.role}. Raise the token's."
+            raise FleetError(message, "operations")
         if not scope.has_right(right):
-            raise FleetError(f"`{right}` concerns no single Agent. Leave it or the Agents out.")
+            message = f"`{right}` concerns no single Agent. Leave it or the Agents out."
+            raise FleetError(message, "operations")
     return scope
 
 

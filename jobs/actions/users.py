@@ -6,12 +6,13 @@ from uuid import UUID
 
 from fleet.access import keys
 from fleet.access.policy import Actor, Right, Role
-from fleet.errors import FleetError, ForbiddenError
+from fleet.errors import FleetError, ForbiddenError, at
 from fleet.store import (
     access,
     agents,
     events,
     installation,
+    revisions,
     sessions,
     throttle,
     tokens,
@@ -20,8 +21,9 @@ from fleet.store import (
 )
 from fleet.store.db import Db, transaction
 from fleet.store.migrate import migrate
+from fleet.store.revisions import UNCHECKED, Seen
 from fleet.store.users import User
-from fleet.support.validation import ANY_CASE, Input, Name, Token, plainly
+from fleet.support.validation import ANY_CASE, Input, Name, Token, confirms, plainly
 from jobs.actions.sharing import follow_lost_access
 from jobs.queue import queues
 from jobs.rules import credentials
@@ -58,13 +60,19 @@ def check_installation() -> None:
 
 
 def log_in(name: str, password: str, address: str) -> User | None:
+    if user := _authenticate(name, password, address):
+        with transaction() as db:
+            events.record(db, user.actor, "signed-in", user.id, f"From {address}.")
+    return user
+
+
+def _authenticate(name: str, password: str, address: str) -> User | None:
     name = name.replace("\0", "")
     with transaction() as db:
         throttle.attempt(db, name, address)
     with transaction() as db:
         if user := users.authenticate(db, name, password):
             throttle.forgive(db, name, address)
-            events.record(db, user.actor, "signed-in", user.id, f"From {address}.")
         return user
 
 
@@ -91,22 +99,33 @@ def log_out(actor: Actor) -> None:
     queues.enqueue_sign_outs()
 
 
-def set_role(actor: Actor, user_id: UUID, role: str) -> str:
+def set_role(actor: Actor, user_id: UUID, role: str, seen: Seen = UNCHECKED) -> str:
     """Change a user's role, and return a notice."""
     actor.require(Right.USERS)
     with plainly(), transaction() as db:
-        return _assign(db, actor, user_id, _Named.model_validate({"name": "-", "role": role}).role)
+        wanted = _Named.model_validate({"name": "-", "role": role}).role
+        access.hold(db, exclusively=True)
+        if (before := users.get(db, user_id).role) != wanted:
+            revisions.replace(db, actor, user_id, seen, {"role": before})
+            events.record(db, actor, "role-set", user_id, f"Now {wanted}.")
+        with at("role"):
+            return _assign(db, actor, user_id, wanted)
 
 
-def remove(actor: Actor, user_id: UUID) -> str:
+def remove(actor: Actor, user_id: UUID, confirmation: str | None = None) -> str:
     """Remove a user, and return a notice. Their Agents stay, with no owner."""
     actor.require(Right.USERS)
     with transaction() as db:
         access.hold(db, exclusively=True)
+        user = users.get(db, user_id)
+        if confirmation is not None and not confirms(confirmation, user.name):
+            message = f"Nobody was removed. To confirm, type their name: {user.name}"
+            raise FleetError(message, "confirm")
+        events.record(db, actor, "user-removed", user_id)
         vault.leave_shared_links(db, user_id)
         notice = _assign(db, actor, user_id, "viewer")
-        _change_platform_key(db, actor, users.get(db, user_id), "")
-        events.record(db, actor, "user-removed", user_id)
+        if users.platform_key(db, user_id):
+            _change_platform_key(db, actor, user_id, "")
         users.remove(db, user_id)
     return notice
 
@@ -116,8 +135,8 @@ def set_password(actor: Actor, user_id: UUID, password: str, current: str = "") 
     actor.require(Right.ACCOUNT if actor.user_id == user_id else Right.USERS)
     with transaction() as db:
         user = users.get(db, user_id)
-    if actor.user_id == user_id and not log_in(user.name, current, "a session"):
-        raise ForbiddenError("The current password is wrong.")
+    if actor.user_id == user_id and not _authenticate(user.name, current, "a session"):
+        raise ForbiddenError("The current password is wrong.", "current")
     with transaction() as db:
         events.record(db, actor, "password-set", user.id)
         throttle.forgive(db, user.name)
@@ -125,28 +144,29 @@ def set_password(actor: Actor, user_id: UUID, password: str, current: str = "") 
         return users.set_password(db, user_id, _long_enough(password))
 
 
-def set_platform_key(actor: Actor, user_id: UUID, key: str) -> None:
+def set_platform_key(actor: Actor, user_id: UUID, key: str, seen: Seen = UNCHECKED) -> None:
     """Store the key for fibe-mana and the `fibe` MCP server of this user's Agents."""
     actor.require(Right.VAULT if actor.user_id == user_id else Right.USERS)
     with plainly(), transaction() as db:
-        _change_platform_key(db, actor, users.get(db, user_id), _PlatformKey(key=key).key)
+        key = _PlatformKey(key=key).key
+        access.hold(db, exclusively=True)
+        if key != users.platform_key(db, users.get(db, user_id).id):
+            revisions.replace(db, actor, user_id, seen, {"key": None})
+            events.record(db, actor, "platform-key-set" if key else "platform-key-removed", user_id)
+            _change_platform_key(db, actor, user_id, key)
 
 
-def _change_platform_key(db: Db, actor: Actor, user: User, key: str) -> None:
-    if key != users.platform_key(db, user.id):
-        users.set_platform_key(db, user.id, key)
-        events.record(db, actor, "platform-key-set", user.id)
-        for agent in agents.owned_by(db, user.id):
-            credentials.follow_platform_key(db, actor, agent, removed=not key)
+def _change_platform_key(db: Db, actor: Actor, user_id: UUID, key: str) -> None:
+    users.set_platform_key(db, user_id, key)
+    for agent in agents.owned_by(db, user_id):
+        credentials.follow_platform_key(db, actor, agent, removed=not key)
 
 
 def _assign(db: Db, actor: Actor, user_id: UUID, role: Role) -> str:
-    access.hold(db, exclusively=True)
-    if users.get(db, user_id).role != role:
-        users.set_role(db, user_id, role)
-        if users.first_admin(db) is None:
-            raise FleetError("That is the last admin. Make another one first.")
-        events.record(db, actor, "role-set", user_id, f"Now {role}.")
+    """Set the role, and undo what it no longer allows. The caller holds the access lock."""
+    users.set_role(db, user_id, role)
+    if users.first_admin(db) is None:
+        raise FleetError("That is the last admin. Make another one first.")
     revoked = []
     if not users.get(db, user_id).actor.may(Right.USERS):
         # They know these tokens, and could no longer make them.
@@ -160,5 +180,5 @@ def _assign(db: Db, actor: Actor, user_id: UUID, role: Role) -> str:
 
 def _long_enough(password: str) -> str:
     if len(password) < SHORTEST_PASSWORD:
-        raise FleetError(f"A password needs at least {SHORTEST_PASSWORD} characters.")
+        raise FleetError(f"A password needs at least {SHORTEST_PASSWORD} characters.", "password")
     return password

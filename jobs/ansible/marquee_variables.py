@@ -48,6 +48,12 @@ def _of_tls(session: Session, marquee: Marquee) -> dict[str, Any]:
     return variables
 
 
+def of_identity(marquee: Marquee) -> dict[str, Any]:
+    with transaction() as db:
+        others = [f"{key}={name}" for key, name in marquees.names(db).items() if key != marquee.id]
+    return {"marquee_id": str(marquee.id), "marquee_others": others}
+
+
 def of_images(session: Session, marquee: Marquee) -> dict[str, Any]:
     registries = marquee.config().registries
     session.redactor.add(*(each.password for each in registries))

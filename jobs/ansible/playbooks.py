@@ -28,7 +28,7 @@ from fleet.store.db import DATABASE_AWAY, transaction
 from fleet.store.marquees import Marquee
 from jobs.ansible import inventory, warm_client
 from jobs.queue.lock import Lock
-from jobs.rules import host_keys
+from jobs.rules import host_keys, ssh_access
 from plugin_utils import processes
 
 FOLDER_PREFIX = "genie-run-"
@@ -121,6 +121,7 @@ class Session:
         self.log = self.redactor.clean(log).strip()[-LOG_BYTES:]
         outcome = self._conclude(ended_as, runner.rc)
         host_keys.note(self._marquee, outcome)
+        ssh_access.note(self._marquee, outcome)
         return outcome
 
     def _start(

@@ -1,8 +1,10 @@
 """The periodic jobs, by name."""
 
 from collections.abc import Callable
+from datetime import timedelta
 
-from fleet.store import duties, marquees
+from fleet.settings import settings
+from fleet.store import duties, events, incidents, marquees, revisions, submissions
 from fleet.store.db import transaction
 from jobs.playguard import alerts
 from jobs.playguard.sweep import sweep
@@ -19,12 +21,22 @@ def _on_every_marquee(job: str) -> None:
             queues.enqueue_once(queues.SETUPS, f"{job}:{host.id}", function, str(host.id))
 
 
+def _maintain() -> None:
+    with transaction() as db:
+        if kept := timedelta(days=settings().audit_days):
+            events.prune(db, kept)
+            incidents.prune(db, kept)
+        revisions.prune(db)
+        submissions.prune(db)
+    _on_every_marquee("maintain")
+
+
 DUTIES: dict[str, Callable[[], None]] = {
     "sweep": sweep,
     "alerts": alerts.review,
     "upkeep": upkeep,
     "reaper": lambda: _on_every_marquee("reap"),
-    "maintenance": lambda: _on_every_marquee("maintain"),
+    "maintenance": _maintain,
 }
 
 

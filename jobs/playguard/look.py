@@ -1,6 +1,7 @@
 """Recovery: look at the host first, once per Marquee, and make the smallest repair."""
 
 import logging
+import time
 from collections.abc import Sequence
 from uuid import UUID
 
@@ -24,6 +25,7 @@ from jobs.rules import credentials
 # After a look that found nothing to do, the same suspects earn the next one only this much later.
 SWEEPS_OF_REST = 3
 REPAIR_SECONDS = 300
+NO_HELP = "Playguard's repair did not help."
 
 log = logging.getLogger(__name__)
 
@@ -89,14 +91,31 @@ def _mend_host(
     }
     outcome = session.play("repair", variables, seconds=REPAIR_SECONDS)
     log.info("%s, repair: %s", marquee.name, outcome.line())
+    patients = [genie for genie, repair in repairs if repair.remedy in on_host]
+    if outcome.result == "ok" and patients and not _one_answers(patients):
+        outcome = outcome.model_copy(update={"result": "temporary", "reason": NO_HELP})
     with transaction() as db:
         runs.record(db, marquee.id, "repair", outcome, session.log)
+        detail = " ".join(sorted(reasons)) or "Traefik was down."
         if outcome.result == "ok":
-            detail = " ".join(sorted(reasons)) or "Traefik was down."
             events.record(db, PLAYGUARD, "repaired", marquee.id, detail)
+        elif outcome.reason == NO_HELP:
+            for genie in patients:
+                healing.set_notice(db, genie.chat, f"{detail} {NO_HELP}")
         elif outcome.result == "terminal" and marquee.setup == "ready":
             marquees.request_setup(db, marquee.id)  # Traefik's files or image are gone too
     return outcome.result == "ok"
+
+
+def _one_answers(genies: list[Genie]) -> bool:
+    """Wait for any of them to answer, for as long as Traefik may need to read its routes."""
+    deadline = time.monotonic() + recovery.SETTLING_SECONDS
+    while time.monotonic() < deadline:
+        probes = concurrently(lambda genie: probe(genie.endpoint), genies)
+        if any(each.health == Health.HEALTHY for each in probes):
+            return True
+        time.sleep(0.25)
+    return False
 
 
 def _stamp(genie: Genie, repair: Repair, survey: Survey) -> bool:

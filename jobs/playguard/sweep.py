@@ -18,7 +18,7 @@ from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
-from jobs.playguard import look, rounds, surveys
+from jobs.playguard import look, rounds, silences, surveys
 from jobs.queue import queues, reachability, redis_keys
 from jobs.rules import availability
 
@@ -53,13 +53,13 @@ def sweep() -> None:
         ],
     )
     unavailable = [host for host in hosts if not host.state.operational and seen[host.id]]
-    silences = _in_a_row(
+    silent_sweeps = _in_a_row(
         redis_keys.SILENCES, [h.id for h in unavailable if not _any_healthy(seen[h.id])]
     )
 
     def tend(marquee: Marquee) -> None:
         try:
-            if silences.get(marquee.id, 0) >= SILENT_SWEEPS_TO_QUIESCE:
+            if silent_sweeps.get(marquee.id, 0) >= SILENT_SWEEPS_TO_QUIESCE:
                 with transaction() as db:
                     silent = [each.genie.chat for each in seen[marquee.id]]
                     availability.quiesce(db, PLAYGUARD, marquee.id, silent)
@@ -77,12 +77,15 @@ def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> Non
         if each.genie.chat.settled and _respond(each, timeouts.get(each.genie.chat.id, 0))
     ]
     healthy = _any_healthy(seen)
+    silences.note(marquee, [(each.genie, each.probe) for each in seen], timeouts)
     if reachability.state(marquee.id) == reachability.DOWN:
         _knock(marquee)
     if healthy:
         surveys.note(marquee, silent_since=None)
     back_from_silence = marquee.silent_since and not healthy
-    needs_look = suspects or marquee.docker_problem or back_from_silence
+    # A host that rejects the key is asked once, since repeated failures can get us banned.
+    may_let_us_in = marquee.ssh_problem and not marquee.look_problem
+    needs_look = suspects or marquee.docker_problem or back_from_silence or may_let_us_in
     if not (needs_look or marquee.infra_state in GONE):
         return
     # Checked here, all hosts at once, so that a dead one never occupies a worker.

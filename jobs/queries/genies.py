@@ -16,10 +16,12 @@ from fleet.access.policy import Actor, Right
 from fleet.access.redaction import Redactor
 from fleet.errors import FleetError
 from fleet.genies import client as genie_client
-from fleet.genies.probes import concurrently
+from fleet.genies.probes import Probe, concurrently, probe
 from fleet.marquees import ssh
-from fleet.store import access, overview
-from fleet.store.db import transaction
+from fleet.store import access, copies, events, overview
+from fleet.store.chats import Chat
+from fleet.store.copies import Copy
+from fleet.store.db import Db, transaction
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
 from jobs.queries import waiting_rooms
@@ -48,7 +50,7 @@ def activities(genies: Sequence[Genie]) -> dict[UUID, str]:
 
     Stale answers are renewed in the background, so that no page waits for a host.
     """
-    running = [genie for genie in genies if genie.chat.status == "running"]
+    running = [genie for genie in genies if genie.chat.condition == "running"]
     try:
         with queues.redis().pipeline(transaction=False) as pipeline:
             for genie in running:
@@ -70,6 +72,27 @@ def ask_activity(genie: Genie) -> str:
     with contextlib.suppress(RedisError):
         queues.redis().set(redis_keys.activity(genie.chat.id), state, ex=KEPT_SECONDS)
     return state
+
+
+def copy_to_mention(db: Db, chat: Chat) -> Copy | None:
+    """Find the Genie's backup, restore or move that is under way, or whose bad end still counts."""
+    own = (c for c in copies.latest(db, chat.agent_id) if chat.id in (c.source_id, c.target_id))
+    if (copy := next(own, None)) is None or copy.finished_at is None:
+        return copy
+    # A failed backup counts for as long as there is data. Anything else, until someone acts.
+    lasting = (copy.kind, copy.state) == ("backup", "failed")
+    acts = ["purge"] if lasting else ["purge", "start", "restart", "stop"]
+    over = copy.state == "done" or events.any_since(db, chat.id, acts, copy.finished_at)
+    return None if over else copy
+
+
+def reach(actor: Actor, chat_id: UUID) -> Probe:
+    """Ask whether the Genie answers the control plane just now."""
+    with transaction() as db:
+        genie = overview.get(db, chat_id)
+        access.check(db, actor, Right.OPEN, genie.agent)
+    with waiting_rooms.READS.place(genie.marquee.id):
+        return probe(genie.endpoint)
 
 
 def log(actor: Actor, chat_id: UUID, lines: int = 200) -> str:

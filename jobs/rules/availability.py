@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from fleet.access.policy import Actor
+from fleet.errors import FleetError
 from fleet.marquees import funding
 from fleet.store import chats, copies, events, healing, marquees, transitions
 from fleet.store.chats import Chat
@@ -25,6 +26,22 @@ def change(db: Db, actor: Actor, marquee_id: UUID, **state: Any) -> Marquee:
         elif not healing.reactivate(db, chat, actor):
             transitions.retry(db, chat, actor, "The Marquee is available again.")
     return after
+
+
+def switch(
+    db: Db, actor: Actor, marquee_id: UUID, funded: bool | None = None, enabled: bool | None = None
+) -> Marquee:
+    """Set what an operator switches by hand. None leaves it as it is."""
+    state: dict[str, Any] = {}
+    if funded is not None:
+        if marquees.get(db, marquee_id).funding_url:
+            raise FleetError(
+                "This Marquee's billing URL decides its funding. Remove the URL first."
+            )
+        state["funded"] = funded
+    if enabled is not None:
+        state["status"] = "active" if enabled else "disabled"
+    return change(db, actor, marquee_id, **state)
 
 
 def quiesce(db: Db, actor: Actor, marquee_id: UUID, silent: Sequence[Chat]) -> int:

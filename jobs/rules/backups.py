@@ -49,7 +49,8 @@ def make_way(db: Db, actor: Actor, chat: Chat, purging: bool) -> None:
     if copy.verified and not purging:
         copies.advance(db, copy, start_target=False)
     elif purging or copy.kind != "backup" or chat.live:
-        end(db, actor, copy, "cancelled", "A stop or purge took its place.", resume=is_target)
+        reason = f"The Genie was {'purged' if purging else 'stopped'} before it was done."
+        end(db, actor, copy, "cancelled", reason, resume=is_target)
 
 
 def check_no_backup(copy: Copy | None) -> None:

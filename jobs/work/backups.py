@@ -141,6 +141,8 @@ def _complete_stage(db: Db, copy: Copy, outcome: Outcome) -> None:
         backup_rules.end(db, JOB, now, "done", " ".join([detail, *outcome.notices]).strip())
         if target:
             transitions.set_incomplete(db, target, False)
+        if source and target:
+            transitions.mark_moved(db, source, target.marquee_id)
         if target and now.start_target:
             transitions.request_start(db, target, JOB)
 

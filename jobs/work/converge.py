@@ -18,7 +18,7 @@ from fleet.genies import client as genie_client
 from fleet.marquees import ssh
 from fleet.settings import settings
 from fleet.store import agents, chats, leftovers, overview, runs, transitions
-from fleet.store.db import DATABASE_AWAY, Db, transaction
+from fleet.store.db import DATABASE_AWAY, Db, snapshot, transaction
 from fleet.store.overview import Genie
 from jobs.ansible import chat_variables, playbooks
 from jobs.queue import lock, queues, reachability
@@ -130,9 +130,8 @@ def _play(
         marquee = availability.refresh_funding(marquee)
     with runner(marquee) as session, session.connecting():
         minted = credentials.mint_github_tokens(genie.agent) if chat.playbook == "deploy" else {}
-        with transaction() as db:
-            # One snapshot, so that a file removed meanwhile is either listed and there, or neither.
-            db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        # One snapshot, so that a file removed meanwhile is either listed and there, or neither.
+        with snapshot() as db:
             variables = chat_variables.prepare(db, genie, session, minted)
         outcome = session.play(chat.playbook, variables, keep_going)
         note_connection()

@@ -28,6 +28,7 @@ def set_up(marquee_id: str) -> None:
             try:
                 variables = marquee_variables.of_traefik(session, marquee)
                 variables |= marquee_variables.of_images(session, marquee)
+                variables |= marquee_variables.of_identity(marquee)
             except FleetError as error:
                 lasting = isinstance(error, MissingKeyError)
                 outcome = Outcome(result="terminal" if lasting else "temporary", reason=str(error))
@@ -39,13 +40,21 @@ def set_up(marquee_id: str) -> None:
             if outcome.result != "temporary":
                 checkup.take(session, marquee)
         with transaction() as db:
-            runs.save(db, run, outcome, log)
+            runs.save(db, run, _with_its_images(outcome), log)
             _record(db, marquee, outcome)
             current, seeking = marquees.get(db, marquee.id), leftovers.any_unplaced(db)
         if current.setup == "ready":
             if seeking and not marquee.ever_ready:  # it may be a host that was removed
                 queues.enqueue_reap(marquee.id)
             certificate_watch.watch(current)
+
+
+def _with_its_images(outcome: Outcome) -> Outcome:
+    """Count the run as failed if an image was not fetched, although the Marquee is set up."""
+    problems = " ".join(outcome.facts.get("image_problems", {}).values())
+    if outcome.result != "ok" or not problems:
+        return outcome
+    return outcome.model_copy(update={"result": "terminal", "step": "images", "reason": problems})
 
 
 def _record(db: Db, marquee: Marquee, outcome: Outcome) -> None:
@@ -57,7 +66,8 @@ def _record(db: Db, marquee: Marquee, outcome: Outcome) -> None:
     elif outcome.result != "ok":
         wait = backoff_seconds(marquee.setup_attempts)
         marquees.finish_setup(db, marquee, "pending", outcome.reason, wait)
-    elif marquees.finish_setup(db, marquee, "ready", " ".join(outcome.facts["image_problems"])):
+    elif marquees.finish_setup(db, marquee, "ready", ""):
+        marquees.set_image_problems(db, marquee.id, outcome.facts["image_problems"])
         events.record(db, JOB, "set-up", marquee.id)
         availability.retry_chats(db, JOB, marquee.id, "The Marquee was set up.")
         if problem := outcome.facts.get("cname_problem"):

@@ -63,7 +63,7 @@ LISTING = "docker images --no-trunc --format '{{.Repository}}:{{.Tag}} {{.ID}}'"
 class ActionModule(Action):
     def perform(self, args: dict[str, Any]) -> Result:
         self.args = args
-        self.problems: list[str] = []
+        self.problems: dict[str, str] = {}
         self.pinned = {provider_named(name).image: id_ for name, id_ in args["pinned"].items()}
         before = self.before = self._tags()
         try:
@@ -78,7 +78,7 @@ class ActionModule(Action):
         return {
             "changed": would_change if self.check_mode else after != before,
             "facts": {"images": found, "image_problems": self.problems},
-            "notices": self.problems,
+            "notices": list(self.problems.values()),
             "runtime_images": [PROVIDERS[name].image for name in found],
         }
 
@@ -103,7 +103,9 @@ class ActionModule(Action):
                 # One provider's broken installer must not cost the Marquee the others.
                 said = " ".join(error.result["msg"].splitlines()[-3:])[-400:]
                 verb = "pulled" if pulling else "built"
-                self.problems.append(f"The {provider.name} image could not be {verb}: {said}")
+                self.problems[provider.name] = (
+                    f"The {provider.name} image could not be {verb}: {said}"
+                )
         return bool(changes)
 
     def _send(self, archive: Path) -> bool:

@@ -3,6 +3,8 @@ marquee_https_port: 443
 marquee_listen_address: ""
 marquee_firewall: true
 marquee_installation: hand
+marquee_id: ""
+marquee_others: []
 marquee_panel_upstream: ""
 marquee_panel_secret_file: ""
 

@@ -79,6 +79,13 @@ argument_specs:
       marquee_traefik_image:
         type: str
         description: Pulled, unless one of the archives holds it.
+      marquee_id:
+        type: str
+        description: Set by the panel's jobs, to mark the host as this Marquee's.
+      marquee_others:
+        type: list
+        elements: str
+        description: Set by the panel's jobs. Its other Marquees, as ID=NAME, whose hosts are refused.
       marquee_installation: &installation
         type: str
         description: Set by the panel's jobs, to say whose images and containers these are.

@@ -9,6 +9,14 @@
       Stop that, or give the Marquee another HTTPS port.
   when: marquee_host.port_holder != ''
 
+- name: Refuse a host that is another Marquee
+  marquee_script:
+    name: claim-host.sh
+    inputs:
+      marquee: "{{ marquee_id }}"
+      others: "{{ marquee_others | join(' ') }}"
+  when: marquee_id != ''
+
 - name: Install what is missing
   ansible.builtin.include_tasks: packages.yml
   when: not (marquee_host.docker and marquee_host.compose and marquee_host.rsync)
