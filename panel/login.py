@@ -9,7 +9,7 @@ from flask import (
     Blueprint,
     Flask,
     current_app,
-    flash,
+    g,
     redirect,
     render_template,
     request,
@@ -18,12 +18,15 @@ from flask import (
 )
 from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
+from flask_wtf.csrf import generate_csrf
 
 from fleet.access.policy import Actor, Right
-from fleet.errors import ThrottledError
-from fleet.store import sessions, throttle, users
+from fleet.errors import FleetError
+from fleet.store import sessions, users
 from fleet.store.db import transaction
 from jobs.actions import users as user_actions
+from panel.refusals import refuse
+from panel.replies import is_refresh, is_scripted, own_path, page_that_sent_it
 
 F = TypeVar("F", bound=Callable[..., Any])
 OPEN_ENDPOINTS = {"login.form", "login.submit", "static"}
@@ -58,6 +61,7 @@ def actor() -> Actor:
 
 def begin_session(user: users.User) -> None:
     session.clear()
+    g.pop("csrf_token", None)  # it was the old session's
     session.permanent = True
     login_user(_Visitor(user, user_actions.begin_session(user)))
 
@@ -69,18 +73,12 @@ def form() -> ResponseReturnValue:
 
 @pages.post("/login")
 def submit() -> ResponseReturnValue:
-    try:
-        user = user_actions.log_in(
-            request.form["name"], request.form["password"], request.remote_addr or ""
-        )
-    except ThrottledError as error:
-        flash(str(error), "problem")
-        return render_template("login.html"), 429, {"Retry-After": str(throttle.WINDOW.seconds)}
+    form = request.form
+    user = user_actions.log_in(form["name"], form["password"], request.remote_addr or "")
     if not user:
-        flash("Wrong name or password.", "problem")
-        return render_template("login.html"), 401
+        return refuse(FleetError("Wrong name or password."), 401)
     begin_session(user)
-    return redirect(url_for("overview.index"), 303)
+    return redirect(own_path(form.get("next", "")), 303)
 
 
 @pages.post("/logout")
@@ -97,6 +95,14 @@ def _load(session_id: str) -> _Visitor | None:
     return _Visitor(user, UUID(session_id)) if user else None
 
 
+def _ask_for_a_login() -> ResponseReturnValue:
+    if is_scripted():
+        # A refresh sets no cookie, which could replace that of a login in another tab.
+        return {"ended": True, "csrf": None if is_refresh() else generate_csrf()}, 401
+    asked = request.full_path.removesuffix("?") if request.method == "GET" else page_that_sent_it()
+    return redirect(url_for("login.form", next=asked if asked != "/" else None), 303)
+
+
 def _require_right() -> ResponseReturnValue | None:
     if request.blueprint == "api" or request.endpoint is None:
         return None  # those take a token, and an unknown address only gets its 404
@@ -104,7 +110,7 @@ def _require_right() -> ResponseReturnValue | None:
         request.max_content_length = 10_000
         return None
     if not current_user.is_authenticated:
-        return redirect(url_for("login.form"), 303)
+        return _ask_for_a_login()
     view = current_app.view_functions[request.endpoint]
     actor().require(getattr(view, "right", Right.INSTALLATION))
     return None

@@ -30,11 +30,16 @@ def render() -> bytes:
         hosts, rounds = marquees.every(db), duties.every(db)
         counted = {(marquee_id, status): n for marquee_id, status, n in chats.counts(db)}
         statuses = Counter(agent.current_status for agent in agents.every(db))
+        conditions = chats.conditions(db)
         newest = backups.newest_of_each(db)
         troubled, recent = incidents.open_counts(db), runs.of_the_last_hour(db)
     gauge(
         *("chats", "Chats by status.", "marquee status"),
         {(m.name, s): counted.get((m.id, s), 0) for m in hosts for s in STATUSES},
+    )
+    gauge(
+        *("chats_not_answering", "Running chats that do not answer.", "marquee"),
+        {m.name: conditions.get((m.id, "not-answering"), 0) for m in hosts},
     )
     gauge("agents", "Agents by the status of their credentials.", "status", statuses)
     gauge("incidents", "Open incidents.", "kind", {k: troubled.get(k, 0) for k in TITLES})

@@ -1,58 +1,57 @@
-"""How views end: a notice and a redirect, or a refusal in the form that the caller reads."""
+"""How a view ends when it has done its work, and who is asking."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
-import psycopg
-from flask import Flask, flash, redirect, render_template, request, url_for
+from flask import Flask, Response, flash, jsonify, redirect, request, url_for
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import HTTPException
-
-from fleet.errors import BusyError, FleetError, ForbiddenError, NotFoundError, ThrottledError
-from fleet.store.db import DatabaseDownError
+from flask_wtf.csrf import generate_csrf
 
 PAGE_SIZE = 50
-RETRY_AFTER_SECONDS = 5
-STATUSES = {ForbiddenError: 403, NotFoundError: 404, ThrottledError: 429, DatabaseDownError: 503}
+LONGEST_NOTICE = 1000  # it travels in a cookie
 
 
 def install(app: Flask) -> None:
-    app.register_error_handler(FleetError, _refused)
-    app.register_error_handler(BusyError, _busy)
-    app.register_error_handler(HTTPException, lambda e: _problem(e.description, e.code))
-    # What Postgres cannot hold, such as a NUL in a name that is looked up.
-    app.register_error_handler(
-        psycopg.DataError, lambda _: _problem("That is not valid text.", 400)
-    )
+    app.after_request(_tell_the_script_where_to_go)
+    app.add_template_global(is_refresh)
+
+
+def is_scripted() -> bool:
+    """Whether one of the panel's own scripts asks, and not the browser for a page."""
+    return "X-Panel" in request.headers
+
+
+def is_refresh() -> bool:
+    """Whether an open page only keeps itself up to date. It then takes no notice meant for one."""
+    return request.headers.get("X-Panel") == "refresh"
 
 
 def done(notice: str, endpoint: str, **values: Any) -> ResponseReturnValue:
     if notice:
-        flash(notice, "notice")
+        flash(notice[:LONGEST_NOTICE], "notice")
     return redirect(url_for(endpoint, **values), 303)
+
+
+def page_that_sent_it() -> str:
+    """Return the path and query of the page that the request came from, or the overview's."""
+    page = urlsplit(
+        request.referrer if (request.referrer or "").startswith(request.host_url) else ""
+    )
+    return own_path(page._replace(scheme="", netloc="").geturl())
+
+
+def own_path(wanted: str) -> str:
+    """Return the path if it stays on the panel, and else the overview's."""
+    stays = wanted[:1] == "/" and wanted[1:2] not in ("/", "\\") and wanted.isprintable()
+    return wanted if stays else "/"
 
 
 def page_number() -> int:
     return min(max(request.args.get("page", 1, type=int), 1), 10**6)
 
 
-def _busy(error: BusyError) -> ResponseReturnValue:
-    return {"error": str(error)}, 503, {"Retry-After": str(RETRY_AFTER_SECONDS)}
-
-
-def _refused(error: FleetError) -> ResponseReturnValue:
-    status = STATUSES.get(type(error), 400)
-    if status == 503:
-        # No template, since showing one asks the database who is logged in.
-        return {"error": "The database does not answer. Try again in a moment."}, 503
-    from_a_page = request.method == "POST" and (request.referrer or "").startswith(request.host_url)
-    if from_a_page and status != 403 and request.blueprint != "api":
-        flash(str(error), "problem")
-        return redirect(request.referrer, 303)
-    return _problem(str(error), status, error.where)
-
-
-def _problem(message: str, status: int, where: tuple[Any, ...] = ()) -> ResponseReturnValue:
-    if request.blueprint == "api" or request.path.startswith("/api/"):
-        challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
-        return {"error": message, **({"where": where} if where else {})}, status, challenge
-    return render_template("problem.html", message=message), status
+def _tell_the_script_where_to_go(response: Response) -> Response:
+    # A script would follow the redirect unseen, and use up the notice that waits there.
+    if response.status_code == 303 and is_scripted():
+        return jsonify(location=response.location, csrf=generate_csrf())
+    return response

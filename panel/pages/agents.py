@@ -3,32 +3,34 @@
 from typing import Any
 from uuid import UUID
 
-from flask import Blueprint, flash, g, render_template, request
+from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from fleet.access.policy import Right
-from fleet.agents.config import SETTINGS
+from fleet.agents.config import SETTINGS, TOKENS
 from fleet.agents.providers import PROVIDERS
-from fleet.errors import FleetError, ForbiddenError, UnconfirmedError
 from fleet.settings import settings
 from fleet.store import (
     access,
     attachments,
     backups,
+    chats,
     copies,
     leftovers,
     logins,
     marquees,
     overview,
+    revisions,
     users,
     vault,
 )
 from fleet.store import agents as stored
-from fleet.store.db import Db, transaction
+from fleet.store.db import Db, snapshot, transaction
 from jobs.actions import agents, sharing
-from panel import setting_forms
+from jobs.queries.genies import copy_to_mention
+from panel import forms
 from panel.login import actor, needs
-from panel.pages import agent_form
+from panel.pages import agent_form, starting
 from panel.pages.backups import chosen_backups
 from panel.replies import PAGE_SIZE, done, page_number
 
@@ -49,7 +51,7 @@ def index() -> str:
             usable=access.permitted(db, actor(), Right.START, found),
             names={user.id: user.name for user in users.every(db)},
             providers=PROVIDERS,
-            marquees=marquees.every(db),
+            starts=starting.choices(db, found),
         )
 
 
@@ -57,17 +59,13 @@ def index() -> str:
 @needs(Right.ADD)
 def new() -> str:
     with transaction() as db:
-        return render_template("agent_new.html", **_form(db, {}, {}))
+        return render_template("agent_new.html", links={}, secrets_set=(), **_form(db, {}))
 
 
 @pages.post("/new")
 @needs(Right.ADD)
 def add() -> ResponseReturnValue:
-    try:
-        agent = agents.add(actor(), agent_form.edit())
-    except FleetError as error:
-        flash(str(error), "problem")
-        return new(), 400
+    agent = agents.add(actor(), agent_form.edit())
     return done(f"{agent.name} was added.", ".show", agent_id=agent.id)
 
 
@@ -75,7 +73,7 @@ def add() -> ResponseReturnValue:
 @pages.get("/<uuid:agent_id>/<any(skills, files, backups, access):tab>")
 @needs(Right.SEE)
 def show(agent_id: UUID, tab: str) -> str:
-    with transaction() as db:
+    with snapshot() as db:
         agent = stored.get(db, agent_id)
         may_use = access.may(db, actor(), Right.OPEN, agent)
         return render_template(
@@ -84,7 +82,9 @@ def show(agent_id: UUID, tab: str) -> str:
             agent=agent,
             may_use=may_use,
             provider=PROVIDERS[agent.provider],
-            marquees=marquees.every(db),
+            version=revisions.version(db, agent_id),
+            marquees=marquees.names(db),
+            starts=starting.choices(db, [agent])[agent_id],
             backups=backups.of_agent(db, agent_id),
             genies=overview.of_agent(db, agent_id),
             **(_tab(db, agent, tab) if may_use else {}),
@@ -95,25 +95,23 @@ def show(agent_id: UUID, tab: str) -> str:
 @pages.post("/<uuid:agent_id>/<any(skills, files, backups):tab>")
 @needs(Right.EDIT)
 def change(agent_id: UUID, tab: str) -> ResponseReturnValue:
-    try:
-        agents.change(actor(), agent_id, agent_form.edit())
-    except ForbiddenError:
-        raise
-    except FleetError as error:
-        flash(str(error), "problem")
-        g.wants_confirmation = isinstance(error, UnconfirmedError)
-        return show(agent_id, tab), 400
-    notice = "Saved. Running Genies get the change once they are idle."
-    if tab == "backups":
-        notice = "Saved."
+    with transaction() as db:
+        before = revisions.version(db, agent_id), stored.get(db, agent_id).current_status
+    agent = agents.change(actor(), agent_id, agent_form.edit())
+    with transaction() as db:
+        is_same = before == (revisions.version(db, agent_id), agent.current_status)
+        waiting = any(chat.drift_since for chat in chats.of_agent(db, agent_id))
+    notice = "Saved. Running Genies get it once they are idle." if waiting else "Saved."
+    if is_same:
+        notice = "Nothing had changed."
     return done(notice, ".show", agent_id=agent_id, tab=tab)
 
 
 @pages.post("/<uuid:agent_id>/access")
 @needs(Right.SHARE)
 def share(agent_id: UUID) -> ResponseReturnValue:
-    form = request.form
-    notice = sharing.share(actor(), agent_id, form.getlist("teammate"), form.get("owner"))
+    team, owner = forms.changed_ticks("teammate"), forms.changed("owner")
+    notice = sharing.change_team(actor(), agent_id, team, owner, forms.seen())
     return done(f"Saved. {notice}".strip(), ".show", agent_id=agent_id, tab="access")
 
 
@@ -129,7 +127,7 @@ def revoke(agent_id: UUID) -> ResponseReturnValue:
 @needs(Right.PURGE)
 def delete(agent_id: UUID) -> ResponseReturnValue:
     notice = agents.delete(actor(), agent_id, request.form["confirm"], chosen_backups())
-    return done(notice[:1500], ".index")  # it travels in a cookie
+    return done(notice, ".index")
 
 
 def _tab(db: Db, agent: stored.Agent, tab: str) -> dict[str, Any]:
@@ -142,27 +140,36 @@ def _tab(db: Db, agent: stored.Agent, tab: str) -> dict[str, Any]:
         return {"files": attachments.files(db, agent.id)}
     if tab == "backups":
         left_over = backups.of_deleted_agents(db) if actor().may(Right.GRANT) else []
-        jobs = copies.latest(db, agent.id, 1)
-        return {"jobs": jobs, "left_over": left_over, **_form(db, agent.plain, {})}
+        # The newest that counts for any of its Genies. A removal of backups concerns none.
+        counting = [copy_to_mention(db, chat) for chat in chats.of_agent(db, agent.id)]
+        jobs = [c for c in copies.latest(db, agent.id, 1) if c in counting or c.kind == "forget"]
+        return {"jobs": jobs, "left_over": left_over, **_form(db, agent.plain)}
     if tab == "access":
-        return {"users": users.every(db), "teammates": access.teammates(db, agent.id)}
+        everyone = users.every(db)
+        owner = next((user.name for user in everyone if user.id == agent.owner_id), "")
+        return {
+            "users": everyone,
+            "owner": owner,
+            "owners": ({} if owner else {"": "Nobody"}) | {u.name: u.name for u in everyone},
+            "teammates": access.teammates(db, agent.id),
+        }
     config = agent.config()
-    # As the form shows them, and as it was when it did.
-    own = [link for link in vault.links(db) if link.agent_id == agent.id]
-    links = {f"{kind}_{link.field}": link.entry for link in own for kind in ("link", "was")}
     return {
+        "links": {link.field: link.entry for link in vault.links(db) if link.agent_id == agent.id},
+        "secrets_set": [name for name in TOKENS if getattr(config, name)],
+        "disabled_mcp_names": [name for name, each in config.mcp_servers.items() if each.disabled],
         "env_names": sorted(config.env),
         "mcp_names": sorted(config.mcp_servers),
         "not_deleted": leftovers.warning_for(db, agent.id),
         "logins": logins.of_agent(db, agent.id),
-        **_form(db, agent.plain, links),
+        **_form(db, agent.plain),
     }
 
 
-def _form(db: Db, plain: dict[str, Any], links: dict[str, str]) -> dict[str, Any]:
+def _form(db: Db, plain: dict[str, Any]) -> dict[str, Any]:
     return {
         "declared": SETTINGS,
-        "values": links | setting_forms.shown(SETTINGS, plain),
+        "values": forms.shown_settings(SETTINGS, plain),
         "narrowed": _providers_of_choices(),
         "entries": [each.name for each in vault.every(db) if each.is_open_to(actor())],
     }

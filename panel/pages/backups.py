@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from flask import Blueprint, abort, render_template, request
+from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from fleet.access.policy import Right
@@ -11,6 +11,7 @@ from fleet.store import agents, copies, installation
 from fleet.store import backups as stored
 from fleet.store.db import transaction
 from jobs.actions import backups
+from panel import forms
 from panel.login import actor, needs
 from panel.replies import PAGE_SIZE, done, page_number
 
@@ -61,20 +62,22 @@ def back_up(chat_id: UUID) -> ResponseReturnValue:
 @pages.post("/genies/<uuid:chat_id>/move")
 @needs(Right.RESTORE)
 def move(chat_id: UUID) -> ResponseReturnValue:
-    return done("", "genies.show", chat_id=backups.move(actor(), chat_id, _marquee()).target_id)
+    return done(
+        "",
+        "genies.show",
+        chat_id=backups.move(actor(), chat_id, forms.chosen_id("marquee")).target_id,
+    )
 
 
 @pages.post("/agents/<uuid:agent_id>/restore")
 @needs(Right.RESTORE)
 def restore(agent_id: UUID) -> ResponseReturnValue:
-    copy = backups.restore(actor(), agent_id, _marquee(), request.form.get("snapshot", ""))
+    copy = backups.restore(
+        actor(), agent_id, forms.chosen_id("marquee"), request.form.get("snapshot", "")
+    )
     return done("", "genies.show", chat_id=copy.target_id)
 
 
 def chosen_backups() -> list[str]:
     """The backups that a purge's or deletion's form showed, if its box is ticked."""
     return request.form.getlist("shown_backup") if "backups" in request.form else []
-
-
-def _marquee() -> UUID:
-    return request.form.get("marquee", type=UUID) or abort(400, "Choose a Marquee.")

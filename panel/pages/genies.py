@@ -3,54 +3,57 @@
 from typing import Any
 from uuid import UUID
 
-from flask import Blueprint, abort, g, render_template, request
+from flask import Blueprint, g, render_template, request
 from flask.typing import ResponseReturnValue
 
 from fleet.access.policy import Right
 from fleet.deploy.outcome import DEPLOY_STEPS
 from fleet.errors import FleetError, ForbiddenError
 from fleet.genies import volumes
+from fleet.genies.probes import Health
 from fleet.settings import settings
 from fleet.store import access, backups, copies, events, marquees, overview, runs
 from fleet.store.db import transaction
 from jobs.actions import chats, sharing
 from jobs.queries import genies as genie_queries
+from panel import forms
 from panel.login import actor, needs
 from panel.pages.backups import chosen_backups
-from panel.replies import done
+from panel.replies import done, is_refresh
 from panel.security import own_origin
 
 pages = Blueprint("genies", __name__)
-_ACTIONS = {"stop": chats.stop, "restart": chats.restart, "apply": chats.apply_now}
 
 
 @pages.post("/start")
 @needs(Right.START)
 def start() -> ResponseReturnValue:
-    agent_id = request.form.get("agent", type=UUID) or abort(400, "Choose an Agent.")
-    started = chats.start(actor(), agent_id, request.form.get("marquee", type=UUID))
+    marquee_id = forms.chosen_id("marquee") if request.form.get("marquee") else None
+    started = chats.start(actor(), forms.chosen_id("agent"), marquee_id, forms.agreed())
     return done(started.notice, ".show", chat_id=started.chat.id)
 
 
 @pages.get("/genies/<uuid:chat_id>")
 @needs(Right.SEE)
 def show(chat_id: UUID) -> ResponseReturnValue:
+    if is_refresh():
+        chats.watch(actor(), chat_id)
     context = _context(chat_id)
     g.genie_origin = context["genie"].target.url
     return render_template("genie.html", **context)
 
 
-@pages.get("/genies/<uuid:chat_id>/state")
-@needs(Right.SEE)
-def state(chat_id: UUID) -> ResponseReturnValue:
-    chats.watch(actor(), chat_id)
-    context = _context(chat_id)
-    parts = {
-        name: render_template(f"genie_{name}.html", **context)
-        for name in ("state", "lost", "history")
+@pages.get("/genies/<uuid:chat_id>/reach")
+@needs(Right.OPEN)
+def reach(chat_id: UUID) -> ResponseReturnValue:
+    """Tell the page whether to open the terminal, and if not, whose fault that is."""
+    probe = genie_queries.reach(actor(), chat_id)
+    problems = {
+        Health.HEALTHY: "",
+        Health.TLS_ERROR: f"Its certificate is not accepted yet ({probe.detail}).",
     }
-    chat = context["genie"].chat
-    return {"status": chat.status, "may_use": context["may_use"], "parts": parts}
+    silent = f"The Genie does not answer ({probe.detail}). Its terminal opens as soon as it does."
+    return {"problem": problems.get(probe.health, silent), "unrouted": probe.status is not None}
 
 
 @pages.get("/genies/<uuid:chat_id>/usage")
@@ -84,7 +87,10 @@ def ticket(chat_id: UUID) -> ResponseReturnValue:
 @pages.post("/genies/<uuid:chat_id>/<any(stop, restart, apply):action>")
 @needs(Right.START)
 def act(chat_id: UUID, action: str) -> ResponseReturnValue:
-    _ACTIONS[action](actor(), chat_id)
+    if action == "restart":
+        chats.restart(actor(), chat_id, forms.agreed())
+    else:
+        (chats.stop if action == "stop" else chats.apply_now)(actor(), chat_id)
     return done("", ".show", chat_id=chat_id)
 
 
@@ -107,17 +113,18 @@ def purge(chat_id: UUID) -> ResponseReturnValue:
 def _context(chat_id: UUID) -> dict[str, Any]:
     with transaction() as db:
         genie = overview.get(db, chat_id)
+        copy = genie_queries.copy_to_mention(db, genie.chat)
         found = {
             "restorable": backups.of_agent(db, genie.agent.id) if genie.chat.data_problem else [],
             "runs": runs.latest(db, chat_id, 5),
             "events": events.latest(db, chat_id, 8),
             "backups": backups.of_chat(db, genie.chat),
-            "jobs": [
-                (copy, copies.progress(db, copy))
-                for copy in copies.latest(db, genie.agent.id, 1)
-                if chat_id in (copy.source_id, copy.target_id)
-            ],
-            "marquees": marquees.every(db),
+            "copy": copy,
+            "copying": copy is not None and copy.state == "owed",
+            "progress": copies.progress(db, copy) if copy else "",
+            "elsewhere": {
+                key: name for key, name in marquees.names(db).items() if key != genie.marquee.id
+            },
             "may_use": access.may(db, actor(), Right.OPEN, genie.agent),
         }
     has_own_model = genie.agent.model_url or genie.agent.auth == "mana"

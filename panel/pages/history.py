@@ -3,6 +3,7 @@
 from flask import Blueprint, abort, render_template, request
 
 from fleet.access.policy import Right
+from fleet.settings import settings
 from fleet.store import access, events, runs
 from fleet.store.db import transaction
 from panel.login import actor, needs
@@ -34,7 +35,9 @@ def run(run_id: int) -> str:
 def audit() -> str:
     with transaction() as db:
         found = events.page(db, request.args.get("q", ""), _before(), PAGE_SIZE)
-    return render_template("audit.html", events=found, full=len(found) == PAGE_SIZE)
+    return render_template(
+        "audit.html", events=found, full=len(found) == PAGE_SIZE, days=settings().audit_days
+    )
 
 
 def _before() -> int | None:

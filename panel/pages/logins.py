@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
-from flask import Blueprint, abort, request
+from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 from flask_sock import Sock
 
@@ -14,6 +14,7 @@ from fleet.access.policy import Right
 from fleet.errors import FleetError
 from jobs.actions import logins
 from jobs.queries import waiting_rooms
+from panel import forms
 from panel.login import actor, needs
 from panel.replies import done
 
@@ -23,7 +24,7 @@ pages = Blueprint("logins", __name__, url_prefix="/agents/<uuid:agent_id>")
 @pages.post("/login-file")
 @needs(Right.EDIT)
 def paste(agent_id: UUID) -> ResponseReturnValue:
-    marquee_id = request.form.get("marquee", type=UUID) or abort(400, "Choose a Marquee.")
+    marquee_id = forms.chosen_id("marquee")
     logins.store(actor(), agent_id, marquee_id, request.form["file"].lstrip("\ufeff"))
     return done("Logged in.", "agents.show", agent_id=agent_id)
 

@@ -1,24 +1,23 @@
 """Marquee pages."""
 
-from collections.abc import Sequence
-from typing import Any
 from uuid import UUID
 
-from flask import Blueprint, flash, render_template, request
+from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from fleet.access.policy import Right
 from fleet.agents.config import Registry
 from fleet.agents.providers import PROVIDERS
-from fleet.errors import FleetError
+from fleet.errors import at
 from fleet.marquees import ssh
-from fleet.marquees.config import SETTINGS
-from fleet.store import chats, events, images, overview, runs
+from fleet.marquees.config import SECRETS, SETTINGS
+from fleet.store import chats, events, images, overview, revisions, runs
 from fleet.store import leftovers as stored_leftovers
 from fleet.store import marquees as stored
-from fleet.store.db import transaction
+from fleet.store.db import snapshot, transaction
+from fleet.support.validation import plainly
 from jobs.actions import availability, leftovers, marquees
-from panel import setting_forms
+from panel import forms
 from panel.login import actor, needs
 from panel.replies import done
 
@@ -29,39 +28,40 @@ pages = Blueprint("marquees", __name__, url_prefix="/marquees")
 @needs(Right.MONITOR)
 def index() -> str:
     with transaction() as db:
-        running = {host: count for host, status, count in chats.counts(db) if status == "running"}
-        return render_template("marquees.html", marquees=stored.every(db), running=running)
+        counts = chats.conditions(db)
+        return render_template("marquees.html", marquees=stored.every(db), counts=counts)
 
 
 @pages.get("/new")
 def new() -> str:
-    values = setting_forms.shown(SETTINGS, {})
-    return render_template("marquee.html", declared=SETTINGS, values=values)
+    values = forms.shown_settings(SETTINGS, {})
+    return render_template("marquee.html", declared=SETTINGS, values=values, secrets_set=())
 
 
 @pages.post("/new")
 def add() -> ResponseReturnValue:
-    try:
-        return _back(marquees.add(actor(), _fields(())).id)
-    except FleetError as error:
-        flash(str(error), "problem")
-        return new(), 400
+    registries = [registry] if (registry := _registry()) else []
+    fields = forms.changed_settings(SETTINGS) | {"registries": registries}
+    return _back(marquees.add(actor(), fields).id)
 
 
 @pages.get("/<uuid:marquee_id>")
 @needs(Right.MONITOR)
 def show(marquee_id: UUID) -> str:
-    with transaction() as db:
+    with snapshot() as db:
         marquee = stored.get(db, marquee_id)
+        config = marquee.config()
         return render_template(
             "marquee.html",
             marquee=marquee,
             declared=SETTINGS,
-            values=setting_forms.shown(SETTINGS, dict(marquee.config())),
+            version=revisions.version(db, marquee_id),
+            values=forms.shown_settings(SETTINGS, dict(config)),
+            secrets_set=[name for name in SECRETS if getattr(config, name)],
             fingerprint=marquee.host_key and ssh.fingerprint(marquee.host_key),
             offered=marquee.offered_host_key and ssh.fingerprint(marquee.offered_host_key),
             memory_warning=stored.memory_warning(db, marquee),
-            registries=marquee.config().registries,
+            registries=config.registries,
             images={image.provider: image for image in images.on_marquee(db, marquee_id)},
             providers=PROVIDERS.values(),
             genies=overview.every(db, marquee_id),
@@ -73,12 +73,16 @@ def show(marquee_id: UUID) -> str:
 
 @pages.post("/<uuid:marquee_id>")
 def change(marquee_id: UUID) -> ResponseReturnValue:
-    try:
-        marquees.change(actor(), marquee_id, _fields(_registries(marquee_id)))
-    except FleetError as error:
-        flash(str(error), "problem")
-        return show(marquee_id), 400
-    return done("Saved.", ".show", marquee_id=marquee_id)
+    fields, removed = forms.changed_settings(SETTINGS), request.form.getlist("remove_registry")
+    marquee = marquees.change(actor(), marquee_id, fields, _registry(), removed, forms.seen())
+    notice = "Saved. Its setup now tries that out." if marquee.setup == "pending" else "Saved."
+    return done(notice, ".show", marquee_id=marquee_id)
+
+
+@pages.post("/<uuid:marquee_id>/give-up-image")
+def give_up_image(marquee_id: UUID) -> ResponseReturnValue:
+    marquees.give_up_image(actor(), marquee_id, request.form["provider"])
+    return _back(marquee_id)
 
 
 @pages.post(
@@ -103,7 +107,7 @@ def act(marquee_id: UUID, action: str) -> ResponseReturnValue:
 def remove(marquee_id: UUID) -> ResponseReturnValue:
     left = marquees.remove(actor(), marquee_id, request.form["confirm"])
     notice = " ".join(["The Marquee was removed. Its data is still on the host.", *left])
-    return done(notice[:1500], ".index")  # it travels in a cookie
+    return done(notice, ".index")
 
 
 @pages.post("/<uuid:marquee_id>/leftovers/<uuid:leftover_id>/<any(stop, purge):action>")
@@ -115,18 +119,10 @@ def end_leftover(marquee_id: UUID, leftover_id: UUID, action: str) -> ResponseRe
     return _back(marquee_id)
 
 
-def _fields(registries: Sequence[Registry]) -> dict[str, Any]:
-    form = request.form
-    fields = setting_forms.submitted(SETTINGS)
-    login = {name: form.get(f"registry_{name}", "") for name in Registry.model_fields}
-    dropped = [*form.getlist("remove_registry"), login["host"].strip()]
-    kept = [each for each in registries if each.host not in dropped]
-    return fields | {"registries": [*kept, login] if any(login.values()) else kept}
-
-
-def _registries(marquee_id: UUID) -> Sequence[Registry]:
-    with transaction() as db:
-        return stored.get(db, marquee_id).config().registries
+def _registry() -> Registry | None:
+    login = {name: request.form.get(f"registry_{name}", "") for name in Registry.model_fields}
+    with at("registries"), plainly():
+        return Registry(**login) if any(login.values()) else None
 
 
 def _back(marquee_id: UUID) -> ResponseReturnValue:

@@ -3,8 +3,9 @@
 from collections import Counter
 from uuid import UUID
 
-from flask import Blueprint, Response, abort, flash, redirect, render_template, request, url_for
+from flask import Blueprint, Response, flash, redirect, render_template, request
 from flask.typing import ResponseReturnValue
+from pydantic import TypeAdapter
 
 from fleet.access.policy import Right
 from fleet.store import (
@@ -19,14 +20,17 @@ from fleet.store import (
     overview,
 )
 from fleet.store.db import Db, transaction
+from fleet.support.validation import plainly
 from jobs.actions import chats as chat_actions
 from jobs.queries import genies as genie_queries
 from jobs.queue import worker_health
 from panel.login import actor, needs
-from panel.replies import PAGE_SIZE, page_number
+from panel.pages import starting
+from panel.replies import PAGE_SIZE, page_number, page_that_sent_it
 
 pages = Blueprint("overview", __name__)
 MOST_INCIDENTS = 8
+ALWAYS_COUNTED = ("running", "pending", "error", "stopped")
 
 
 @pages.get("/")
@@ -37,8 +41,8 @@ def index() -> ResponseReturnValue:
     with transaction() as db:
         genies, matches = overview.search(db, *filters, (page - 1) * PAGE_SIZE, PAGE_SIZE)
         totals: Counter[str] = Counter()
-        for _, status, count in chats.counts(db):
-            totals[status] += count
+        for (_, condition), count in chats.conditions(db).items():
+            totals[condition] += count
         hosts, rounds = marquees.names(db), duties.every(db)
         found = {
             "usable": access.permitted(db, actor(), Right.START, [genie.agent for genie in genies]),
@@ -52,6 +56,11 @@ def index() -> ResponseReturnValue:
         genies=genies,
         activities=genie_queries.activities(genies),
         totals=totals,
+        conditions=[
+            each
+            for each in chats.CONDITIONS
+            if totals[each] or each in (*ALWAYS_COUNTED, filters[1])
+        ],
         matches=matches,
         more=matches > page * PAGE_SIZE,
         page=page,
@@ -65,14 +74,16 @@ def index() -> ResponseReturnValue:
 @pages.post("/bulk")
 @needs(Right.STOP)
 def bulk() -> ResponseReturnValue:
-    chosen, action = request.form.getlist("genie", type=UUID), request.form["action"]
-    act = chat_actions.BULK.get(action) or abort(400, "Choose stop or restart.")
-    refused = chat_actions.in_bulk(actor(), act, chosen)
+    with plainly():
+        action: chat_actions.BulkAction = TypeAdapter(chat_actions.BulkAction).validate_python(
+            request.form["action"]
+        )
+    chosen = request.form.getlist("genie", type=UUID)
+    refused = chat_actions.in_bulk(actor(), action, chosen, agreed=())
     for reason in sorted(set(refused.values()))[:5]:
         flash(reason[:300], "problem")
     flash(f"Asked {len(chosen) - len(refused)} of {len(chosen)} to {action}.", "notice")
-    back = request.referrer or ""
-    return redirect(back if back.startswith(request.host_url) else url_for(".index"), 303)
+    return redirect(page_that_sent_it(), 303)
 
 
 @pages.get("/trust")
@@ -97,5 +108,6 @@ def _first_steps(db: Db) -> dict[str, object]:
         "marquees": hosts,
         "ready": any(host.ever_ready for host in hosts),
         "image": any(images.on_marquee(db, host.id) for host in hosts),
-        "agent": next((agent for agent in some if agent.id in usable), None),
+        "agent": (agent := next((each for each in some if each.id in usable), None)),
+        "starts": starting.choices(db, [agent])[agent.id] if agent else None,
     }

@@ -1,7 +1,11 @@
-// Conveniences. Every form also works without them.
+// Makes controls follow each other: on load, after each input, and after each refresh.
 const root = document.documentElement;
+const all = (selector) => document.querySelectorAll(selector);
+const chosen = (id) => document.getElementById(id).value;
+const words = (name) => name.normalize().trim().split(/\s+/).join(" ");
 
-document.getElementById("theme")?.addEventListener("click", () => {
+document.addEventListener("click", ({ target }) => {
+  if (target.id !== "theme") return;
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
 });
@@ -13,26 +17,28 @@ document.addEventListener("keydown", (event) => {
   search.select();
 });
 
-function offerBulk() {
-  const none = !document.querySelector("input[name=genie]:checked");
-  for (const button of document.querySelectorAll("[data-bulk] button")) button.disabled = none;
-}
-
 document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-all]")) {
-    for (const box of target.form.querySelectorAll("input[name=genie]")) box.checked = target.checked;
-  }
-  offerBulk();
+  if (target.matches("[data-all]")) for (const box of all("input[name=genie]")) box.checked = target.checked;
+  // A backup goes back to its own Marquee, unless another is chosen afterwards.
+  const marquee = target.selectedOptions?.[0]?.dataset.marquee;
+  if (marquee) target.form.elements.marquee.value = marquee;
 });
-offerBulk();
 
-// A destroying button stays dead until the name is typed out.
-function arm() {
-  for (const input of document.querySelectorAll("[data-expects]")) {
-    input.form.querySelector(".destroy").disabled = input.value.trim() !== input.dataset.expects;
+function follow() {
+  for (const button of all("#bulk button")) button.disabled = !all("input[name=genie]:checked").length;
+  // A destroying button stays dead until the name is typed out.
+  for (const input of all("[data-expects]")) {
+    input.form.querySelector(".destroy").disabled = words(input.value) !== words(input.dataset.expects);
+  }
+  for (const group of all("[data-follows]")) {
+    const fits = group.dataset.values.split(" ").includes(chosen(group.dataset.follows));
+    group.hidden = !fits && !group.querySelector(".refusal");
+  }
+  for (const option of all("option[data-providers]")) {
+    option.hidden = option.disabled = !option.dataset.providers.split(" ").includes(chosen("provider"));
+    if (option.disabled && option.selected) option.parentElement.selectedIndex = 0;
   }
 }
 
-document.addEventListener("input", arm);
-document.addEventListener("toggle", arm, true); // a form may have arrived after the page did
-arm();
+for (const event of ["input", "change", "refreshed"]) document.addEventListener(event, follow);
+follow();

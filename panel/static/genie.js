@@ -1,49 +1,58 @@
-// Follows one Genie's status, and shows its terminal while it runs.
-import { ask, every, replace } from "./refresh.js";
+// Shows a Genie's terminal while it runs, and follows its log and what it uses.
+import { ask, every } from "./live.js";
 
-const screen = document.getElementById("screen");
-const frame = document.getElementById("frame");
-const form = document.getElementById("sign-in");
-const usage = document.getElementById("usage");
-const log = document.getElementById("log");
-const untrusted = document.getElementById("untrusted");
+const [screen, frame, form, usage, untrusted, silent] = ["screen", "frame", "sign-in", "usage", "untrusted", "silent"].map(
+  (id) => document.getElementById(id),
+);
+const reach = async () => (await ask(screen.dataset.reach)).json();
 
 /** A one-time ticket in a POST: no password reaches the browser, and no secret is in a URL. */
 async function signIn(target) {
-  const headers = { "X-CSRFToken": screen.dataset.csrf };
+  const headers = { "X-CSRFToken": document.querySelector("[name=csrf_token]").value };
   const response = await ask(screen.dataset.ticket, { method: "POST", headers });
   form.elements.ticket.value = (await response.json()).ticket;
   form.elements.framed.value = target === "genie" ? "1" : "";
+  form.action = screen.dataset.address;
   form.target = target;
   form.submit();
 }
 
 async function showTerminal() {
-  // A frame cannot tell its page about a certificate error, but a fetch can.
+  // A frame tells its page of no error. So the panel asks the Genie, and so does this browser.
   const options = { mode: "no-cors", signal: AbortSignal.timeout(4000) };
-  untrusted.hidden = await fetch(`${form.action}api/health`, options).then(() => true, () => false);
-  if (!untrusted.hidden) return;
+  const [panel, browserGetsThere] = await Promise.all([
+    reach(),
+    fetch(`${screen.dataset.address}api/health`, options).then(() => true, () => false),
+  ]);
+  const opens = browserGetsThere && !panel.unrouted;
+  untrusted.hidden = opens || Boolean(panel.problem);
+  silent.hidden = opens || !panel.problem;
+  if (silent.textContent !== panel.problem) silent.textContent = panel.problem;
+  if (!opens) return;
   const iframe = Object.assign(document.createElement("iframe"), { name: "genie", title: "Terminal" });
   // The Genie's page is not trusted to navigate the panel's tab.
   iframe.sandbox = "allow-scripts allow-same-origin allow-popups allow-popups-to-escape-sandbox";
   frame.replaceChildren(iframe);
-  await signIn("genie").catch(() => frame.replaceChildren());
+  iframe.onload = async () => {
+    if (document.activeElement === document.body) iframe.focus({ preventScroll: true });
+    if ((await reach()).unrouted) iframe.remove(); // its route went between the two
+  };
+  await signIn("genie").catch(() => iframe.remove());
 }
 
-async function refresh() {
-  const { status, parts, may_use } = await (await ask(screen.dataset.state)).json();
-  for (const [id, html] of Object.entries(parts)) replace(document.getElementById(id), html);
-  screen.hidden = status !== "running" || !may_use;
-  document.getElementById("closed").hidden = may_use;
+async function followStatus() {
   if (screen.hidden) frame.replaceChildren();
   else if (!frame.firstChild) await showTerminal();
 }
 
 async function showUsage() {
-  replace(usage, await (await ask(usage.dataset.url)).text());
+  const html = await (await ask(usage.dataset.url)).text();
+  if (html !== usage.innerHTML) usage.innerHTML = html;
 }
 
 async function showLog() {
+  const log = document.getElementById("log");
+  if (!log) return;
   const text = (await (await ask(log.dataset.url)).json()).text || "Nothing yet.";
   if (text === log.textContent) return;
   const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 20;
@@ -52,6 +61,7 @@ async function showLog() {
 }
 
 document.getElementById("own-tab").onclick = () => signIn("_blank");
-every(700, refresh);
+document.getElementById("reopen").onclick = () => frame.replaceChildren();
+every(700, followStatus);
 every(5000, showUsage);
-if (log) every(3000, showLog);
+every(3000, showLog);

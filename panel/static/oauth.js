@@ -1,8 +1,7 @@
 // The OAuth dialog. Closing it closes the socket, which cancels the login.
-const dialog = document.getElementById("login");
-const [status, link, device, form] = ["status", "url", "device", "code"].map((part) =>
-  document.getElementById(`login-${part}`),
-);
+import { refresh } from "./live.js";
+
+const part = (name) => document.getElementById(`login-${name}`);
 const SAYINGS = {
   starting: "Starting the provider's login…",
   waiting: "Open this page and approve the login.",
@@ -11,18 +10,23 @@ const SAYINGS = {
 
 function show(progress) {
   const waiting = progress.state === "waiting";
-  status.textContent = progress.detail || SAYINGS[progress.state];
-  link.textContent = link.href = waiting ? progress.url : "";
-  device.hidden = !(waiting && progress.device_code);
-  device.lastChild.textContent = progress.device_code;
-  form.hidden = !progress.wants_code;
+  part("status").textContent = progress.detail || SAYINGS[progress.state];
+  part("url").textContent = part("url").href = waiting ? progress.url : "";
+  part("url").hidden = !waiting;
+  part("device").hidden = !(waiting && progress.device_code);
+  part("device").lastChild.textContent = progress.device_code;
+  part("code").hidden = !progress.wants_code;
 }
 
 function logIn(path) {
+  const [dialog, form] = [document.getElementById("login"), part("code")];
   const socket = new WebSocket(location.origin.replace(/^http/, "ws") + path);
   socket.onmessage = (event) => {
     const progress = JSON.parse(event.data);
-    if (progress.state === "done") return location.assign(location.pathname);
+    if (progress.state === "done") {
+      dialog.close();
+      return refresh();
+    }
     if (progress.state === "failed") socket.onclose = null;
     show(progress);
   };
@@ -40,6 +44,6 @@ function logIn(path) {
   dialog.showModal();
 }
 
-for (const button of document.querySelectorAll("[data-login]")) {
-  button.onclick = () => logIn(button.dataset.login);
-}
+document.addEventListener("click", ({ target }) => {
+  if (target.dataset?.login) logIn(target.dataset.login);
+});
