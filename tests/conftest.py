@@ -1,9 +1,11 @@
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 from argon2 import PasswordHasher, profiles
+from playwright.sync_api import expect, sync_playwright
 
 from fleet.store import users as stored_users
 from fleet.store.db import transaction
@@ -13,6 +15,7 @@ from jobs.actions import users
 from jobs.queue import queues
 from tests.support.configuring import configured, reload_settings
 from tests.support.records import commit_without_waiting_for_the_disk, delete_records
+from tests.support.servers import web_server
 
 # Whatever this machine has set must not steer a test, least of all to a real database.
 for name in list(os.environ):
@@ -26,6 +29,12 @@ for name in list(os.environ):
 # Still Argon2, at its lowest cost. The control planes of the end-to-end tests keep the real one.
 stored_users.HASHER = PasswordHasher.from_parameters(profiles.CHEAPEST)
 
+
+expect.set_options(timeout=60_000)
+STAY_OFFLINE = (
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    *("--disable-quic", "--no-first-run", "--no-proxy-server", "--disable-gpu"),
+)
 
 # Begun last, one of these would keep the run going on a single core.
 LONGEST = ("backups", "certificates", "collection", "lost_data", "onboarding", "people", "upgrade")
@@ -49,6 +58,27 @@ def pytest_collection_modifyitems(items):
         return is_story, shares, item.path.stem.removeprefix("test_") not in LONGEST
 
     items.sort(key=turn)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    with sync_playwright() as playwright:
+        program = shutil.which("chromium-headless-shell")
+        assert program, "chromium-headless-shell is not installed"
+        yield playwright.chromium.launch(executable_path=program, args=STAY_OFFLINE)
+
+
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    for context in chromium.contexts:
+        context.close()
+
+
+@pytest.fixture
+def web():
+    with web_server() as server:
+        yield server
 
 
 @pytest.fixture
@@ -82,7 +112,7 @@ def servers():
 
 @pytest.fixture
 def store(servers, configure):
-    configure(home=servers)
+    configure(home=servers, download_allow="127.0.0.1/32")
     with transaction() as db:
         delete_records(db)
         db.execute("DELETE FROM marquees")

@@ -1,7 +1,4 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from lab.control_plane import ControlPlane
 from lab.lab import Lab
@@ -9,14 +6,6 @@ from tests.support.by_hand import Operator
 from tests.support.configuring import configured
 from tests.support.fleet import QUICK_TIMERS, Fleet
 from tests.support.records import sql
-from tests.support.servers import web_server
-
-expect.set_options(timeout=60_000)
-
-STAY_OFFLINE = (
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-    *("--disable-quic", "--no-first-run", "--no-proxy-server"),
-)
 
 
 @pytest.fixture(scope="session")
@@ -61,27 +50,6 @@ def genie(fleet):
 @pytest.fixture
 def operator(fleet, tmp_path):
     return Operator(fleet, tmp_path)
-
-
-@pytest.fixture
-def web():
-    with web_server() as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def chromium():
-    with sync_playwright() as playwright:
-        program = shutil.which("chromium")
-        assert program, "Chromium is not installed"
-        yield playwright.chromium.launch(executable_path=program, args=STAY_OFFLINE)
-
-
-@pytest.fixture
-def browser(chromium):
-    yield chromium
-    for context in chromium.contexts:
-        context.close()
 
 
 @pytest.fixture

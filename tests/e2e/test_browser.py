@@ -20,8 +20,7 @@ def test_click_start_type_to_claude_code_and_see_the_reply(fleet, page):
 
     expect(page.locator(".steps .done")).to_have_count(6)
     expect(terminal(page)).to_contain_text("for shortcuts")
-    page.frame_locator("iframe").locator(".xterm").click()
-    page.keyboard.type("Good evening")
+    page.keyboard.type("Good evening")  # with no click, since nothing else had the focus
     expect(terminal(page)).to_contain_text("Good evening")
     page.keyboard.press("Enter")
     expect(terminal(page)).to_contain_text(f"{PREFIX} Good evening")
@@ -30,6 +29,10 @@ def test_click_start_type_to_claude_code_and_see_the_reply(fleet, page):
 
     page.reload()
     expect(terminal(page)).to_contain_text(f"{PREFIX} Good evening")
+
+    page.keyboard.press("F6")
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("button", name="Reconnect")).to_be_focused()
 
     page.get_by_role("button", name="Stop").click()
     expect(page.get_by_text("Stopped. Its data is kept.")).to_be_visible()

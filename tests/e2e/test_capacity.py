@@ -1,6 +1,6 @@
 import pytest
 
-from jobs.actions.agents import MountedFile
+from jobs.actions.edits import MountedFile
 from tests.support.host import STATE
 
 

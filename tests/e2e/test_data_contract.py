@@ -3,7 +3,8 @@
 import json
 
 from fleet.deploy.genie_file import volume_names
-from jobs.actions import agents, availability, chats
+from jobs.actions import availability, chats
+from jobs.actions.edits import MountedFile
 from jobs.playguard import reaper
 from tests.support.host import STATE
 from tests.support.records import API_KEY, USER, edit_agent, fresh, kinds, sql
@@ -19,7 +20,7 @@ def test_restart_reuses_the_volumes_through_a_rename_and_spares_the_genies_own_f
     before = fleet.mq1.inspect(fleet.container(genie))["Id"]
 
     fleet.ctl("agent", "set", "reviewer", "--name", "critic")
-    edit_agent(genie, files=[agents.MountedFile(name="note", content=b"mounted")])
+    edit_agent(genie, files=[MountedFile(name="note", content=b"mounted")])
     fleet.ctl("restart", "critic", "--on", "mq1", "--wait")
 
     assert fleet.mq1.inspect(fleet.container(genie))["Id"] != before

@@ -4,7 +4,7 @@ import pytest
 
 from fleet.agents.skills import Skill, SkillFile
 from fleet.genies import client as genie_client
-from jobs.actions.agents import MountedFile
+from jobs.actions.edits import MountedFile
 from lab.services.model import HOLD, PREFIX
 from lab.shell import wait_for
 from tests.support.records import edit_agent, fresh, kinds, runs_of

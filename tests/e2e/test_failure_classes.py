@@ -13,7 +13,7 @@ import pytest
 from fleet.agents.config import Registry
 from fleet.store import overview
 from jobs.actions import agents, chats, marquees
-from jobs.actions.agents import Edit, MountedFile
+from jobs.actions.edits import Edit, MountedFile
 from lab.shell import run, wait_for
 from tests.support.host import LIGHT, PRIVATE_IMAGE, REGISTRY, REGISTRY_LOGIN, STATE
 from tests.support.marks import long
@@ -289,6 +289,8 @@ def test_an_image_that_does_not_exist(both):
     both.use_image(f"{REGISTRY}/private/genie:absent")
 
     both.expect("terminal", "compose-up", "The image does not exist")
+
+    assert "private/genie:absent" in fresh(both.chat).detail
 
 
 def test_a_private_registry_refuses_a_wrong_password_and_serves_the_right_one(both):

@@ -4,8 +4,8 @@ import pytest
 
 from fleet.genies.probes import Health, probe
 from jobs.actions import marquees
-from jobs.actions.agents import MountedFile
-from jobs.playguard import reaper
+from jobs.actions.edits import MountedFile
+from jobs.playguard import look, reaper
 from lab.shell import wait_for
 from tests.support.host import STATE
 from tests.support.marks import long
@@ -63,6 +63,20 @@ def test_a_paused_genie_is_unpaused(fleet, genie):
     assert kinds(genie) == []
 
 
+def test_a_repair_that_does_not_help_is_not_recorded_as_one(fleet, genie, monkeypatch):
+    monkeypatch.setattr("fleet.healing.recovery.SETTLING_SECONDS", 1)
+    sql("UPDATE marquees SET probe_address = %s WHERE name = 'mq1'", fleet.mq2.machine.address)
+    fleet.mq1.sh(f"docker pause {fleet.container(genie)}")
+
+    look.look(str(genie.marquee_id), str(genie.id))
+
+    assert kinds(fleet.marquee()) == []
+    assert [(run.playbook, run.result) for run in runs_of(fleet.marquee())] == [
+        ("repair", "temporary")
+    ]
+    assert fresh(genie).summary == "Its container was paused. Playguard's repair did not help."
+
+
 def test_a_genie_that_only_times_out_gets_a_notice_and_no_more(fleet, genie):
     server = "pkill -{} -f '^/usr/bin/python3 -I /usr/local/bin/genie serve'"
 
@@ -91,6 +105,7 @@ def test_a_recovery_that_the_gate_refuses_leaves_the_status_alone(fleet, genie):
 
     refused = fleet.when(genie, lambda now: "cannot be redeployed" in now.summary, guarded=True)
     assert (refused.status, refused.generation) == ("running", genie.generation)
+    assert "running  not-answering" in fleet.ctl("ls")
     fleet.guard(lambda: sql("SELECT FROM agents WHERE status = 'expired'"), "the expiry's stamp")
 
 
@@ -113,9 +128,10 @@ def test_nothing_happens_while_ssh_is_down_and_the_genies_answer(fleet, genie):
     with fleet.mq1.without_ssh():
         reaper.reap(str(genie.marquee_id))
         fleet.sweeps(3)
-        assert fleet.marquee().warnings == []
         assert fleet.marquee().silent_since is None
+        assert fleet.marquee().condition == "unreachable"
 
+    fleet.guard(lambda: fleet.marquee().condition == "ready", "the next look")
     assert fresh(genie) == genie
     assert sql("SELECT count(*) FROM events") == before
 
@@ -125,6 +141,7 @@ def test_a_marquee_that_is_cut_off_shows_since_when_and_no_status_changes(fleet,
 
     with fleet.mq1.cut_off():
         fleet.guard(lambda: "Not answering since" in str(fleet.marquee().warnings), "the warning")
+        assert (fresh(genie).status, fresh(genie).condition) == ("running", "not-answering")
 
     fleet.guard(lambda: not fleet.marquee().warnings, "the warning to go")
     assert kinds(genie) == []

@@ -89,6 +89,15 @@ def test_images_are_pulled_with_the_marquees_login_and_a_missing_one_costs_no_ot
         said = fleet.refused("marquee", "images", "spare", "cursor", "gemini", "--wait")
 
     assert "The cursor image could not be pulled" in said
+    marquee = fleet.marquee("spare")
+    assert (marquee.condition, list(marquee.image_problems)) == ("ready", ["cursor"])
+    assert runs_of(marquee)[-1].result == "terminal"
+    assert "cursor" not in " ".join(marquee.warnings)
+    fleet.ctl("marquee", "give-up-image", "spare", "cursor")
+    assert (fleet.marquee("spare").providers, fleet.marquee("spare").image_problems) == (
+        ["gemini"],
+        {},
+    )
     assert id_of(host, PROVIDERS["gemini"].image) == wanted
     assert host.sh("grep -rl puller /home/deploy /tmp/tmp.* 2>/dev/null || true") == ""
 

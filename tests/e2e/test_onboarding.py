@@ -9,9 +9,10 @@ from playwright.sync_api import expect
 from fleet.deploy.genie_file import volume_names
 from fleet.marquees import ssh
 from jobs.actions import chats
-from jobs.playguard import reaper
+from jobs.playguard import alerts, reaper
 from lab import debian
 from lab.shell import LabError, wait_for
+from tests.support.furnished import host_key
 from tests.support.host import STATE
 from tests.support.records import USER, fresh, kinds, runs_of, sql
 from tests.support.servers import serving
@@ -155,3 +156,24 @@ def test_a_changed_host_key_stops_all_work_until_it_is_trusted(fleet, genie, pag
         ) == [("admin",)]
     finally:
         host.sh(f"mv /root/ssh_host_* /etc/ssh{reload}")
+
+
+def test_a_wrong_ssh_user_is_found_on_save_and_a_host_is_no_second_marquee(fleet):
+    machine = fleet.mq2.machine
+
+    assert "rejected the SSH key" in fleet.refused(
+        "marquee", "set", "mq2", "--ssh-user", "nobody", "--wait"
+    )
+    alerts.review()
+    assert fleet.marquee("mq2").condition == "unreachable"
+    assert sql("SELECT kind FROM incidents WHERE cleared_at IS NULL") == [("setup",)]
+    assert "mq2: ready" in fleet.ctl("marquee", "set", "mq2", "--ssh-user", "deploy", "--wait")
+
+    twin = ["marquee", "add", "twin", "--root-domain", "twin.test", "--address", machine.address]
+    twin += ["--ssh-user", "deploy", "--ssh-key-file", str(fleet.lab.ssh_key), "--wait"]
+    sql("UPDATE marquees SET address = 'by-name.test' WHERE name = 'mq2'")
+    assert "mq2 has the same host key" in fleet.refused(*twin)
+    # As if mq2 had pinned a host key of another type.
+    sql("UPDATE marquees SET host_key = %s WHERE name = 'mq2'", host_key())
+    assert "This host is the Marquee mq2 already" in fleet.refused(*twin)
+    assert "twin" not in fleet.mq2.sh(f"ls {STATE}/edge/dynamic")

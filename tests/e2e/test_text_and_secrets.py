@@ -10,7 +10,7 @@ from fleet.agents.config import Registry
 from fleet.agents.skills import Skill
 from fleet.store.db import database_url
 from jobs.actions import chats, marquees
-from jobs.actions.agents import MountedFile
+from jobs.actions.edits import MountedFile
 from jobs.queue import queues
 from lab.control_plane import GENIECTL
 from lab.shell import run

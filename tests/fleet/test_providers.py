@@ -134,7 +134,9 @@ def test_pasted_servers_are_read_in_any_clients_dialect():
         "a": "stdio",
         "b": "http",
         "c": "sse",
+        "d": "stdio",
     }
+    assert list(rendered("claude-code", mcp_servers=servers)["mcpServers"]) == ["docker", *"abc"]
     assert (servers["a"].args, servers["a"].env) == (("-y", "3"), {"PORT": "80"})
 
 

@@ -7,7 +7,7 @@ from fleet.errors import FleetError
 from fleet.store import agents as stored
 from fleet.store import transitions
 from jobs.actions import agents, availability, chats
-from jobs.actions.agents import MountedFile
+from jobs.actions.edits import MountedFile
 from tests.support.records import (
     API_KEY,
     USER,

@@ -9,7 +9,7 @@ from fleet.marquees import ssh
 from fleet.store import agents, attachments, chats, marquees
 from geniectl.main import main
 from jobs.actions import apply, vault
-from jobs.actions.agents import MountedFile
+from jobs.actions.edits import MountedFile
 from tests.support.records import API_KEY, USER, add_agent, add_user, do, sql
 
 HOST_KEY = ssh.public_half(ssh.new_key())
@@ -43,7 +43,7 @@ agents:
       off: {{body: Unused., enabled: false}}
     files:
       raw.bin: {{path: raw.bin}}
-      guide: {{url: "https://files.test/?signature=canary"}}
+      guide: {{url: "http://127.0.0.1:9/?signature=canary"}}
     teammates: [mate]
     run_on: [mq1]
 """
@@ -121,7 +121,7 @@ def test_a_copy_of_an_export_is_told_what_to_supply_and_plain_variables_need_not
         "original",
         api_key="sk-pasted",
         env=env,
-        files=[MountedFile(name="guide", url="https://files.test/g")],
+        files=[MountedFile(name="guide", url="http://127.0.0.1:9/g")],
     )
     ctl("agent", "set", "original", "--plain-env", "TZ")
     entry = yaml.safe_load(ctl("export"))["agents"]["original"]
@@ -133,7 +133,7 @@ def test_a_copy_of_an_export_is_told_what_to_supply_and_plain_variables_need_not
     for advice, supplied in (
         ("geniectl vault set", {"api_key": {"vault": "key"}}),
         ("`plain_env` names", {"env": entry["env"] | {"TOKEN": "other"}}),
-        ("Write the URL", {"files": {"guide": {"url": "https://files.test/g"}}}),
+        ("Write the URL", {"files": {"guide": {"url": "http://127.0.0.1:9/g"}}}),
     ):
         assert advice in apply_copy(exit_code=1)
         entry |= supplied
@@ -221,10 +221,10 @@ def test_apply_stops_and_removes_config_but_never_purges_or_deletes(save):
         (
             "root_domain:",
             "root_domian:",
-            "line 3: root_domain: Field required. root_domian: Unknown key",
+            "line 3: root_domian: Unknown key. root_domain: Fill this in",
         ),
         ("model: 1.10", "modle: 1.10", "line 16: modle: Unknown key"),
-        ("model: 1.10", "cpus: many", "line 16: cpus: Input should be a valid number"),
+        ("model: 1.10", "cpus: many", "line 16: cpus: Give a number"),
         ("model: 1.10", "provider: gemini", "line 16: Two keys are named 'provider'"),
         ("    model", "\tmodel", "line 16: found a tab character"),
         ("api_key: {vault: key}", "api_key: sk-canary", "line 14: api_key is a secret"),

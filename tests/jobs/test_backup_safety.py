@@ -13,7 +13,7 @@ from fleet.errors import FleetError, ForbiddenError, UnconfirmedError
 from fleet.store import backups as stored
 from fleet.store import copies, transitions
 from jobs.actions import agents, backups, chats, marquees, sharing
-from jobs.actions.agents import Edit
+from jobs.actions.edits import Edit
 from jobs.work import backups as backup_work
 from lab.shell import wait_for
 from tests.support import repositories

@@ -15,7 +15,7 @@ from fleet.store import installation, resealing
 from fleet.store import logins as stored_logins
 from fleet.store.db import database_url, transaction
 from jobs.actions import agents, chats, logins, marquees, users, vault
-from jobs.actions.agents import Edit, MountedFile
+from jobs.actions.edits import Edit, MountedFile
 from jobs.queue import queues
 from tests.support.records import (
     API_KEY,
@@ -52,7 +52,7 @@ def every_kind_of_secret(marquee):
         git_host="https://git.test",
         env={"A": "canary"},
         mcp_servers=mcp_config.parse(json.dumps({"mcpServers": servers})),
-        files=[MountedFile(name="f", url="https://f.test/?canary")],
+        files=[MountedFile(name="f", url="http://127.0.0.1:9/?canary")],
     )
     logins.store(USER, add_agent("second").id, marquee.id, login_file(refreshToken="canary"))
     return chat

@@ -44,7 +44,7 @@ app = create_app()
 app.config["WTF_CSRF_ENABLED"] = False
 browser, page = app.test_client(), f"/agents/{stored().id}"
 browser.post("/login", data={"name": "admin", "password": password})
-seen["form"] = 'name="colour" value="green"' in browser.get(page).text
+seen["form"] = 'name="was:colour" value="green"' in browser.get(page).text
 browser.post(page, data={"colour": "gold"})
 genie = GenieFile(id=uuid.uuid4(), slot=0, **dict(stored().config()))
 seen["provider"] = runtime_config._access(genie, {}).settings["colour"]

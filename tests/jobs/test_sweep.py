@@ -1,12 +1,14 @@
 """The sweep against real TLS servers, with no worker to carry out what it enqueues."""
 
 import contextlib
+import dataclasses
 
 import pytest
 
-from fleet.store import duties, installation
+from fleet.store import duties, incidents, installation
 from fleet.tls import certificates
-from jobs.actions import availability
+from jobs.actions import availability, backups
+from jobs.playguard import alerts
 from jobs.playguard.duties import perform
 from jobs.playguard.sweep import sweep
 from jobs.playguard.upkeep import upkeep
@@ -49,6 +51,11 @@ def no_write_and_no_job():
     assert [queues.queue(name).count for name in queues.QUEUES] == [0] * len(queues.QUEUES)
 
 
+def but_for_its_silence(chat):
+    assert fresh(chat).condition == "not-answering"
+    return dataclasses.replace(fresh(chat), silent_since=None, condition="running")
+
+
 def looks():
     return [job.args[1:] for job in queues.queue(queues.HOSTS).jobs]
 
@@ -66,7 +73,7 @@ def test_one_or_two_slow_probes_cost_no_write_and_no_job_and_three_earn_a_look(b
 
     sweep()
 
-    assert (list(map(list, looks())), fresh(chat)) == ([[str(chat.id)]], chat)
+    assert (list(map(list, looks())), but_for_its_silence(chat)) == ([[str(chat.id)]], chat)
 
 
 def test_a_certificate_still_issuing_is_noted_once_and_earns_no_job(chat):
@@ -80,13 +87,72 @@ def test_a_certificate_still_issuing_is_noted_once_and_earns_no_job(chat):
                 sweep()
 
 
-@pytest.mark.parametrize("spared", ["started_at = now()", "generation = generation + 1"])
-def test_a_chat_in_its_grace_window_or_with_work_in_flight_is_left_alone(behaving, spared):
+def test_a_chat_with_work_in_flight_is_left_alone(behaving):
     behaving(answering(404))
-    sql(f"UPDATE chats SET {spared}")
+    sql("UPDATE chats SET generation = generation + 1")
 
     with no_write_and_no_job():
         sweep()
+
+
+def test_a_chat_in_its_grace_window_is_shown_as_silent_once_and_earns_no_job(behaving, chat):
+    behaving(answering(404))
+    sql("UPDATE chats SET started_at = now()")
+    before = fresh(chat)
+
+    sweep()
+
+    with no_write_and_no_job():
+        sweep()
+    assert but_for_its_silence(chat) == before
+
+
+def incidents_after(minutes):
+    ago = f"now() - interval '{minutes} minutes'"
+    sql(f"UPDATE chats SET silent_since = {ago} WHERE silent_since IS NOT NULL")
+    sql(f"UPDATE marquees SET https_silent_since = {ago} WHERE https_silent_since IS NOT NULL")
+    alerts.review()
+    return [each.kind for each in do(incidents.open_ones)]
+
+
+def test_a_silence_is_shown_at_once_opens_an_incident_if_it_lasts_and_ends_by_itself(
+    behaving, chat, marquee
+):
+    behaving(answering(502))
+    sweep()
+
+    assert (fresh(chat).status, fresh(chat).summary[:19]) == ("running", "Not answering since")
+    assert fresh_marquee(marquee).condition == "ready"
+    assert (incidents_after(1), incidents_after(3)) == ([], ["silent-genie"])
+    behaving(answering(200))
+    sweep()
+    assert (fresh(chat), incidents_after(0)) == (chat, [])
+
+
+def test_a_blocked_https_port_is_one_incident_of_the_marquee(behaving, chat, marquee):
+    second = running_chat(marquee, "second")
+    port = fresh_marquee(marquee).https_port
+    sql("UPDATE marquees SET https_port = 9")
+
+    sweep()
+
+    assert {fresh(each).condition for each in (chat, second)} == {"not-answering"}
+    assert fresh_marquee(marquee).condition == "unreachable"
+    assert "Its port 9 has not answered" in fresh_marquee(marquee).warnings[0]
+    assert incidents_after(3) == ["silent-host"]
+    sql("UPDATE marquees SET https_port = %s", port)
+    sweep()
+    assert (fresh_marquee(marquee).condition, incidents_after(0)) == ("ready", [])
+
+
+def test_a_genie_that_its_backup_has_frozen_is_not_called_silent(behaving, chat):
+    backups.back_up(USER, chat.id)
+    behaving(hanging)
+
+    for _ in range(3):
+        sweep()
+
+    assert fresh(chat).condition == "running"
 
 
 def test_many_failed_chats_earn_their_marquee_one_look(behaving, marquee):
@@ -114,7 +180,7 @@ def test_an_unfunded_marquees_chats_stop_only_when_none_has_answered_for_three_s
     for status in (502, 502, 200, 502, 502):
         behaving(answering(status))
         sweep()
-    assert fresh(chat) == chat
+    assert but_for_its_silence(chat) == chat
 
     sweep()
 

@@ -6,7 +6,7 @@ from fleet.errors import FleetError, ForbiddenError
 from fleet.store import agents as stored
 from fleet.store import copies, transitions
 from jobs.actions import agents, backups, chats, marquees, sharing, users, vault
-from jobs.actions.agents import Edit
+from jobs.actions.edits import Edit
 from tests.support.records import (
     API_KEY,
     USER,

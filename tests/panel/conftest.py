@@ -38,7 +38,9 @@ def one_app(servers):
 
 
 @pytest.fixture
-def app(one_app, store):
+def app(one_app, store, monkeypatch, tmp_path):
+    # A page reads the log of a local Marquee's Genie, and must not ask this machine's Docker.
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent")
     yield one_app
     # A page asks Genies in the background, which could cache settings from between two tests.
     for thread in threading.enumerate():

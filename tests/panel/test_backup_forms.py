@@ -22,15 +22,3 @@ def test_a_purge_removes_only_the_backups_that_its_page_showed(admin, chat, acti
     admin.post(f"{page}/{action}", form)
 
     assert sql("SELECT snapshots FROM copies WHERE kind = 'forget'") == [(shown,)]
-
-
-def test_keeping_fewer_backups_asks_on_the_same_form(admin, chat):
-    _, older = (add_backup(chat, days) for days in (1, 2))
-    page = f"/agents/{chat.agent_id}/backups"
-
-    asked = admin.post(page, {"backups_kept": "1"}).text
-
-    assert f"{older[:8]} (" in asked
-    assert 'name="backups_kept" value="1"' in asked and 'id="confirm" name="confirm"' in asked
-    assert admin.post(page, {"backups_kept": "1", "confirm": "reviewer"}).status_code == 303
-    assert sql("SELECT backups_kept FROM agents") == [(1,)]

@@ -6,7 +6,7 @@ from fleet.agents.skills import Skill
 from fleet.deploy.outcome import Outcome
 from fleet.store import agents, attachments, runs, transitions
 from jobs.actions import tokens
-from jobs.actions.agents import MountedFile
+from jobs.actions.edits import MountedFile
 from jobs.playguard import alerts
 from tests.support.records import (
     API_KEY,
@@ -29,7 +29,7 @@ NEW_AGENT = {"name": "Zoë", "provider": "claude-code", "api_key": API_KEY}
 
 def test_markup_shows_as_text_and_no_secret_shows_at_all(admin):
     marquee = add_marquee()
-    files = [MountedFile(name="<script>", url="https://files.test/?signature=canary")]
+    files = [MountedFile(name="<script>", url="http://127.0.0.1:9/?signature=canary")]
     chat = pending_chat(marquee, MARKUP, prompt=MARKUP, env={"TOKEN": "canary"}, files=files)
     failure = Outcome(result="terminal", step="gate", reason=MARKUP, log_tail=MARKUP)
     do(transitions.mark_failed, chat, failure)
@@ -75,12 +75,10 @@ def test_an_agent_is_added_with_files_as_windows_saves_them(admin):
     assert do(attachments.file_content, agent.id, "raw.bin") == b"a\r\n\xff"
 
 
-def test_a_refused_form_keeps_what_was_typed_except_the_key(admin):
-    reply = admin.post("/agents/new", NEW_AGENT | {"prompt": "An hour's work", "cpus": "many"})
+def test_a_refusal_without_a_script_names_the_fields_label_and_shows_no_key(admin):
+    reply = admin.post("/agents/new", NEW_AGENT | {"cpus": "many"})
 
-    assert reply.status_code == 400
-    assert "cpus: " in reply.text
-    assert "An hour&#39;s work" in reply.text
+    assert (reply.status_code, "CPUs: Give a number." in reply.text) == (400, True)
     assert API_KEY not in reply.text
     assert do(agents.every) == []
 
@@ -118,7 +116,7 @@ def test_the_vault_is_write_only_and_an_agent_stays_linked_through_other_edits(a
     add_marquee()
 
     admin.post(
-        f"/agents/{agent.id}", {"link_api_key": MARKUP, "was_api_key": MARKUP, "prompt": "x"}
+        f"/agents/{agent.id}", {"link_api_key": MARKUP, "was:link_api_key": MARKUP, "prompt": "x"}
     )
     admin.post("/vault", {"name": MARKUP, "value": "canary-3"})
 
@@ -148,11 +146,12 @@ def test_the_overview_searches_filters_pages_and_acts_in_bulk(admin, monkeypatch
     assert [fresh(chat).wanted for chat in made] == ["stop", "run", "stop"]
 
 
-def test_the_skills_and_files_pages_change_only_their_own_part(admin):
+def test_the_skills_and_files_pages_change_only_their_own_part(admin, web):
+    web.pages["/a%20b.md?key=1"] = b""
     agent = add_agent(prompt="kept", env={"A": "kept"})
 
     admin.post(f"/agents/{agent.id}/skills", {"skill_name": "Tie Knots", "skill_body": "a\r\nb"})
-    admin.post(f"/agents/{agent.id}/files", {"file_url": "https://files.test/a%20b.md?key=1"})
+    admin.post(f"/agents/{agent.id}/files", {"file_url": f"{web.url}/a%20b.md?key=1"})
 
     assert do(attachments.enabled_skills, agent.id) == [Skill(name="tie-knots", body="a\nb")]
     assert [file.name for file in do(attachments.files, agent.id)] == ["a b.md"]

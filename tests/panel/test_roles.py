@@ -1,5 +1,5 @@
 import re
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 
@@ -25,7 +25,7 @@ from tests.support.records import (
 OPEN = "static login.form login.submit api.alive api.ready"
 ROUTES = {
     "viewer": """
-        login.logout overview.index overview.trust overview.ca genies.show genies.state
+        login.logout overview.index overview.trust overview.ca genies.show
         genies.usage agents.index agents.show marquees.index marquees.show history.list_runs
         history.run people.account people.password people.add_token people.revoke_token
         prometheus contract get_me get_ca set_password list_tokens add_token revoke_token
@@ -34,7 +34,7 @@ ROUTES = {
         backups.index list_backups get_copy""",
     "operator": """
         overview.bulk genies.start genies.log genies.ticket genies.act genies.purge agents.new
-        genies.start_empty
+        genies.start_empty genies.reach
         agents.add agents.change agents.share agents.revoke agents.delete logins.paste logins.broker
         vault.index vault.put vault.remove people.platform_key
         start_genie stop_genie restart_genie apply_now purge_genie act_in_bulk ask_genie
@@ -45,7 +45,8 @@ ROUTES = {
     "admin": """
         marquees.new marquees.add marquees.change marquees.act marquees.remove history.audit
         marquees.end_leftover list_leftovers stop_leftover purge_leftover
-        people.index people.add people.change
+        people.index people.add people.set_role people.set_password people.remove
+        marquees.give_up_image give_up_image
         add_marquee change_marquee remove_marquee set_up_marquee get_images check_marquee
         trust_host_key new_report_token report_infrastructure add_user set_role remove_user
         list_events test_notifications backups.back_up_control_plane back_up_control_plane""",
@@ -73,7 +74,7 @@ SCOPES = {
     "grant": "share_agent",
     "marquees": """get_marquee add_marquee change_marquee remove_marquee set_up_marquee get_images
         check_marquee trust_host_key new_report_token report_infrastructure apply_fleet
-        list_leftovers stop_leftover purge_leftover""",
+        list_leftovers stop_leftover purge_leftover give_up_image""",
     "users": """list_users add_user set_role remove_user set_password set_platform_key list_tokens
         add_token revoke_token""",
     "installation": "list_events test_notifications back_up_control_plane",
@@ -108,7 +109,11 @@ def every_route(app, browser, headers):
         for method in rule.methods - {"HEAD", "OPTIONS"}:
             send = browser.post if method == "POST" else getattr(browser.client, method.lower())
             with send(path, headers=headers | more) as reply:
-                says = "role" if "That takes the role" in reply.text else reply.location
+                says = (
+                    "role"
+                    if "That takes the role" in reply.text
+                    else urlsplit(reply.location or "").path
+                )
                 says = "scope" if "This token is limited" in reply.text else says
                 name = rule.endpoint.removeprefix("api.")
                 answers.setdefault(name, set()).add(says or reply.status_code)
@@ -250,7 +255,7 @@ def test_another_operator_sees_a_genie_and_can_do_nothing_with_it(person):
             other.post(f"/{path}", {"marquee": chat.marquee_id})
             for path in (f"{genie}/backup", f"{genie}/move", f"{agent}/restore")
         ),
-        other.get(f"/{genie}/log"),
+        *(other.get(f"/{genie}/{part}") for part in ("log", "reach")),
         other.api(f"POST /api/{genie}/password"),
         other.api(f"POST /api/{genie}/ask", text="Hi"),
         other.api(f"POST /api/{agent}/logins/mq1"),

@@ -113,4 +113,6 @@ def test_the_account_page_makes_a_limited_token(admin):
     running_chat(add_marquee())
     form = {"name": "ci", "role": "operator", "days": "7", "agent": "reviewer", "allow": "ask"}
 
-    assert "Only for: reviewer. Only to: ask. Expires" in admin.post("/account/tokens", form).text
+    page = admin.post("/account/tokens", form, follow_redirects=True).text
+
+    assert "Only for: reviewer. Only to: ask. Expires" in page

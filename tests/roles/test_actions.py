@@ -44,7 +44,7 @@ CASES = {
         gate("good.yml", "copy"),
         {"genie_snapshot": {"state": "found", "store": "backups.yml"}},
     ],
-    "slot: Field required": [
+    "slot: Fill this in": [
         role("stop", genie_chat_settings={k: v for k, v in GENIE.items() if k != "slot"})
     ],
 }

@@ -98,6 +98,39 @@ def test_format_1_gets_its_volumes_snapshots_and_editors_filed(released_database
     assert do(chats.get, started.id).password != started.password
 
 
+MOVED = """
+INSERT INTO marquees SELECT (jsonb_populate_record(marquees, jsonb_build_object(
+    'id', gen_random_uuid(), 'name', 'mq2', 'root_domain', 'mq2.test', 'ssh_port', 2))).*
+    FROM marquees;
+UPDATE chats SET status = 'stopped', wanted = 'stop', applied_generation = generation;
+UPDATE chats SET started_at = '2001-01-01' WHERE slot = 0;
+INSERT INTO chats SELECT (jsonb_populate_record(chats, jsonb_build_object(
+    'id', gen_random_uuid(), 'marquee_id', marquees.id, 'started_at', '2003-01-01'))).*
+    FROM chats, marquees WHERE slot = 0 AND name = 'mq2';
+DELETE FROM events;
+INSERT INTO copies (kind, subject_id, source_id, target_id, repository_id, stage, state,
+                    requested_in, finished_at)
+    SELECT 'move', a.agent_id, a.id, b.id, a.agent_id, 'seal', 'done', '', '2002-01-01'
+    FROM chats AS a, chats AS b WHERE a.started_at < b.started_at;
+"""
+
+
+def test_a_genie_that_was_moved_in_format_1_is_known_as_moved(released_database):
+    url = database_url().replace("postgresql", "postgresql+psycopg", 1)
+    with yoyo.get_backend(url) as backend:
+        backend.apply_migrations(backend.to_apply(yoyo.read_migrations(str(MIGRATIONS))[:7]))
+    sql(MOVED)
+
+    users.prepare_installation()
+
+    genies = do(overview.every)
+    assert sorted((g.marquee.name, g.chat.condition, g.moved_to) for g in genies) == [
+        ("mq1", "moved", "mq2"),
+        ("mq1", "never-started", ""),
+        ("mq2", "stopped", ""),
+    ]
+
+
 def test_preparing_again_and_at_once_changes_nothing():
     before = sql("SELECT * FROM installation"), sql("SELECT * FROM users")
 

@@ -15,7 +15,7 @@ from jobs.actions import agents as agent_actions
 from jobs.actions import chats as chat_actions
 from jobs.actions import marquees as marquee_actions
 from jobs.actions import users as user_actions
-from jobs.actions.agents import Edit
+from jobs.actions.edits import Edit
 
 USER = Actor("test", "admin")
 PASSWORD = "a made-up password"
@@ -54,6 +54,7 @@ def delete_records(db):
         "copies",
         "leftovers",
         "sessions",
+        "revisions",
     ):
         db.execute(f"DELETE FROM {table}")
     db.execute("DELETE FROM login_attempts; DELETE FROM users WHERE name <> 'admin'")

@@ -67,14 +67,18 @@ def web_server():
     """`pages` maps a path to its bytes, to a status, or to where it redirects."""
 
     class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.server.hits[self.path] += 1
+        def do_HEAD(self):
             page = self.server.pages.get(self.path, 404)
             self.send_response({bytes: 200, str: 302}.get(type(page), page))
             if isinstance(page, str):
                 self.send_header("Location", page)
+            self.send_header("Content-Length", len(page) if isinstance(page, bytes) else 0)
             self.end_headers()
-            self.wfile.write(page if isinstance(page, bytes) else b"")
+            return page if isinstance(page, bytes) else b""
+
+        def do_GET(self):
+            self.server.hits[self.path] += 1
+            self.wfile.write(self.do_HEAD())
 
         def log_message(self, *arguments):
             pass

@@ -1,0 +1,94 @@
+"""Records with which every page of the panel has something to show, and every form appears."""
+
+from types import SimpleNamespace
+
+from fleet.agents.skills import Skill
+from fleet.deploy.outcome import Outcome
+from fleet.genies import volumes
+from fleet.marquees import ssh
+from fleet.store import marquees, runs, transitions
+from jobs.actions import agents, tokens, users, vault
+from jobs.actions.edits import MountedFile
+from jobs.playguard import alerts
+from tests.support.records import (
+    USER,
+    add_agent,
+    add_backup,
+    add_marquee,
+    add_user,
+    admin_id,
+    do,
+    running_chat,
+    runs_of,
+    sql,
+)
+
+
+def host_key():
+    return ssh.host_key(ssh.public_half(ssh.new_key()))
+
+
+def furnish(tail="", genies=0):
+    """`tail` is put after the names, to make them long."""
+    over_ssh = {"address": "127.0.0.1", "ssh_user": "deploy", "ssh_port": 1}
+    over_ssh |= {"ssh_key": ssh.new_key(), "host_key": host_key()}
+    domain = f"genies.{tail[:24].replace('_', '') or 'mq1'}.eu-central.internal.test"
+    mq1 = add_marquee(f"mq1{tail}"[:63], root_domain=domain, **over_ssh)
+    mq2, mq3 = add_marquee("mq2"), add_marquee("mq3")
+    sql("UPDATE marquees SET https_port = 9")  # where nothing listens
+    chat = running_chat(
+        mq1,
+        f"reviewer{tail}",
+        env={f"TZ{tail}": "UTC"},
+        mcp_servers={"wiki": {"command": "wiki"}},
+        skills=[Skill(name=f"knots{tail}"[:60], body="Bowline"), Skill(name="maps", body="North")],
+        files=[MountedFile(name=f"guide{tail}.md", content=b"Read me")],
+    )
+    chat = do(transitions.set_volume, chat, "volume")
+    backups = [add_backup(chat, days) for days in (1, 2)]
+    do(runs.record, chat.id, "deploy", Outcome(result="terminal", reason="Broken."), "A log")
+    lost = do(transitions.set_volume, running_chat(mq2, "lost"), "lost")
+    add_backup(lost, 1)
+    do(transitions.note_data_problem, lost, volumes.MISSING)
+    for number in range(genies):
+        running_chat(mq1, f"genie {number}{tail if number % 5 == 0 else ''}")
+    sql("UPDATE chats SET silent_since = now() WHERE slot % 7 = 3")
+    sql("UPDATE marquees SET offered_host_key = %s WHERE id = %s", host_key(), mq1.id)
+    do(
+        marquees.set_image_problems,
+        mq1.id,
+        {"openai-codex": "The openai-codex image could not be built."},
+    )
+    sql(
+        """INSERT INTO leftovers (id, agent_id, agent, project, marquee_id, running)
+           VALUES (gen_random_uuid(), gen_random_uuid(), 'old', 'genie-merlin', %s, true)""",
+        mq1.id,
+    )
+    sql("INSERT INTO backups VALUES ('d00d', gen_random_uuid(), 'deleted', 'mq1', now(), 1)")
+    revoked = add_agent("revoked")
+    agents.revoke(USER, revoked.id)
+    sql("UPDATE agents SET auth = 'mana' WHERE id = %s", revoked.id)
+    vault.put(USER, f"team key{tail}", "made-up")
+    tokens.add(USER, admin_id(), f"ci{tail}")
+    users.set_platform_key(USER, admin_id(), "made-up")
+    for name in (f"bob{tail}", "carol"):
+        add_user(name, "operator")
+    alerts.review()
+    paths = {
+        "agent": f"/agents/{chat.agent_id}",
+        "oauth": f"/agents/{add_agent('oauth', auth='oauth').id}",
+        "revoked": f"/agents/{revoked.id}",
+        "genie": f"/genies/{chat.id}",
+        "lost": f"/genies/{lost.id}",
+        "marquee": f"/marquees/{mq1.id}",
+        "run": f"/runs/{runs_of(chat)[0].id}",
+    }
+    return SimpleNamespace(chat=chat, mq1=mq1, mq2=mq2, mq3=mq3, backups=backups, paths=paths)
+
+
+PAGES = (
+    *("/", "/agents", "/agents/new", "{agent}", "{agent}/skills", "{agent}/files"),
+    *("{agent}/backups", "{agent}/access", "{oauth}", "{revoked}", "{genie}", "{lost}"),
+    *("/marquees", "/marquees/new", "{marquee}", "/vault", "/backups", "/runs", "{run}"),
+    *("/audit", "/users", "/account", "/trust", "/login", "/nowhere"),
+)
