@@ -16,6 +16,13 @@ class StoredSkill:
 
 
 @dataclass(frozen=True)
+class SkillPreview(StoredSkill):
+    beginning: str
+    is_longer: bool
+    file_count: int
+
+
+@dataclass(frozen=True)
 class StoredFile:
     name: str
     size: int
@@ -29,6 +36,15 @@ class StoredFile:
 def skills(db: Db, agent_id: UUID) -> list[StoredSkill]:
     query = "SELECT name, enabled FROM skills WHERE agent_id = %s ORDER BY name"
     return many(db, StoredSkill, query, [agent_id])
+
+
+def skill_previews(db: Db, agent_id: UUID) -> list[SkillPreview]:
+    query = """SELECT name, enabled, left(body, 4000) AS beginning,
+                      substr(body, 4001, 1) <> '' AS is_longer,
+                      (SELECT count(*) FROM skill_files
+                       WHERE agent_id = skills.agent_id AND skill = name) AS file_count
+               FROM skills WHERE agent_id = %s ORDER BY name"""
+    return many(db, SkillPreview, query, [agent_id])
 
 
 def enabled_skills(db: Db, agent_id: UUID, and_the_others: bool = False) -> list[Skill]:

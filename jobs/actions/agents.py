@@ -93,10 +93,8 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
     if provider.name != agent.provider:
         current["route"] = ""
     route = provider.route_or_default(str(edit.fields.get("route", current["route"])))
-    changes_company = (provider.name, route) != (
-        agent.provider,
-        provider.route_or_default(agent.route),
-    )
+    old_route = provider.route_or_default(agent.route)
+    changes_company = provider.name != agent.provider or route != old_route
     if changes_company:
         # One company's key is never sent to another.
         entries = {"api_key": None, "oauth_token": None} | entries
@@ -108,14 +106,10 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
     linked, lost = vault.linked_fields(db, agent_id), before.credentials_lost_in(after)
     if ends_logins or (set(TOKENS) - linked.keys()).intersection(lost):
         access.check(db, actor, Right.REVOKE, agent)
-    for name in TOKENS:
-        if name in entries or name in edit.fields:
-            vault.link(db, actor, agent_id, name, None if name in edit.fields else entries[name])
-    relinked = sorted(
-        {name for name, _ in linked.items() ^ vault.linked_fields(db, agent_id).items()}
-    )
+    relinked = _relink(db, actor, agent, edit, entries)
     attached = edits.attach(db, agent, edit)
-    _check_conflicts(db, agent, edit, [*before.differences(after), *relinked, *attached.changed])
+    attached = Attached([*relinked, *attached.changed], attached.for_genies)
+    _check_conflicts(db, agent, edit, [*before.differences(after), *attached.changed])
     if changes_company and (ends_logins or CREDENTIAL_FIELDS.intersection(lost)):
         require_consent(edit.agreed, LOSES_CREDENTIALS, "provider")
     if ends_logins:
@@ -124,11 +118,22 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
     # Giving the same key again, or the mode alone, brings an expired or revoked Agent back.
     given_again = "api_key" in edit.fields or edit.fields.keys() == {"auth"}
     given_again = given_again or bool(CREDENTIAL_FIELDS.intersection(entries))
-    attached = Attached([*relinked, *attached.changed], attached.for_genies)
     agent, changed = _save(db, actor, agent, after, given_again, attached)
     if actor.user_id and changed - UNSEEN_BY_GENIES:
         access.note_edit(db, agent.id, actor.user_id)
     return agent
+
+
+def _relink(
+    db: Db, actor: Actor, agent: Agent, edit: Edit, entries: Mapping[str, vault.Entry | None]
+) -> list[str]:
+    """Store the links to the vault, and return the tokens whose link has changed."""
+    before = vault.linked_fields(db, agent.id)
+    for name in TOKENS:
+        if name in entries or name in edit.fields:
+            vault.link(db, actor, agent.id, name, None if name in edit.fields else entries[name])
+    after = vault.linked_fields(db, agent.id)
+    return [name for name in TOKENS if before.get(name) != after.get(name)]
 
 
 def _check_conflicts(db: Db, agent: Agent, edit: Edit, changed: list[str]) -> None:
@@ -246,8 +251,9 @@ def _validated(
     current: dict[str, Any], edit: Edit, entries: Mapping[str, vault.Entry | None]
 ) -> AgentConfig:
     for name in edit.fields.keys() & {name for name, entry in entries.items() if entry}:
-        label = SETTINGS[name].label
-        raise FleetError(f"{label}: give either a value or a vault entry, not both.", name)
+        raise FleetError(
+            f"Give the {SETTINGS[name].label} either as a value or from the vault.", name
+        )
     for name in edit.mcp_servers.keys() - current["mcp_servers"].keys():
         if edit.mcp_servers[name] is None:
             raise NotFoundError(f"There is no MCP server named {name!r}.", "mcp_servers")

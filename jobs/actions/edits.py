@@ -54,7 +54,7 @@ class Edit:
 
 @dataclass(frozen=True)
 class Attached:
-    changed: list[str]  # such as skills.NAME and files.NAME
+    changed: list[str]  # fields, such as skills.NAME and files.NAME
     for_genies: list[str]  # the parts that running Genies must get
 
 

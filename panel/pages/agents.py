@@ -132,10 +132,7 @@ def delete(agent_id: UUID) -> ResponseReturnValue:
 
 def _tab(db: Db, agent: stored.Agent, tab: str) -> dict[str, Any]:
     if tab == "skills":
-        return {
-            "skills": attachments.enabled_skills(db, agent.id, and_the_others=True),
-            "enabled": {each.name for each in attachments.skills(db, agent.id) if each.enabled},
-        }
+        return {"skills": attachments.skill_previews(db, agent.id)}
     if tab == "files":
         return {"files": attachments.files(db, agent.id)}
     if tab == "backups":

@@ -56,6 +56,12 @@ def test_a_released_database_opens_whole(released_database):
     assert sql("SELECT count(*) FROM events") == [(10,)]
 
 
+def migrate_to_format_1():
+    url = database_url().replace("postgresql", "postgresql+psycopg", 1)
+    with yoyo.get_backend(url) as backend:
+        backend.apply_migrations(backend.to_apply(yoyo.read_migrations(str(MIGRATIONS))[:7]))
+
+
 FORMAT_1 = """
 INSERT INTO teammates SELECT agents.id, users.id FROM agents, users;
 UPDATE users SET role = 'operator' WHERE name = 'second';
@@ -76,9 +82,7 @@ INSERT INTO copies
 
 
 def test_format_1_gets_its_volumes_snapshots_and_editors_filed(released_database):
-    url = database_url().replace("postgresql", "postgresql+psycopg", 1)
-    with yoyo.get_backend(url) as backend:
-        backend.apply_migrations(backend.to_apply(yoyo.read_migrations(str(MIGRATIONS))[:7]))
+    migrate_to_format_1()
     sql(FORMAT_1)
 
     users.prepare_installation()
@@ -116,9 +120,7 @@ INSERT INTO copies (kind, subject_id, source_id, target_id, repository_id, stage
 
 
 def test_a_genie_that_was_moved_in_format_1_is_known_as_moved(released_database):
-    url = database_url().replace("postgresql", "postgresql+psycopg", 1)
-    with yoyo.get_backend(url) as backend:
-        backend.apply_migrations(backend.to_apply(yoyo.read_migrations(str(MIGRATIONS))[:7]))
+    migrate_to_format_1()
     sql(MOVED)
 
     users.prepare_installation()
