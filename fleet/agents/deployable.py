@@ -14,6 +14,8 @@ HOME = "/data/home"
 # Linux starts no program whose environment is over 2 MB, or has an entry of over 128 KB.
 MOST_ENV_BYTES = 1 * MB
 LONGEST_ENV_NAME = 1000
+# Claude Code keeps crashing in 64 MB, and ends no turn in 128 MB.
+LEAST_MEMORY_MB = 192
 
 
 def check(before: AgentConfig | None, after: AgentConfig) -> None:
@@ -25,6 +27,8 @@ def check(before: AgentConfig | None, after: AgentConfig) -> None:
 
 
 def _problems(config: AgentConfig) -> Iterator[Problem]:
+    if config.memory_mb < LEAST_MEMORY_MB and not config.image:
+        yield Problem(("memory_mb",), f"The CLI needs at least {LEAST_MEMORY_MB} MB.")
     env = config.env
     if sum(len(f"{name}={value}".encode()) for name, value in env.items()) > MOST_ENV_BYTES:
         yield Problem(("env",), "Together they can be 1 MB at most. Mount large values as files.")

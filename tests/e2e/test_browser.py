@@ -20,7 +20,8 @@ def test_click_start_type_to_claude_code_and_see_the_reply(fleet, page):
 
     expect(page.locator(".steps .done")).to_have_count(6)
     expect(terminal(page)).to_contain_text("for shortcuts")
-    page.keyboard.type("Good evening")  # with no click, since nothing else had the focus
+    expect(page.frame_locator("iframe").locator("textarea")).to_be_focused()  # with no click
+    page.keyboard.type("Good evening")
     expect(terminal(page)).to_contain_text("Good evening")
     page.keyboard.press("Enter")
     expect(terminal(page)).to_contain_text(f"{PREFIX} Good evening")
@@ -30,6 +31,7 @@ def test_click_start_type_to_claude_code_and_see_the_reply(fleet, page):
     page.reload()
     expect(terminal(page)).to_contain_text(f"{PREFIX} Good evening")
 
+    expect(page.frame_locator("iframe").locator("textarea")).to_be_focused()
     page.keyboard.press("F6")
     page.keyboard.press("Tab")
     expect(page.get_by_role("button", name="Reconnect")).to_be_focused()

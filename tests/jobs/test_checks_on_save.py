@@ -57,6 +57,14 @@ def test_variables_with_which_a_genie_could_not_run_are_refused(marquee, words):
     assert fresh(chat) == chat
 
 
+def test_too_little_memory_for_the_providers_cli_is_refused(marquee):
+    chat = running_chat(marquee)
+
+    with pytest.raises(FleetError, match="memory_mb: The CLI needs at least 192 MB"):
+        edit_agent(chat, fields={"memory_mb": 128})
+    assert edit_agent(chat, fields={"memory_mb": 128, "image": "own"}).config().memory_mb == 128
+
+
 def test_a_full_path_and_another_companys_key_are_fine_until_it_becomes_the_provider(marquee):
     chat = running_chat(marquee, env={"PATH": f"/x:{USUAL_PATH}", "OPENAI_API_KEY": "made-up"})
 
