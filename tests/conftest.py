@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -58,6 +59,7 @@ def pytest_collection_modifyitems(items):
         return is_story, shares, item.path.stem.removeprefix("test_") not in LONGEST
 
     items.sort(key=turn)
+    gc.freeze()  # or every collection would walk through all that has been imported
 
 
 @pytest.fixture(scope="session")

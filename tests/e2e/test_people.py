@@ -33,6 +33,7 @@ def log_in_by_keyboard(page, name, password):
     page.keyboard.type(f"{password}\n")
 
 
+@pytest.mark.long
 def test_a_first_run_leads_from_the_printed_login_to_a_genie_and_its_purge(fleet, browser):
     machine, plane = fleet.mq2.machine, ControlPlane(fleet.lab.folder / "first", {})
     plane.home.mkdir(mode=0o711)

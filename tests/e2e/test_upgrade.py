@@ -10,7 +10,7 @@ from fleet.support import web
 from lab.cache import cached
 from lab.control_plane import GENIECTL
 from lab.shell import run, wait_for
-from tests.support import geniectl, repositories
+from tests.support import geniectl, repositories, warm_geniectl
 from tests.support.by_hand import Operator
 from tests.support.geniectl import OtherPlane
 from tests.support.records import API_KEY, PASSWORD
@@ -57,7 +57,8 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
         with web.request("GET", f"{plane.url}/api/me", timeout=(30, 30), headers=headers) as reply:
             return reply.status_code
 
-    with fleet.spare() as host, plane:
+    warm = warm_geniectl.started(release / "environment/bin/python")
+    with fleet.spare() as host, warm as plane.run_warm, plane:
         give_the_released_runtime(host, source)
         plane.add_marquee(host.machine, fleet.lab.ssh_key)
         plane.ctl("vault", "set", "key", stdin=API_KEY)

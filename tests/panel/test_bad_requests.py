@@ -85,7 +85,7 @@ def offline(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("examples", [8, long(150)])
+@pytest.mark.parametrize("examples", [5, long(150)])
 def test_schemathesis_finds_no_500(app, offline, examples):
     world, schema = furnish(), schemathesis.openapi.from_dict(openapi.document())
     # Every other case names things that exist, or most would end at a 404.

@@ -27,8 +27,8 @@ def test_a_repeated_upload_brings_no_file_back_and_another_one_is_no_repeat(admi
 
 
 def test_a_refresh_takes_neither_a_notice_nor_a_new_token_from_the_page_they_are_for(admin):
-    admin.post("/account/platform-key", {"key": "made-up"})
     admin.post("/account/tokens", {"name": "ci", "role": "viewer"})
+    admin.post("/account/platform-key", {"key": "made-up"})
 
     refreshed = admin.get("/account", headers={"X-Panel": "refresh"})
 

@@ -17,8 +17,10 @@ NEED_A_PROCESS = (("exec",), ("up",), ("control-plane", "restore"))
 
 def run(plane, *arguments, stdin=""):
     arguments = tuple(map(str, arguments))
-    if plane.geniectl != GENIECTL or any(arguments[: len(c)] == c for c in NEED_A_PROCESS):
+    if any(arguments[: len(command)] == command for command in NEED_A_PROCESS):
         return run_process(plane.environment, *arguments, stdin=stdin, program=plane.geniectl)
+    if plane.geniectl != GENIECTL:
+        return plane.run_warm(plane.environment, arguments, stdin)
     try:
         with mock.patch.dict(os.environ, plane.environment):
             reload_settings()

@@ -145,17 +145,25 @@ class Host:
                     {docker} push {PRIVATE_IMAGE} && docker rmi {PRIVATE_IMAGE}""")
 
     def wipe(self):
+        # Each docker command costs CPU, so it runs only where there is something to remove.
         self.sh(f"""
             pkill -u deploy -f 'python3 -I -S -|docker.* (pull|compose)' || true
-            docker ps -a --format '{{{{.Names}}}}' | grep -Evx 'genie-(traefik|docker-proxy)' \
+            containers=$(docker ps -a --format '{{{{.Names}}}} {{{{.State}}}}')
+            echo "$containers" | cut -d' ' -f1 | grep -Evx 'genie-(traefik|docker-proxy)' \
                  | xargs -r docker rm -f
-            docker volume ls -q | xargs -r docker volume rm -f
-            docker rmi {PRIVATE_IMAGE} 2>/dev/null || true
+            find /var/lib/docker/volumes -mindepth 1 -maxdepth 1 -type d -printf '%f\\n' \
+                 | xargs -r docker volume rm -f
+            ! grep -q {PRIVATE_IMAGE} /var/lib/docker/image/*/repositories.json \
+                 || docker rmi {PRIVATE_IMAGE} || true
             rm -rf {STATE}/projects/* {STATE}/sockets/* {STATE}/incomplete
             rm -f {STATE}/volumes/* {STATE}/edge/dynamic/route-*
-            for network in $(docker network ls --filter type=custom --format '{{{{.Name}}}}'); do
-                [ $network != genie-0-edge ] || continue
-                docker network disconnect -f $network genie-traefik || true
-                docker network rm $network
-            done
-            docker unpause genie-traefik || docker start genie-traefik""")
+            if [ "$(ip -brief link show type bridge | grep -c ^br-)" != 1 ]; then
+                networks=$(docker network ls --filter type=custom --format '{{{{.Name}}}}')
+                for network in $networks; do
+                    [ $network != genie-0-edge ] || continue
+                    docker network disconnect -f $network genie-traefik || true
+                    docker network rm $network
+                done
+            fi
+            echo "$containers" | grep -qx 'genie-traefik running' \
+                 || docker unpause genie-traefik || docker start genie-traefik""")

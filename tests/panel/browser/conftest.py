@@ -11,7 +11,8 @@ def pytest_itemcollected(item):
 
 
 @pytest.fixture
-def site(app):
+def site(app, monkeypatch):
+    monkeypatch.setitem(app.config, "SEND_FILE_MAX_AGE_DEFAULT", 3600)
     server = make_server("127.0.0.1", 0, app, threaded=True)
     server.daemon_threads = False  # so that no request outlives its test
     thread = threading.Thread(target=server.serve_forever, args=[0.01])

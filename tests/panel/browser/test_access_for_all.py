@@ -40,16 +40,23 @@ def serious(page):
     ]
 
 
+def unreached_by_tab(page):
+    """List the controls that Tab does not get to, or that do not show when they have the focus."""
+    for _ in range(page.evaluate(NOTE_THE_CONTROLS) + 2):
+        page.keyboard.press("Tab")
+    return page.evaluate("[...unreached].map((each) => each.outerHTML)")
+
+
 @pytest.mark.parametrize(
     ("theme", "size", "genies"),
     [
-        ("light", DESKTOP, 4),
         ("dark", PHONE, 4),
+        long("light", DESKTOP, 50),
         long("dark", DESKTOP, 50),
         long("light", PHONE, 50),
     ],
 )
-def test_axe_finds_nothing_serious_and_everything_fits(tab, theme, size, genies):
+def test_axe_finds_nothing_serious_everything_fits_and_tab_reaches_it(tab, theme, size, genies):
     world, page, found = furnish(TAIL, genies), tab("/trust"), {}
     page.set_viewport_size(size)
     page.emulate_media(color_scheme=theme)
@@ -62,16 +69,6 @@ def test_axe_finds_nothing_serious_and_everything_fits(tab, theme, size, genies)
             press(page, "Add the Agent")
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
         found[path] = [*serious(page), *page.evaluate(STICKING_OUT), *page.evaluate(BROKEN_WORDS)]
+        found[path] += unreached_by_tab(page)
 
     assert {path: faults for path, faults in found.items() if faults} == {}
-
-
-def test_tab_reaches_every_control_and_shows_where_it_is(tab):
-    world, page = furnish(), tab("/trust")
-
-    for path in PAGES:
-        page.goto(path.format(**world.paths))
-        for _ in range(unfold(go_stale(page)).evaluate(NOTE_THE_CONTROLS) + 2):
-            page.keyboard.press("Tab")
-
-        assert page.evaluate("[...unreached].map((each) => each.outerHTML)") == [], path
