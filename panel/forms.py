@@ -35,7 +35,7 @@ def changed_settings(declared: Mapping[str, Setting]) -> dict[str, Any]:
         name: request.form[name]
         for name, each in declared.items()
         if is_changed(name) and not each.by_entry
-        if request.form[name] or not each.secret
+        if request.form[name].strip() or not each.secret
     }
 
 
@@ -48,10 +48,9 @@ def shown_settings(declared: Mapping[str, Setting], stored: Mapping[str, Any]) -
 def seen() -> Seen:
     """Return the version that the form showed, and those of the conflicts that it has shown."""
     form = request.form
-    shown = {key: form.get(key, 0, int) for key in form if key.startswith("seen:")}
-    return Seen(
-        form.get("version", type=int), {k.removeprefix("seen:"): v for k, v in shown.items()}
-    )
+    fields = [key.removeprefix("seen:") for key in form if key.startswith("seen:")]
+    shown = {field: form.get(f"seen:{field}", 0, int) for field in fields}
+    return Seen(form.get("version", type=int), shown)
 
 
 def agreed() -> list[str]:

@@ -1,6 +1,6 @@
 // Sends every form without leaving the page, so that a refusal loses nothing: not a key, not a file.
 import { refresh, useCsrfToken, voidRefresh } from "./live.js";
-import { clearRefusal, showRefusal } from "./refusals.js";
+import { showRefusal } from "./refusals.js";
 
 const NO_ANSWER = "The panel did not answer, so this may or may not have been done. Send it again: it acts only once.";
 const TYPED = "textarea, input:not([type=checkbox], [autocomplete=username], [autocomplete=current-password])";
@@ -54,18 +54,20 @@ async function succeed(form, path) {
   delete form.dataset.touched;
   delete form.dataset.typed;
   if (form.closest("#again")) return form.closest("#again").close("done");
-  const othersHoldInput = document.querySelector("[data-touched]");
-  if (!othersHoldInput || new URL(path, location).pathname !== location.pathname) {
-    leaving = !document.querySelector("[data-typed]");
+  const isThisPage = new URL(path, location).pathname === location.pathname;
+  // Loading this page again would lose what its other forms hold.
+  const inPlace = isThisPage && document.querySelector("[data-touched]");
+  if (!inPlace) {
+    leaving = !document.querySelector("[data-typed]"); // or else the browser asks first
     location.assign(path);
-    if (leaving) return; // and it stays busy until the page is gone
+    if (leaving) return; // the form stays busy until the page is gone
+  }
+  form.dataset.done = "";
+  if (inPlace) {
+    await refresh(true);
+    document.getElementById("notices").scrollIntoView({ block: "nearest" });
   }
   form.ariaBusy = null;
-  form.dataset.done = "";
-  clearRefusal(form);
-  if (new URL(path, location).pathname !== location.pathname) return;
-  await refresh(true);
-  document.getElementById("notices").scrollIntoView({ block: "nearest" });
 }
 
 function logInAgain(csrf, then) {

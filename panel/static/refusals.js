@@ -10,8 +10,9 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-export function clearRefusal(form) {
-  for (const note of form.querySelectorAll(".refusal")) note.remove();
+function clearRefusal(form) {
+  // A warning that was agreed to stays, since its tick is sent with the form.
+  for (const note of form.querySelectorAll(".refusal:not(:has(:checked))")) note.remove();
   for (const control of form.querySelectorAll("[aria-invalid]")) {
     control.removeAttribute("aria-invalid");
     control.setAttribute("aria-describedby", `${control.id}-hint`);

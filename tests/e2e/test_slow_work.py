@@ -8,9 +8,13 @@ from http.client import HTTPConnection
 import psutil
 import pytest
 
+from fleet.store import marquees
+from fleet.store.db import transaction
 from fleet.support import web
 from jobs.actions import agents, chats
+from jobs.actions import marquees as marquee_actions
 from lab.shell import wait_for
+from tests.support.furnished import host_key
 from tests.support.records import USER, kinds, sql
 
 
@@ -65,12 +69,12 @@ def test_slow_setups_and_deploys_hold_up_no_stop_and_no_revoke(fleet):
     hang = "while [ -e /tmp/hang ]; do sleep 1; done"
     fleet.mq2.sh(f"iptables -I {rule}; touch /tmp/hang; cat >~deploy/.ssh/rc", stdin=hang)
     try:
+        login = {"address": address, "ssh_user": "deploy", "ssh_key": fleet.lab.ssh_key.read_text()}
         for port in ports:
-            fleet.ctl(
-                *("marquee", "add", f"slow{port}", "--root-domain", f"slow{port}.test"),
-                *("--address", address, "--ssh-port", str(port), "--ssh-user", "deploy"),
-                *("--ssh-key-file", fleet.lab.ssh_key),
-            )
+            fields = {"name": f"slow{port}", "root_domain": f"slow{port}.test", "ssh_port": port}
+            with transaction() as db:  # with a made-up host key at first, since mq2's is refused
+                added = marquee_actions.create(db, USER, fields | login, host_key())
+                marquees.set_state(db, added.id, host_key=fleet.mq2.machine.host_key)
         wait_for(lambda: sql(running, "provision")[0][0] >= 2, "the setups to hang")
         for number in range(4):
             fleet.request_start(f"slow{number}", on="mq2")

@@ -22,6 +22,7 @@ from tests.support.marks import long
 from tests.support.records import PASSWORD, USER, add_agent, add_user, sql
 
 JSON = {"Content-Type": "application/json"}
+NAMES = {"agent": "reviewer", "marquee": "mq3", "to": "mq3", "user": "carol", "provider": "gemini"}
 BODIES = {
     "invalid character": r'{"change": {"config": {"name": "\ud800", "provider": "gemini"}}}',
     "invalid character.": r'{"change": {"env": {"\ud800": ""}}}',
@@ -97,9 +98,9 @@ def test_schemathesis_finds_no_500(app, offline, examples):
         token = tokens.add(USER, add_user(f"for {name}", "admin").id, "fuzz")
         described = schema[f"/api{operation.path}"][operation.method]
         for mode in GenerationMode:
-            statuses |= fuzz(
-                app, described.as_strategy(generation_mode=mode), token, real, examples
-            )
+            seen = fuzz(app, described.as_strategy(generation_mode=mode), token, real, examples)
+            assert seen or mode == GenerationMode.NEGATIVE, name
+            statuses |= seen
 
     assert statuses >= {200, 400, 404}
 
@@ -119,6 +120,9 @@ def fuzz(app, cases, token, real, examples):
     def send(case, exists):
         for key in real.keys() & (case.path_parameters or {}).keys() if exists else ():
             case.path_parameters[key] = str(real[key])
+        for part in (case.body, case.query) if exists else ():
+            if isinstance(part, dict):
+                part.update({key: NAMES[key] for key in NAMES.keys() & part.keys()})
         reply = case.call(app=app, headers={"Authorization": f"Bearer {token}"})
         statuses.add(reply.status_code)
         assert reply.status_code < 500, case.as_curl_command()

@@ -47,6 +47,12 @@ def unreached_by_tab(page):
     return page.evaluate("[...unreached].map((each) => each.outerHTML)")
 
 
+def faults(page):
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
+    misfits = [*page.evaluate(STICKING_OUT), *page.evaluate(BROKEN_WORDS)]
+    return [*serious(page), *misfits, *unreached_by_tab(page)]
+
+
 @pytest.mark.parametrize(
     ("theme", "size", "genies"),
     [
@@ -57,9 +63,11 @@ def unreached_by_tab(page):
     ],
 )
 def test_axe_finds_nothing_serious_everything_fits_and_tab_reaches_it(tab, theme, size, genies):
-    world, page, found = furnish(TAIL, genies), tab("/trust"), {}
+    page = go_stale(tab("/"))
     page.set_viewport_size(size)
     page.emulate_media(color_scheme=theme)
+    found = {"first steps": faults(page)}
+    world = furnish(TAIL, genies)
 
     for path in PAGES:
         page.goto(path.format(**world.paths))
@@ -67,8 +75,6 @@ def test_axe_finds_nothing_serious_everything_fits_and_tab_reaches_it(tab, theme
         if path == "/agents/new":
             page.get_by_label("Name").fill(f"reviewer{TAIL}")
             press(page, "Add the Agent")
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
-        found[path] = [*serious(page), *page.evaluate(STICKING_OUT), *page.evaluate(BROKEN_WORDS)]
-        found[path] += unreached_by_tab(page)
+        found[path] = faults(page)
 
-    assert {path: faults for path, faults in found.items() if faults} == {}
+    assert {path: each for path, each in found.items() if each} == {}

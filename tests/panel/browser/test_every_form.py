@@ -221,8 +221,8 @@ def check_refusal(page, element, button, form):
 
 def check_repeat(page, button):
     """The answer is lost on its way, and the person sends the form again."""
-    answers = []
-    page.route("**/*", lambda route: (answers.append(route.fetch().status), route.abort()), times=1)
+    answers, url = [], "**" + button.evaluate("(button) => button.form.getAttribute('action')")
+    page.route(url, lambda route: (answers.append(route.fetch().status), route.abort()), times=1)
     button.evaluate(SUBMIT)
     expect(page.get_by_text("The panel did not answer")).to_be_visible()
     done = stored()

@@ -126,7 +126,9 @@ def test_a_change_of_provider_says_first_that_the_key_goes(tab):
     expect(page.get_by_role("alert")).to_contain_text("This removes its stored key")
     assert config_of(agent).api_key == API_KEY
     page.get_by_label("Do it anyway").check()
-    press(page, "Save")
+    for variables in ("no equals sign", ""):  # the tick outlasts another refusal
+        page.get_by_label("Set environment variables").fill(variables)
+        press(page, "Save")
     assert (config_of(agent).provider, config_of(agent).api_key) == ("openai-codex", "")
     expect(page.locator(".heading")).to_contain_text("It cannot start yet. Give it an API key.")
     expect(page.get_by_text("Leave this empty to keep it")).to_have_count(0)

@@ -95,34 +95,32 @@ def test_restore_offers_the_marquee_of_the_chosen_backup(tab, chat, hosts):
 def test_a_genies_page_tells_one_story_through_a_stop_a_refused_move_and_a_purge(tab, chat, hosts):
     page = tab(f"/genies/{chat.id}")
 
-    def says():
+    def says(*texts):
         refresh(page)
-        return [
-            " ".join(text.split())
-            for text in page.locator("#state :is(h1, .banner, .empty)").all_inner_texts()
-        ]
+        expect(page.locator("#state :is(h1, .banner, .empty)")).to_have_text(list(texts))
 
     press(page, "Back up")
     press(page, "Stop")
-    assert says() == [
+    says(
         "reviewer stopping",
         "The last backup was cancelled, just now. The Genie was stopped before it was done.",
         "The stop is owed until the Marquee confirms it.",
-    ]
+    )
     hosts.settle()
     hosts.script["restore"] = [terminal("No room.")]
     press(unfold(page), "Move")
     hosts.settle()
-    assert says()[2:] == ["It has never started here, and has no data here."]
+    failure = "The last move failed, just now. No room."
+    says("reviewer never started", failure, "It has never started here, and has no data here.")
     page.goto(f"/genies/{chat.id}")
-    assert says()[1:] == ["The last move failed, just now. No room.", "Stopped. Its data is kept."]
+    says("reviewer stopped", failure, "Stopped. Its data is kept.")
 
     chats.purge(USER, chat.id, "reviewer")
-    assert says() == ["reviewer purging", "The purge is owed until the Marquee confirms it."]
+    says("reviewer purging", "The purge is owed until the Marquee confirms it.")
     hosts.settle()
     agents.revoke(USER, chat.agent_id)
     hosts.settle()
-    assert says() == ["reviewer purged", "Purged. Its data is deleted."]
+    says("reviewer purged", "Purged. Its data is deleted.")
     expect(page.get_by_text("Move it to another Marquee")).to_have_count(0)
     page.goto("/")
     expect(page.locator("#genies .badge")).to_have_text(["purged", "never started"])
