@@ -6,6 +6,7 @@ from tests.support.records import add_agent, at_once, sql
 def test_a_form_that_arrives_several_times_at_once_acts_once(admin, monkeypatch):
     monkeypatch.setattr("panel.once.PATIENCE_SECONDS", 60)
     form = {"name": "ci", "role": "viewer", "once": "made-up"}
+    admin.get("/account")  # makes the session's CSRF secret, or each thread would make its own
 
     replies = at_once(lambda _: admin.post("/account/tokens", form), range(5))
 
