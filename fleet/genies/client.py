@@ -32,6 +32,7 @@ class Activity(BaseModel):
     seconds_since_open: float | None = None
     notices: list[str] = []
     token_expiries: dict[str, float] = {}
+    announces_terminal: bool = False  # whether its page tells the panel's that it has loaded
 
     @property
     def busy(self) -> bool:

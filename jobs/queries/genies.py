@@ -16,7 +16,7 @@ from fleet.access.policy import Actor, Right
 from fleet.access.redaction import Redactor
 from fleet.errors import FleetError
 from fleet.genies import client as genie_client
-from fleet.genies.probes import Probe, concurrently, probe
+from fleet.genies.probes import Health, Probe, concurrently, probe
 from fleet.marquees import ssh
 from fleet.store import access, copies, events, overview
 from fleet.store.chats import Chat
@@ -86,13 +86,16 @@ def copy_to_mention(db: Db, chat: Chat) -> Copy | None:
     return None if over else copy
 
 
-def reach(actor: Actor, chat_id: UUID) -> Probe:
-    """Ask whether the Genie answers the control plane just now."""
+def reach(actor: Actor, chat_id: UUID) -> tuple[Probe, bool]:
+    """Ask whether the Genie answers just now, and whether its terminal says when it has loaded."""
     with transaction() as db:
         genie = overview.get(db, chat_id)
         access.check(db, actor, Right.OPEN, genie.agent)
     with waiting_rooms.READS.place(genie.marquee.id):
-        return probe(genie.endpoint)
+        answer = probe(genie.endpoint)
+        if answer.health != Health.HEALTHY:
+            return answer, False
+        return answer, genie_client.activity(genie.endpoint, genie.chat.password).announces_terminal
 
 
 def log(actor: Actor, chat_id: UUID, lines: int = 200) -> str:

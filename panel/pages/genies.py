@@ -47,13 +47,17 @@ def show(chat_id: UUID) -> ResponseReturnValue:
 @needs(Right.OPEN)
 def reach(chat_id: UUID) -> ResponseReturnValue:
     """Tell the page whether to open the terminal, and if not, whose fault that is."""
-    probe = genie_queries.reach(actor(), chat_id)
+    probe, announces = genie_queries.reach(actor(), chat_id)
     problems = {
         Health.HEALTHY: "",
         Health.TLS_ERROR: f"Its certificate is not accepted yet ({probe.detail}).",
     }
     silent = f"The Genie does not answer ({probe.detail}). Its terminal opens as soon as it does."
-    return {"problem": problems.get(probe.health, silent), "unrouted": probe.status is not None}
+    return {
+        "problem": problems.get(probe.health, silent),
+        "unrouted": probe.status is not None,
+        "announces": announces,
+    }
 
 
 @pages.get("/genies/<uuid:chat_id>/usage")

@@ -4,6 +4,8 @@ import { ask, every } from "./live.js";
 const [screen, frame, form, usage, untrusted, silent] = ["screen", "frame", "sign-in", "usage", "untrusted", "silent"].map(
   (id) => document.getElementById(id),
 );
+const ANNOUNCING_MS = 3000;
+let announced;
 const reach = async () => (await ask(screen.dataset.reach)).json();
 
 /** A one-time ticket in a POST: no password reaches the browser, and no secret is in a URL. */
@@ -33,9 +35,11 @@ async function showTerminal() {
   // The Genie's page is not trusted to navigate the panel's tab.
   iframe.sandbox = "allow-scripts allow-same-origin allow-popups allow-popups-to-escape-sandbox";
   frame.replaceChildren(iframe);
+  // The frame's own request can still fail. Once it is removed, the next round opens it again.
   iframe.onload = async () => {
     if (document.activeElement === document.body) iframe.focus({ preventScroll: true });
-    if ((await reach()).unrouted) iframe.remove(); // its route went between the two
+    if (panel.announces) setTimeout(() => announced === iframe || iframe.remove(), ANNOUNCING_MS);
+    else if ((await reach()).unrouted) iframe.remove();
   };
   await signIn("genie").catch(() => iframe.remove());
 }
@@ -60,6 +64,9 @@ async function showLog() {
   if (atEnd) log.scrollTop = log.scrollHeight;
 }
 
+addEventListener("message", ({ source }) => {
+  if (source && source === frame.firstChild?.contentWindow) announced = frame.firstChild;
+});
 document.getElementById("own-tab").onclick = () => signIn("_blank");
 document.getElementById("reopen").onclick = () => frame.replaceChildren();
 every(700, followStatus);

@@ -103,6 +103,7 @@ class Server:
                 "seconds_since_open": 0 if self._open_sessions else since_open,
                 "notices": notices,
                 "token_expiries": self._relay.expiries(),
+                "announces_terminal": True,  # see the end of chat.js
             }
         )
 

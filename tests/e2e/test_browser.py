@@ -62,6 +62,21 @@ def test_a_genie_opens_in_its_own_tab_and_by_its_password(fleet, genie, browser,
     expect(visitor.locator(".xterm")).to_be_visible()
 
 
+def test_a_terminal_whose_own_request_fails_opens_again_and_then_stays(fleet, genie, page):
+    failed, url = [], f"{fleet.genie(genie).target.url}/"
+    page.route(url, lambda route: (failed.append(route.request.method), route.abort()), times=1)
+    page.clock.install()
+
+    page.goto(f"{fleet.plane.url}/genies/{genie.id}")
+
+    expect(page.frame_locator("iframe").locator(".xterm")).to_be_visible()
+    frame = page.locator("iframe").element_handle()
+    frame.content_frame().wait_for_load_state()
+    expect(page.frame_locator("iframe").locator("#link")).to_be_hidden()
+    page.clock.fast_forward(5000)
+    assert (failed, frame.evaluate("(frame) => frame.isConnected")) == (["POST"], True)
+
+
 def test_a_browser_that_does_not_trust_the_ca_is_told_how(fleet, genie, browser):
     page = fleet.log_in(browser.new_page())
 

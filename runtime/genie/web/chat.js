@@ -55,3 +55,5 @@ terminal.attachCustomKeyEventHandler((event) => {
 // In a frame it waits to be given the focus, which someone may be typing with elsewhere.
 if (window.parent === window) terminal.focus();
 else addEventListener("focus", () => terminal.focus());
+// A page cannot see whether its frame has loaded, so it is told.
+window.parent.postMessage("terminal", "*");
