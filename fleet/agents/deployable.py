@@ -8,6 +8,7 @@ from fleet.agents.providers import PROVIDERS
 from fleet.agents.providers.entry import Access
 from fleet.errors import FleetError, Problem
 from fleet.settings import MB
+from fleet.support.validation import with_its_key
 
 USUAL_PATH = "/usr/local/bin:/usr/bin:/bin"
 HOME = "/data/home"
@@ -22,8 +23,7 @@ def check(before: AgentConfig | None, after: AgentConfig) -> None:
     """Refuse what the change brings in. What was stored already stands in no other edit's way."""
     known = set(_problems(before)) if before else set()
     if found := [each for each in _problems(after) if each not in known]:
-        said = " ".join(f"{'.'.join(map(str, where))}: {message}" for where, message in found)
-        raise FleetError(said, problems=found)
+        raise FleetError(" ".join(map(with_its_key, found)), problems=found)
 
 
 def _problems(config: AgentConfig) -> Iterator[Problem]:

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
-from fleet.settings import settings
 from fleet.store.agents import Agent
 from fleet.store.copies import Copy
 from fleet.store.images import Image
-from fleet.store.marquees import Marquee
+from fleet.store.marquees import Marquee, has_lasted
 from fleet.store.overview import Genie
 
 TITLES = {
@@ -60,13 +58,8 @@ def of_genie(genie: Genie) -> Iterator[Condition]:
     if chat.silence:
         # A Marquee that is cut off has one incident for all of its Genies.
         explained = genie.marquee.silent_since or genie.marquee.https_silent_since
-        is_news = _has_lasted(chat.silent_since) and not explained
+        is_news = has_lasted(chat.silent_since) and not explained
         yield Condition("silent-genie", chat.id, chat.summary if is_news else "")
-
-
-def _has_lasted(since: datetime | None) -> bool:
-    patience = timedelta(seconds=settings().silence_warning_seconds)
-    return since is not None and datetime.now(UTC) - since >= patience
 
 
 def of_agent(agent: Agent) -> Iterator[Condition]:
@@ -86,9 +79,9 @@ def of_marquee(marquee: Marquee, quiesced: int, images: Sequence[Image]) -> Iter
     quarantined = marquee.status == "quarantined"
     setup_failed = marquee.setup == "failed" and not marquee.offered_host_key
     setting_up = marquee.setup == "pending"
-    no_https = marquee.https_warning if _has_lasted(marquee.https_silent_since) else ""
+    no_https = marquee.https_warning if has_lasted(marquee.https_silent_since) else ""
     explained = marquee.silent_since or marquee.offered_host_key or setup_failed
-    no_ssh = marquee.ssh_warning if _has_lasted(marquee.ssh_problem_since) and not explained else ""
+    no_ssh = marquee.ssh_warning if has_lasted(marquee.ssh_problem_since) and not explained else ""
     failed_update = " ".join(image.detail for image in images if image.state == "failed")
     for kind, detail, undecided in (
         ("silent-host", marquee.silence or no_https, False),

@@ -169,8 +169,7 @@ class Marquee:
 
     @property
     def silence(self) -> str:
-        patience = timedelta(seconds=settings().silence_warning_seconds)
-        if self.silent_since is None or datetime.now(UTC) - self.silent_since < patience:
+        if self.silent_since is None or not has_lasted(self.silent_since):
             return ""
         return f"Not answering since {self.silent_since.astimezone(UTC):%Y-%m-%d %H:%M} UTC."
 
@@ -188,6 +187,12 @@ class Marquee:
             ssh_key=keys.decrypt(self.sealed_ssh_key),
             registries=tuple(Registry(**registry) for registry in registries),
         )
+
+
+def has_lasted(since: datetime | None) -> bool:
+    """Whether a silence that began then is long enough to warn of."""
+    patience = timedelta(seconds=settings().silence_warning_seconds)
+    return since is not None and datetime.now(UTC) - since >= patience
 
 
 def get(db: Db, marquee_id: UUID, for_update: bool = False) -> Marquee:

@@ -53,7 +53,7 @@ def plainly(where: str = "") -> Iterator[None]:
         # A mistyped key also makes the right one missing, and is the better clue.
         found = sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         problems = [_problem(each) for each in found]
-        said = " ".join(map(_with_its_key, problems))
+        said = " ".join(map(with_its_key, problems))
         raise FleetError(f"{where}: {said}" if where else said, problems=problems) from None
 
 
@@ -65,7 +65,7 @@ def _problem(error: Any) -> Problem:
     return Problem(where, message.removeprefix("Value error, ").rstrip(".") + ".")
 
 
-def _with_its_key(problem: Problem) -> str:
+def with_its_key(problem: Problem) -> str:
     key = ".".join(map(str, problem.where))
     return f"{key}: {problem.message}" if key else problem.message
 
@@ -76,7 +76,7 @@ def check_document(value: Any, where: Where = ()) -> None:
         raise FleetError(TOO_DEEP)
     if isinstance(value, str) and not value.isascii() and _SURROGATE.search(value):
         problem = Problem(where, "It holds an invalid character. Save it as UTF-8.")
-        raise FleetError(_with_its_key(problem), problems=[problem])
+        raise FleetError(with_its_key(problem), problems=[problem])
     if isinstance(value, dict):
         for key, inner in value.items():
             check_document(key, where)

@@ -19,6 +19,11 @@ def note(marquee: Marquee, outcome: Outcome) -> None:
         # A change of its address, user or key since the run began has asked for a new setup.
         if current.setup_generation == marquee.setup_generation and current.ssh_problem != problem:
             since = (current.ssh_problem_since or datetime.now(UTC)) if problem else None
-            marquees.set_state(db, marquee.id, ssh_problem=problem, ssh_problem_since=since)
-            if not problem:
-                marquees.set_state(db, marquee.id, look_problem="")
+            look_problem = current.look_problem if problem else ""
+            marquees.set_state(
+                db,
+                marquee.id,
+                ssh_problem=problem,
+                ssh_problem_since=since,
+                look_problem=look_problem,
+            )
