@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from lab.shell import progress, run
+from lab.shell import LabError, progress, run
 
 KEPT_VERSIONS = 3
 
@@ -42,6 +42,9 @@ def cached(name: str, inputs: Iterable[str | bytes], build: Callable[[Path], Non
 
 def conda_programs(name: str, version: str) -> Path:
     """The folder with the programs of a conda-forge package."""
+
+    if not shutil.which("micromamba"):
+        raise LabError(f"{name} comes from conda-forge, and micromamba is not installed.")
 
     def install(prefix: Path) -> None:
         channel = ("--override-channels", "--channel", "conda-forge")

@@ -11,6 +11,7 @@ import psutil
 
 from lab.control_plane import SHORT_TIMERS, ControlPlane
 from lab.lab import LABS, Lab, sweep
+from lab.services.gitea import USER
 from lab.shell import LabError, until_interrupted
 
 STATE = LABS / "up.json"
@@ -22,12 +23,14 @@ def keep() -> None:
         settings = SHORT_TIMERS | lab.model.settings
         plane = lab.enter_context(ControlPlane(lab.folder / "home", settings))
         plane.add_marquees(lab)
+        gitea, example = lab.gitea, lab.gitea.new_repository("example")
         state = {
             "pid": os.getpid(),
             "born": psutil.Process().create_time(),
             "environment": plane.environment,
             "marquees": {name: each.init_pid for name, each in lab.marquees.items()},
-            "summary": f"Panel: {plane.url}\nLogin: admin / {plane.password}\nLog:   {plane.log}",
+            "summary": f"Panel: {plane.url}\nLogin: admin / {plane.password}\nLog:   {plane.log}\n"
+            f"Gitea: {example}\n       {USER} / {gitea.password}, token {gitea.token}",
         }
         draft = STATE.with_suffix(".draft")
         draft.touch(0o600)

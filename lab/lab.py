@@ -1,6 +1,7 @@
 """One lab: a folder, a private network, Marquees and a scripted model. Several can run at once."""
 
 import contextlib
+import functools
 import itertools
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ from filelock import FileLock, Timeout
 from lab import debian, images
 from lab.cache import cached
 from lab.marquee import Marquee
+from lab.services.gitea import Gitea
 from lab.services.model import ScriptedModel
 from lab.shell import LabError, background, progress, run
 
@@ -75,6 +77,11 @@ class Lab(contextlib.ExitStack):
         finally:
             marquee.power_off()
             shutil.rmtree(marquee.folder, ignore_errors=True)
+
+    @functools.cached_property
+    def gitea(self) -> Gitea:
+        """It starts when it is first needed."""
+        return self.enter_context(Gitea(self.folder / "gitea", self.gateway))
 
     def reinstall(self, marquee: Marquee) -> None:
         """Give a host a new disk. Only its name and address stay."""

@@ -1,22 +1,27 @@
-"""A stand-in for the providers' model APIs. It echoes, and keeps what it was sent."""
+"""A stand-in for the providers' model APIs. It echoes or does as told, and keeps its requests."""
 
 import contextlib
 import json
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import repeat, takewhile
 from typing import Any, Self
 
 from lab.services.protocols import BY_PATH_END, GenerateContent, Json
+from lab.services.script import ORDER, Call, call_for
 
 PREFIX = "The scripted model heard:"
 # A message with this in it is answered only once `release` is set, which keeps a Genie busy.
 HOLD = "hold this reply"
-# This makes it call an MCP tool, and answer with the result.
-CALL = re.compile(r"call the tool (\w+) of (\w+)")
+# The text of its answer stops before these words, until `release` is set.
+PAUSE = "and after a pause"
+FAIL = "answer with an error"
+FLOOD = re.compile(r"say megabytes: (\d+)")
 TOOL_RESULT = re.compile(r'"(tool_result|functionResponse|\w+_call_output)"|"role": "tool"')
+LABELS = {"id", "type", "role", "name", "status", "call_id", "tool_call_id", "tool_use_id"}
 # What Gemini CLI's router and its other side calls want to hear.
 SIDE_ANSWER = {"complexity_score": 1, "complexity_reasoning": "", "next_speaker": "user"}
 
@@ -35,31 +40,19 @@ class Request:
 
     @property
     def question(self) -> str:
-        for turn in reversed(self.turns):
-            content = turn.get("content") or turn.get("parts") or []
-            blocks = [{"text": content}] if isinstance(content, str) else content
-            # The CLIs wrap what they add themselves in tags.
-            typed = [each["text"] for each in blocks if each.get("text", "<").lstrip()[:1] != "<"]
-            if turn.get("role") == "user" and typed:
-                return str(typed[-1]).strip()
-        return ""
+        return next(filter(None, map(_typed_by_the_user, reversed(self.turns))), "")
 
-    def answer(self) -> tuple[str, str]:
-        """The text to say, or the tool to call."""
-        if not (asked := CALL.search(self.question)):
-            return f"{PREFIX} {self.question}", ""
-        for turn in reversed(self.turns):
-            if TOOL_RESULT.search(json.dumps(turn)):
-                return f"{PREFIX} {' '.join(_strings(turn))}", ""
-            if asked[0] in json.dumps(turn):
-                break
-        tool, server = asked.groups()
-        offered = [
-            name
-            for name in _strings(self.body.get("tools"))
-            if re.fullmatch(rf"\w*{server}_+{tool}", name)
-        ]
-        return "", next(iter(offered), f"mcp__{server}__{tool}")
+    def answer(self) -> tuple[str, Call | None]:
+        """The text to say, or the next tool to call. After the last, it says what they gave."""
+        offered = set(_strings([self.body.get("tools"), *(t.get("tools") for t in self.turns)]))
+        orders = list(ORDER.finditer(self.question)) if offered else []
+        since = takewhile(lambda turn: not _typed_by_the_user(turn), reversed(self.turns))
+        results = [turn for turn in since if TOOL_RESULT.search(json.dumps(turn))][::-1]
+        if len(results) < len(orders):
+            is_sandboxed = "danger-full-access" not in self.text
+            return "", call_for(orders[len(results)], offered, is_sandboxed)
+        said = " ".join(_outputs(results)) if orders else self.question
+        return f"{PREFIX} {said}", None
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -93,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0]
         if path.endswith(":generateContent"):
             answer = GenerateContent.whole({"text": json.dumps(SIDE_ANSWER)})
-            return self._reply("application/json", json.dumps(answer))
+            return self._reply("application/json", [json.dumps(answer)])
         protocol = next((each for end, each in BY_PATH_END.items() if path.endswith(end)), None)
         if protocol is None:
             return self.send_error(404)
@@ -103,18 +96,50 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         if HOLD in request.question:
             self.server.release.wait(300)
-        return self._reply("text/event-stream", "".join(protocol.stream(*request.answer())))
+        if FAIL in request.question:
+            error = {"type": "invalid_request_error", "code": 400, "message": "Told to fail."}
+            return self._reply("application/json", [json.dumps({"error": error})], 400)
+        text, call = request.answer()
+        return self._reply("text/event-stream", protocol.stream(self._pieces(text), call))
 
-    def _reply(self, content_type: str, body: str) -> None:
+    def _pieces(self, text: str) -> Iterator[str]:
+        if flood := FLOOD.search(text):
+            yield from repeat("Words. " * 1428 + "\n", 100 * int(flood[1]))
+        first, pause, rest = text.partition(PAUSE)
+        yield first
+        if pause:
+            self.server.release.wait(300)
+            yield pause + rest
+
+    def _reply(self, content_type: str, body: Iterable[str], status: int = 200) -> None:
         with contextlib.suppress(ConnectionError):  # its Genie was stopped
-            self.send_response(200)
+            self.send_response(status)
             self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(body.encode())
+            for part in body:
+                self.wfile.write(part.encode())
 
     def log_message(self, *arguments: Any) -> None:
         pass
+
+
+def _typed_by_the_user(turn: Json) -> str:
+    content = turn.get("content") or turn.get("parts") or []
+    blocks = [{"text": content}] if isinstance(content, str) else content
+    # The CLIs wrap what they add themselves in tags.
+    typed = [each["text"] for each in blocks if each.get("text", "<").lstrip()[:1] != "<"]
+    return str(typed[-1]).strip() if typed and turn.get("role") == "user" else ""
+
+
+def _outputs(value: Any) -> Iterator[str]:
+    """Pick what the tools said out of the turns that carry their results."""
+    if isinstance(value, dict):
+        yield from _outputs([inner for key, inner in value.items() if key not in LABELS])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _outputs(item)
+    elif isinstance(value, str) and not value.startswith("<system-reminder>"):
+        yield value
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -1,73 +1,26 @@
 """Outside services on the lab's own network: a Git host, GitHub's App API and an MCP server."""
 
-import base64
-import contextlib
-import email
 import json
-import os
 import re
-import subprocess
 import time
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler
 
 import jwt
 
-from tests.support.servers import serving
-
-
-@contextlib.contextmanager
-def _service(address, answer):
-    """`answer` takes the request and its body, and gives a status, headers and a body."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, headers, body = answer(
-                self, self.rfile.read(int(self.headers["Content-Length"] or 0))
-            )
-            if not isinstance(body, bytes):
-                headers, body = {"Content-Type": "application/json"}, json.dumps(body).encode()
-            self.send_response(status)
-            for name, value in {**headers, "Content-Length": len(body)}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body)
-
-        def do_POST(self):
-            self.do_GET()
-
-        def log_message(self, *arguments):
-            pass
-
-    with serving(Handler, address) as server:
-        yield f"http://{address}:{server.port}"
+from lab.services import http
 
 
 def git_host(address, folder, token, seen):
     """Git's own HTTP backend, behind a token. `seen` gets every password that is offered."""
 
     def answer(request, body):
-        login = base64.b64decode(request.headers.get("Authorization", "").removeprefix("Basic "))
-        password = login.decode().partition(":")[2]
+        password = http.offered_password(request)
         seen.extend(filter(None, [password]))
         if password != token:
-            return 401, {"WWW-Authenticate": 'Basic realm="git"'}, b""
-        path, _, query = request.path.partition("?")
-        cgi = {
-            "PATH": os.environ["PATH"],
-            "GIT_PROJECT_ROOT": str(folder),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "genie",
-            "REQUEST_METHOD": request.command,
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "CONTENT_TYPE": request.headers.get("Content-Type", ""),
-        }
-        output = subprocess.check_output(["git", "http-backend"], input=body, env=cgi)
-        head, _, content = output.partition(b"\r\n\r\n")
-        return 200, dict(email.message_from_bytes(head)), content
+            return http.ASK_FOR_A_PASSWORD
+        return http.git_backend(folder, request, body)
 
-    return _service(address, answer)
+    return http.service(address, answer)
 
 
 def github_api(public_key, app_id, minted, life=timedelta(hours=1)):
@@ -90,7 +43,7 @@ def github_api(public_key, app_id, minted, life=timedelta(hours=1)):
         expires_at = f"{datetime.now(UTC) + life:%Y-%m-%dT%H:%M:%SZ}"
         return 201, {}, {"token": minted[-1], "expires_at": expires_at}
 
-    return _service("127.0.0.1", answer)
+    return http.service("127.0.0.1", answer)
 
 
 def mcp_reply(message, says):
@@ -119,4 +72,4 @@ def mcp_server(address):
             return 202, {}, b""
         return 200, {}, mcp_reply(message, f"{request.path} {request.headers['Authorization']}")
 
-    return _service(address, answer)
+    return http.service(address, answer)
