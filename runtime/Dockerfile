@@ -4,15 +4,17 @@ FROM ${BASE}
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       ca-certificates curl g++ gh git less make nodejs npm openssh-client procps \
-      python3 python3-aiohttp python3-pip python3-tomlkit python3-venv python3-yaml \
-      ripgrep tini tmux \
+      python3 python3-aiohttp python3-pip python3-pydantic python3-tomlkit python3-venv \
+      python3-yaml ripgrep tini tmux \
  && rm -rf /var/lib/apt/lists/*
 
 # Docker gives a new volume the owner of its mount point in the image.
 RUN useradd --uid 1000 --home-dir /data/home --no-create-home --shell /bin/bash genie \
  && install -d -o genie -g genie /data /data/home /data/home/.npm /data/home/.cache /data/workspace
 
-RUN npm install --prefix /opt/genie @xterm/xterm@6.0.0 @xterm/addon-fit@0.11.0 \
+# The adapters for tasks need a newer Node than Debian's.
+RUN npm install --prefix /opt/genie @xterm/xterm@6.0.0 @xterm/addon-fit@0.11.0 node@24.24.0 \
+ && pip install --no-cache-dir --no-deps --target /opt/genie agent-client-protocol==1.2.0 \
  && rm -rf /root/.npm
 
 RUN python3 -m venv /opt/mcp-server-docker \

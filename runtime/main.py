@@ -56,7 +56,7 @@ def _mcp(settings: config.Config, name: str) -> None:
     server = settings.mcp_servers[name]
     if name == "docker":
         _wait_for_socket(server["env"]["DOCKER_HOST"].removeprefix("unix://"))
-    environment = {**os.environ, **settings.tool_env, **server["env"]}
+    environment = settings.tool_environment() | server["env"]
     _exec([server["command"], *server["args"]], environment, config.WORKSPACE / server["cwd"])
 
 

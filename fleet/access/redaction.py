@@ -18,8 +18,16 @@ class Redactor:
             forms = {secret, json.dumps(secret)[1:-1], *map(str.strip, secret.splitlines())}
             self._secrets |= {form for form in forms if len(form) >= SHORTEST_SECRET}
 
-    def clean(self, text: str) -> str:
-        for secret in sorted(self._secrets, key=len, reverse=True):
+    @property
+    def forms(self) -> list[str]:
+        """Every text that is hidden, the longest first."""
+        return sorted(self._secrets, key=lambda form: (-len(form), form))
+
+    def hide(self, text: str) -> str:
+        for secret in self.forms:
             text = text.replace(secret, "[redacted]")
+        return text
+
+    def clean(self, text: str) -> str:
         # Postgres stores no NUL, and a container's escape codes should reach no terminal.
-        return re.sub("[\0-\x08\x0b-\x1f]", "", text)
+        return re.sub("[\0-\x08\x0b-\x1f]", "", self.hide(text))

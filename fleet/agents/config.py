@@ -61,7 +61,8 @@ Repository = Annotated[
 Installation = Annotated[PositiveInt, Field(lt=2**63)]
 
 INSTRUCTIONS, MCP, GIT, CONTAINER = "Instructions", "MCP servers", "Git", "Model and container"
-BACKUPS = "Backups"
+TASKS, BACKUPS = "Tasks", "Backups"
+Approval = Literal["ask", "edits", "unattended"]  # the strictest first
 
 
 def _adds_one(old: Sequence[object], new: Sequence[object]) -> bool:
@@ -126,12 +127,16 @@ class AgentConfig(Input):
         section=CONTAINER,
         choices={"": "Default"} | {name: name for p in PROVIDERS.values() for name in p.routes},
     )
-    approval: Annotated[Literal["ask", "unattended"], ANY_CASE] = setting(
+    approval: Annotated[Approval, ANY_CASE] = setting(
         "ask",
         "Approvals",
         "Whether the CLI asks before it acts.",
         section=CONTAINER,
-        choices={"ask": "Ask before acting", "unattended": "Unattended"},
+        choices={
+            "ask": "Ask before acting",
+            "edits": "Ask, except to edit its files",
+            "unattended": "Unattended",
+        },
     )
     image: ImageName = setting(
         "",
@@ -211,6 +216,30 @@ class AgentConfig(Input):
     git_token: Token = setting(
         "", "Git token", "For cloning and pushing over HTTPS.", section=GIT, secret=True
     )
+    git_forge: Annotated[Literal["", "github", "gitea"], ANY_CASE] = setting(
+        "",
+        "Forge",
+        "Where pull requests are opened. Empty means GitHub for github.com, and else Gitea.",
+        section=GIT,
+        choices={"": "By its address", "github": "GitHub", "gitea": "Gitea"},
+    )
+    check_command: Annotated[
+        str, AfterValidator(storable), matching(r"[^\0-\x1f]{0,2000}", "Give one line")
+    ] = setting(
+        "",
+        "Check command",
+        "It runs in a task's folder after each turn, without an approval. For example `make test`.",
+        section=TASKS,
+    )
+    tasks_at_once: Annotated[int, Field(ge=1, le=32)] = setting(
+        2, "Tasks at once", "In each of its Genies. Each takes about 500 MB.", section=TASKS
+    )
+    turn_minutes: Annotated[float, Field(gt=0, le=7 * 24 * 60)] = setting(
+        120,
+        "Time limit, minutes",
+        "For one turn of a task, or an ask. A wait for a person does not count.",
+        section=TASKS,
+    )
 
     @model_validator(mode="after")
     def _fits_its_provider(self) -> Self:
@@ -238,6 +267,10 @@ class AgentConfig(Input):
     @property
     def needs_login(self) -> bool:
         return self.auth == "oauth" and not self.oauth_token
+
+    @property
+    def why_no_tasks(self) -> str:
+        return PROVIDERS[self.provider].why_no_tasks(self.auth)
 
     def has_key(self, platform_key: str) -> bool:
         by_mode = {"api-key": self.api_key, "oauth": self.oauth_token, "mana": platform_key}

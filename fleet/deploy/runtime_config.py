@@ -1,10 +1,12 @@
 """fibe.yml: all that the runtime is told, secrets included."""
 
 import hmac
+import json
 from typing import Any
 
 import yaml
 
+from fleet.access.redaction import Redactor
 from fleet.agents import mcp_wiring
 from fleet.agents.providers import PROVIDERS
 from fleet.agents.providers.entry import Access
@@ -17,7 +19,7 @@ def render(genie: GenieFile, target: Target) -> str:
     provider = PROVIDERS[genie.provider]
     servers = mcp_wiring.servers(genie)
     access = _access(genie, servers)
-    document = {
+    document: dict[str, Any] = {
         "name": genie.name,
         "provider": provider.name,
         "password": genie.password,
@@ -42,7 +44,24 @@ def render(genie: GenieFile, target: Target) -> str:
             "skillsPath": provider.skills_path,
         },
     }
+    if genie.why_no_tasks:
+        document["launch"].pop("acp", None)
+    document["tasks"] = {
+        "approval": genie.approval,
+        "atOnce": genie.tasks_at_once,
+        "minutes": genie.turn_minutes,
+        "check": genie.check_command,
+        "forge": genie.git_forge,
+        "days": settings().task_days,
+        "secrets": _secrets_in(document, genie),
+    }
     return yaml.safe_dump(document, sort_keys=False)
+
+
+def _secrets_in(document: dict[str, Any], genie: GenieFile) -> list[str]:
+    """List what to keep out of transcripts, which must not tell the Genie of any other secret."""
+    text = json.dumps(document)
+    return Redactor(*(each for each in genie.secrets() if json.dumps(each)[1:-1] in text)).forms
 
 
 def _access(genie: GenieFile, servers: dict[str, dict[str, Any]]) -> Access:
@@ -58,7 +77,7 @@ def _access(genie: GenieFile, servers: dict[str, dict[str, Any]]) -> Access:
         model=genie.model,
         url=url,
         route=provider.route_or_default(genie.route),
-        unattended=genie.approval == "unattended",
+        approval=genie.approval,
         mcp=mcp_wiring.links(servers),
         settings=genie.plain(),
     )

@@ -11,9 +11,14 @@ STAGED = Path("/genie")
 DATA = Path("/data")
 HOME = DATA / "home"
 WORKSPACE = DATA / "workspace"
+TASKS = DATA / "tasks"
 # What the runtime has done to the volume so far.
 RECORDS = DATA / ".genie"
 GIT_CONFIG = Path("/tmp/genie/gitconfig")
+_TASK_DEFAULTS = {
+    **{"approval": "ask", "atOnce": 2, "minutes": 120, "days": 0},
+    **{"check": "", "forge": "", "secrets": []},
+}
 
 
 class ConfigError(Exception):
@@ -23,6 +28,7 @@ class ConfigError(Exception):
 @dataclass(frozen=True)
 class Config:
     name: str
+    provider: str
     password: str
     origin: str
     ended_sessions: list[str]
@@ -33,6 +39,10 @@ class Config:
     resume_command: list[str]
     headless_command: list[str]
     fork: dict[str, Any]
+    report: dict[str, Any]
+    acp: dict[str, Any]
+    signals: list[dict[str, str]]
+    tasks: dict[str, Any]
     text_as_argument: bool
     prompt_path: str
     skills_path: str
@@ -43,6 +53,9 @@ class Config:
 
     def cli_environment(self) -> dict[str, str]:
         return {**os.environ, **self.cli_env, **self.tool_env}
+
+    def tool_environment(self) -> dict[str, str]:
+        return {**os.environ, **self.tool_env}
 
 
 def load(path: Path = STAGED / "fibe.yml") -> Config:
@@ -63,6 +76,7 @@ def load(path: Path = STAGED / "fibe.yml") -> Config:
     launch = required(document, "launch", dict)
     return Config(
         name=required(document, "name", str),
+        provider=required(document, "provider", str),
         password=required(document, "password", str),
         origin=required(document, "origin", str),
         ended_sessions=document.get("endedSessions", []),
@@ -73,6 +87,10 @@ def load(path: Path = STAGED / "fibe.yml") -> Config:
         resume_command=required(launch, "resume", list),
         headless_command=required(launch, "headless", list),
         fork=launch.get("fork", {}),
+        report=launch.get("report", {}),
+        acp=launch.get("acp", {}),
+        signals=launch.get("signals", []),
+        tasks=_TASK_DEFAULTS | document.get("tasks", {}),
         text_as_argument=bool(launch.get("textAsArgument")),
         prompt_path=required(launch, "promptPath", str),
         skills_path=required(launch, "skillsPath", str),

@@ -1,6 +1,7 @@
 """The CLI's credential files. A token that it has refreshed is never replaced by an older one."""
 
 import json
+import re
 from typing import Any
 
 from runtime.genie import cli_settings
@@ -35,3 +36,8 @@ def held(config: Config) -> dict[str, Any]:
     except FileNotFoundError:
         file = None
     return {"id": config.credentials["id"], "file": file}
+
+
+def held_secrets(config: Config) -> list[str]:
+    """List what may be a token in that login, which the CLI refreshes by itself."""
+    return re.findall(r':\s*"([^"]{16,})"', held(config)["file"] or "")

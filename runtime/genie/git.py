@@ -18,8 +18,8 @@ def configure(config: Config) -> None:
     GIT_CONFIG.parent.mkdir(exist_ok=True)
     GIT_CONFIG.write_text("[include]\n\tpath = /etc/gitconfig\n")
     for key, value in (
-        ("user.name", config.git["name"]),
-        ("user.email", config.git["email"]),
+        ("user.name", config.git["name"] or "Genie"),
+        ("user.email", config.git["email"] or f"genie@{urlsplit(config.origin).hostname}"),
         ("credential.helper", config.git["token"] and "!genie git-credential"),
     ):
         if value:

@@ -36,6 +36,10 @@ class Relay:
         self._renewed[name] = {"headers": {"Authorization": f"Bearer {token}"}, "expires": expires}
         cli_settings.write(RENEWED, self._renewed)
 
+    def renewed_tokens(self) -> list[str]:
+        headers = (each["headers"]["Authorization"] for each in self._renewed.values())
+        return [each.removeprefix("Bearer ") for each in headers]
+
     def _current(self, name: str) -> dict[str, Any]:
         return {**self._servers[name], **self._renewed.get(name, {})}
 

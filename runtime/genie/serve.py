@@ -9,6 +9,7 @@ from runtime.genie.cli import Cli
 from runtime.genie.config import HOME, RECORDS, STAGED, WORKSPACE, Config
 from runtime.genie.mcp_relay import Relay
 from runtime.genie.server import Server
+from runtime.genie.tasks.desk import Desk
 
 
 async def serve(config: Config) -> None:
@@ -25,12 +26,12 @@ async def serve(config: Config) -> None:
     note(_prepare_home(config))
     cli, relay = Cli(config), Relay(config.mcp_servers)
     await relay.start()
-    application = Server(config, cli, relay, notices).application()
-    # Cancelling the handler ends a headless turn whose caller has left.
-    runner = web.AppRunner(application, access_log=None, handler_cancellation=True)
+    desk = Desk(config, lambda: [*relay.renewed_tokens(), *credentials.held_secrets(config)])
+    application = Server(config, cli, relay, desk, notices).application()
+    runner = web.AppRunner(application, access_log=None)
     await runner.setup()
     await web.TCPSite(runner, "0.0.0.0", 3000).start()
-    await asyncio.gather(cli.keep_alive(), clone())
+    await asyncio.gather(cli.keep_alive(), clone(), desk.keep_tidy())
 
 
 def _prepare_home(config: Config) -> list[str]:

@@ -1,31 +1,38 @@
 """The routes on port 3000. Only the health check is open."""
 
 import time
+from typing import cast
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from runtime.genie import credentials, pages, terminal
 from runtime.genie.auth import SESSION_SECONDS, Auth
-from runtime.genie.cli import Cli, CliError
+from runtime.genie.cli import Cli
 from runtime.genie.config import Config
 from runtime.genie.mcp_relay import Relay
+from runtime.genie.tasks.desk import Desk
+from runtime.genie.tasks.routes import Routes
 
 # The prefix makes browsers refuse this cookie from a sibling subdomain.
 COOKIE = "__Host-genie"
 
 
 class Server:
-    def __init__(self, config: Config, cli: Cli, relay: Relay, notices: list[str]) -> None:
+    def __init__(
+        self, config: Config, cli: Cli, relay: Relay, desk: Desk, notices: list[str]
+    ) -> None:
         self._config = config
         self._cli = cli
         self._relay = relay
+        self._desk = desk
         self._notices = notices
         self._auth = Auth(config.password, config.ended_sessions)
         self._open_sessions = 0
         self._last_open: float | None = None
 
     def application(self) -> web.Application:
-        application = web.Application(client_max_size=4 * 1024 * 1024)
+        application = web.Application(client_max_size=16 * 1024 * 1024)
         application.add_routes(
             [
                 web.get("/api/health", self.health),
@@ -33,10 +40,10 @@ class Server:
                 web.post("/", self.sign_in),
                 web.get("/api/terminal", self.terminal),
                 web.get("/api/agent/status", self.status),
-                web.post("/api/agent/send-message", self.send_message),
                 web.get("/api/agent/login", self.login),
                 web.post("/api/agent/end-sessions", self.end_sessions),
                 web.put("/api/agent/tokens/{name}", self.renew_token),
+                *map(self._guarded, Routes(self._desk).table()),
             ]
         )
         return application
@@ -92,13 +99,20 @@ class Server:
         self._require_password(request)
         since_open = None if self._last_open is None else time.monotonic() - self._last_open
         try:
-            busy, notices = await self._cli.busy(), self._notices
+            terminal_state, notices = await self._cli.activity(), self._notices
         except BlockingIOError:  # no process could be started to ask tmux
             limit = f"It is at its limit of {self._config.process_limit} processes and threads."
-            busy, notices = True, [f"{limit} End some, or raise `processes`.", *self._notices]
+            terminal_state, notices = (
+                "busy",
+                [f"{limit} End some, or raise `processes`.", *self._notices],
+            )
+        turns = self._desk.open_turns
+        states = {terminal_state, *("waiting" if turn.requests else "busy" for turn in turns)}
         return web.json_response(
             {
-                "state": "busy" if busy else "idle",
+                "state": min(states, key=("waiting", "busy", "idle").index),
+                "open_turns": len(turns),
+                "unlisted_asks": self._desk.unlisted(20),
                 "open_sessions": self._open_sessions,
                 "seconds_since_open": 0 if self._open_sessions else since_open,
                 "notices": notices,
@@ -120,20 +134,15 @@ class Server:
         self._require_password(request)
         renewed = await request.json()
         self._relay.renew(request.match_info["name"], renewed["token"], renewed["expires"])
+        self._desk.learn_secrets()
         return web.json_response({})
 
-    async def send_message(self, request: web.Request) -> web.Response:
-        self._require_password(request)
-        try:
-            text = (await request.json())["text"]
-        except (ValueError, KeyError, TypeError):
-            text = None
-        if not isinstance(text, str) or not text.strip():
-            return web.json_response({"error": 'Send JSON like {"text": "Hello"}.'}, status=400)
-        try:
-            return web.json_response({"reply": await self._cli.ask(text)})
-        except CliError as error:
-            return web.json_response({"error": f"The CLI failed: {error}"}, status=502)
+    def _guarded(self, route: web.RouteDef) -> web.RouteDef:
+        async def handle(request: web.Request) -> web.StreamResponse:
+            self._require_password(request)
+            return await cast(Handler, route.handler)(request)
+
+        return web.route(route.method, route.path, handle)
 
     def _require_password(self, request: web.Request) -> None:
         scheme, _, password = request.headers.get("Authorization", "").partition(" ")

@@ -2,9 +2,25 @@
 
 from typing import Any
 
-from fleet.agents.providers.entry import WORKSPACE, Access, Login, Provider, option, present
+from fleet.agents.providers.entry import (
+    WORKSPACE,
+    Access,
+    Login,
+    Provider,
+    adapter,
+    install_adapter,
+    option,
+    present,
+)
 
 _OFFLINE = {"DISABLE_AUTOUPDATER": "1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+_MODES = {
+    "ask": "--permission-mode=manual",
+    "edits": "--permission-mode=acceptEdits",
+    "unattended": "--dangerously-skip-permissions",
+}
+# An `ask` rule outranks what a repository's own settings allow, and what it takes for harmless.
+_ALWAYS_ASKING = {"permissions": {"ask": ["Bash", "Edit", "Write", "NotebookEdit"]}}
 
 
 def _env(access: Access) -> dict[str, str]:
@@ -17,13 +33,35 @@ def _env(access: Access) -> dict[str, str]:
 
 
 def _launch(access: Access) -> dict[str, Any]:
-    mode = "--dangerously-skip-permissions" if access.unattended else "--permission-mode=manual"
-    claude = ["claude", mode, *option("--model", access.model)]
+    claude = ["claude", _MODES[access.approval], *option("--model", access.model)]
     mcp_tools = ",".join(f"mcp__{name}" for name in access.mcp)
     return {
         "new": claude,
         "resume": [*claude, "--continue"],
         "headless": [*claude, "--continue", "--print", *option("--allowedTools", mcp_tools)],
+        "report": {
+            "arguments": ["--output-format=json"],
+            "replyKey": "result",
+            "refusedKey": "permission_denials",
+        },
+        "acp": {
+            "command": adapter("claude-agent-acp"),
+            "env": present(
+                CLAUDE_CODE_EXECUTABLE="/usr/local/bin/claude", ANTHROPIC_MODEL=access.model
+            ),
+            "meta": {"claudeCode": {"options": {"settings": _ALWAYS_ASKING}}},
+            "asking": "default",
+            "unattended": "default",
+            "questions": True,
+        },
+        "signals": [
+            {
+                "state": state,
+                "file": ".claude/sessions/{pid}.json",
+                "pattern": f'"status": ?"{state}"',
+            }
+            for state in ("waiting", "busy")
+        ],
         "env": _OFFLINE,
         "settings": {
             ".claude.json": {
@@ -49,7 +87,8 @@ def _expiry(document: Any) -> float | None:
 PROVIDER = Provider(
     name="claude-code",
     title="Claude Code",
-    install="npm install --global @anthropic-ai/claude-code@2.1.358",
+    install="npm install --global @anthropic-ai/claude-code@2.1.358 && "
+    + install_adapter("claude-agent-acp", "0.117.1"),
     prompt_path=".claude/rules/main.md",  # so that CLAUDE.md stays the Genie's own memory
     skills_path=".claude/skills",
     skills_need_front_matter=False,
@@ -58,6 +97,7 @@ PROVIDER = Provider(
     credential_env=_env,
     launch=_launch,
     takes_oauth_token=True,
+    task_auth_modes=("api-key", "mana"),  # a subscription's terms may bar the adapter
     login=Login(
         command=("claude", "auth", "login"),
         path=".claude/.credentials.json",

@@ -1,15 +1,30 @@
 """OpenAI's Codex."""
 
+import json
 from typing import Any
 
 from fleet.agents.providers.entry import (
+    EVERY_AUTH_MODE,
+    HOME,
     WORKSPACE,
     Access,
     Login,
     McpLink,
     Provider,
+    adapter,
+    install_adapter,
     option,
     present,
+)
+
+_FOR_TASKS = {
+    "features": {"omit_skill_descriptions": False},
+    "mcp_optional_startup_grace_ms": 30000,
+}
+# In its log: an approval that nobody could give, or the sandbox that cannot start in a Genie.
+_REFUSED = (
+    r"(?m)^(?:\S+Z ERROR codex_core::tools::router: error=(\w+) failed.*approval request failed"
+    r"|(patch): declined$|(bwrap): No permissions to create)"
 )
 
 
@@ -52,7 +67,25 @@ def _launch(access: Access) -> dict[str, Any]:
             "when": r"thread (\S+) already has an active writer",
             "command": [*headless, "fork", "{conversation}", "-"],
         },
-        "env": {"CODEX_HOME": "/data/home/.codex"},
+        "report": {"refused": _REFUSED},
+        "acp": {
+            "command": adapter("codex-acp"),
+            "env": {
+                "CODEX_PATH": "/usr/local/bin/codex",
+                "CODEX_CONFIG": json.dumps(present(model=access.model) | _FOR_TASKS),
+                "INITIAL_AGENT_MODE": "read-only",
+            },
+            # Or it has a second thread name the task. That one gets the prompt and the terminal's
+            # mode, so it can carry the prompt out too, and without asking.
+            "title": "Task",
+            "asking": "read-only",
+            "unattended": "agent-full-access",  # its sandbox cannot start in a Genie
+        },
+        "signals": [
+            {"state": "waiting", "pattern": "Action Required"},
+            {"state": "busy", "pattern": "[\u2801-\u28ff]"},  # its spinner is made of Braille
+        ],
+        "env": {"CODEX_HOME": f"{HOME}/.codex"},
         "settings": {".codex/config.toml": config},
     }
 
@@ -60,11 +93,13 @@ def _launch(access: Access) -> dict[str, Any]:
 PROVIDER = Provider(
     name="openai-codex",
     title="Codex",
-    install="npm install --global @openai/codex@0.177.4",
+    install="npm install --global @openai/codex@0.177.4 && "
+    + install_adapter("codex-acp", "2.14.1"),
     prompt_path=".codex/AGENTS.md",
     skills_path=".agents/skills",
     secret_paths=(".codex/auth.json", ".codex/shell_snapshots"),
     credential_env=_env,
     launch=_launch,
+    task_auth_modes=EVERY_AUTH_MODE,
     login=Login(command=("codex", "login", "--device-auth"), path=".codex/auth.json"),
 )

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-WORKSPACE = "/data/workspace"
+HOME, WORKSPACE = "/data/home", "/data/workspace"
+_ADAPTERS = "@agentclientprotocol"
+EVERY_AUTH_MODE = ("api-key", "mana", "oauth")
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,13 @@ class Access:
     model: str = ""
     url: str = ""
     route: str = ""
-    unattended: bool = False
+    approval: str = "ask"
     mcp: Mapping[str, McpLink] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)  # all that are no secret, by name
+
+    @property
+    def unattended(self) -> bool:
+        return self.approval == "unattended"
 
     def url_with(self, version: str) -> str:
         """Return the model URL with this suffix, for CLIs that want the API's version in it."""
@@ -68,7 +74,9 @@ class Provider:
     secret_paths: tuple[str, ...]
     credential_env: Callable[[Access], dict[str, str]]
     # The commands `new`, `resume` and `headless`, an `env`, and the `settings` files to merge into.
-    # Optionally `fork` and `textAsArgument`: see runtime/genie/cli.py.
+    # These are optional, and the module in runtime/genie that reads each says what it holds:
+    # `fork`, `report` and `textAsArgument` (tasks/headless.py), `acp` (tasks/acp.py) and `signals`
+    # (activity.py).
     launch: Callable[[Access], dict[str, Any]]
     login: Login | None = None
     # JSON file: its keys that derive from a secret.
@@ -77,6 +85,7 @@ class Provider:
     skills_need_front_matter: bool = True
     takes_oauth_token: bool = False
     takes_mana: bool = True
+    task_auth_modes: tuple[str, ...] = ()  # in which it has tasks, through its `acp`
     # Each route's default model. The first route is the default.
     routes: Mapping[str, str] = field(default_factory=dict)
     from_registry: bool = True  # whether npm alone can install it, at a pinned version
@@ -84,9 +93,26 @@ class Provider:
     def route_or_default(self, route: str) -> str:
         return route.strip().lower() or next(iter(self.routes), "")
 
+    def why_no_tasks(self, auth: str) -> str:
+        if not self.task_auth_modes:
+            return f"{self.title} has no tasks. Use its terminal, or `geniectl ask`."
+        if auth not in self.task_auth_modes:
+            return f"Tasks of {self.title} need an API key. With a login, use `geniectl ask`."
+        return ""
+
     @property
     def image(self) -> str:
         return f"genie-runtime:{self.name}-latest"
+
+
+def install_adapter(name: str, version: str) -> str:
+    """Return the command that installs an ACP adapter, without its own copy of the CLI."""
+    return f"npm install --prefix /opt/adapter --omit=optional {_ADAPTERS}/{name}@{version}"
+
+
+def adapter(name: str) -> list[str]:
+    node = "/opt/genie/node_modules/node/bin/node"
+    return [node, f"/opt/adapter/node_modules/{_ADAPTERS}/{name}/dist/index.js"]
 
 
 def present(**values: Any) -> dict[str, Any]:

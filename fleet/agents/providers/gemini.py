@@ -2,9 +2,30 @@
 
 from typing import Any
 
-from fleet.agents.providers.entry import Access, Login, Provider, option, present
+from fleet.agents.providers.entry import (
+    EVERY_AUTH_MODE,
+    HOME,
+    Access,
+    Login,
+    Provider,
+    option,
+    present,
+)
 
 _ENV = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "NO_BROWSER": "true", "COLORTERM": "truecolor"}
+_MODES = {"ask": [], "edits": ["--approval-mode=auto_edit"], "unattended": ["--yolo"]}
+_POLICY = ".gemini/genie-tasks.toml"
+# Without a pattern, it would run the commands that it takes for harmless all the same.
+_ALWAYS_ASKING = {
+    "rule": [
+        {
+            "toolName": "run_shell_command",
+            "argsPattern": ".",
+            "decision": "ask_user",
+            "priority": 999,
+        }
+    ]
+}
 
 
 def _env(access: Access) -> dict[str, str]:
@@ -26,7 +47,8 @@ def _settings(access: Access) -> dict[str, Any]:
 
 
 def _launch(access: Access) -> dict[str, Any]:
-    gemini = ["gemini", *option("--model", access.model), *option("--yolo", access.unattended)]
+    asking = ["gemini", *option("--model", access.model)]
+    gemini = [*asking, *_MODES[access.approval]]
     return {
         "new": gemini,
         "resume": [*gemini, "--resume=latest"],
@@ -36,8 +58,18 @@ def _launch(access: Access) -> dict[str, Any]:
             "--resume=latest",
             *(f"--allowed-tools=mcp_{name}_*" for name in access.mcp),
         ],
+        "acp": {
+            "command": [*asking, "--acp", f"--admin-policy={HOME}/{_POLICY}"],
+            "asking": "default",
+            "unattended": "default",
+        },
+        "report": {"refused": r'(?m)^Error executing tool (\w+): Tool "\1" not found'},
+        "signals": [
+            {"state": "waiting", "pattern": "Action Required"},
+            {"state": "busy", "pattern": "Working|✦"},
+        ],
         "env": _ENV,
-        "settings": _settings(access),
+        "settings": _settings(access) | {_POLICY: _ALWAYS_ASKING},
     }
 
 
@@ -54,6 +86,7 @@ PROVIDER = Provider(
     secret_paths=(".gemini/oauth_creds.json", ".gemini/google_accounts.json"),
     credential_env=_env,
     launch=_launch,
+    task_auth_modes=EVERY_AUTH_MODE,
     login=Login(
         command=("gemini",),
         path=".gemini/oauth_creds.json",

@@ -3,9 +3,10 @@
 import json
 from typing import Any, NamedTuple
 
-from fleet.agents.providers.entry import Access, Login, McpLink, Provider, present
+from fleet.agents.providers.entry import EVERY_AUTH_MODE, Access, Login, McpLink, Provider, present
 
 _OFFLINE = {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+_STATUS_PORT = 39099  # below the MCP relays
 
 
 class _Route(NamedTuple):
@@ -46,25 +47,40 @@ def _launch(access: Access) -> dict[str, Any]:
         provider["options"] = {"baseURL": access.url_with(route.version)}
     if route.provider_id == "compatible":
         provider |= {"npm": "@ai-sdk/openai-compatible", "env": [route.key_variable]}
-    permission = "allow" if access.unattended else "ask"
     mcp_tools = {f"{name}_*": "allow" for name in access.mcp}
+    asking = dict.fromkeys(("edit", "bash", *mcp_tools), "ask")
+    allowed = {"ask": (), "edits": ("edit",), "unattended": asking}[access.approval]
     config = {
         "autoupdate": False,
         "share": "disabled",
         "model": f"{route.provider_id}/{model}",
         "provider": {route.provider_id: provider},
-        "permission": dict.fromkeys(("edit", "bash", *mcp_tools), permission),
+        "permission": asking | dict.fromkeys(allowed, "allow"),
         "mcp": {name: _server(link) for name, link in access.mcp.items()},
     }
+    terminal = ["opencode", "--hostname=127.0.0.1", f"--port={_STATUS_PORT}"]
+    status = f"http://127.0.0.1:{_STATUS_PORT}"
     return {
-        "new": ["opencode"],
-        "resume": ["opencode", "--continue"],
+        "new": terminal,
+        "resume": [*terminal, "--continue"],
         "headless": [
             "env",
             f"OPENCODE_PERMISSION={json.dumps(mcp_tools)}",
             "opencode",
             "run",
             "--continue",
+        ],
+        "report": {"refused": r"permission requested: (\w+) .*auto-rejecting"},
+        "acp": {
+            "command": ["opencode", "acp"],
+            "env": {"OPENCODE_PERMISSION": json.dumps(asking | {"webfetch": "ask"})},
+            "asking": "build",
+            "unattended": "build",
+        },
+        "signals": [
+            {"state": "waiting", "url": f"{status}/permission", "pattern": '"sessionID"'},
+            {"state": "waiting", "url": f"{status}/question", "pattern": '"sessionID"'},
+            {"state": "busy", "url": f"{status}/session/status", "pattern": '"(busy|retry)"'},
         ],
         "env": _OFFLINE,
         "settings": {".config/opencode/opencode.json": config},
@@ -80,6 +96,7 @@ PROVIDER = Provider(
     secret_paths=(".local/share/opencode/auth.json",),
     credential_env=_env,
     launch=_launch,
+    task_auth_modes=EVERY_AUTH_MODE,
     routes={name: route.model for name, route in _ROUTES.items()},
     login=Login(
         command=(
