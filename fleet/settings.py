@@ -75,6 +75,8 @@ class Settings(BaseSettings):
     control_plane_backups_kept: PositiveInt = 14
     # How long the audit log and cleared incidents are kept. 0 means for ever.
     audit_days: float = Field(365, ge=0, le=36500)
+    # How long a task's transcript is kept after its last turn. 0 means for ever.
+    task_days: float = Field(90, ge=0, le=36500)
     # How many chats can be deployed at once.
     workers: PositiveInt = 4
     # How many Marquees can be set up, or build images, at once.
@@ -107,6 +109,8 @@ class Settings(BaseSettings):
 
     # How often owed work is enqueued.
     tick_seconds: PositiveFloat = 1
+    # How often the collector looks for tasks to place and to follow.
+    collect_seconds: PositiveFloat = 0.25
     # The hard limit of one attempt.
     deploy_seconds: PositiveFloat = 30 * 60
     # The limit of each part of a backup or restore, and how long its stream may stand still.
@@ -117,9 +121,11 @@ class Settings(BaseSettings):
     # How long a started Genie has to answer. Dev mode allows four times as long.
     health_wait_seconds: PositiveFloat = 90
     dev_mode: bool = False
-    # How many panel requests may wait at once: for an `ask`, for any other answer from a Genie or
-    # a host, and for an OAuth login. One Genie or Marquee can have half of each.
-    waiting_asks: PositiveInt = 16
+    # How many callers may wait at once for an `ask`, and as many may follow tasks. Neither takes a
+    # thread of the panel.
+    waiting_asks: PositiveInt = 1000
+    # How many panel threads may wait at once: for an answer from a Genie or a host, and for an
+    # OAuth login. One Marquee can have half of each.
     waiting_reads: PositiveInt = 12
     waiting_logins: PositiveInt = 4
     # How long the panel waits for the reply to an `ask`.
@@ -132,7 +138,7 @@ class Settings(BaseSettings):
     # The wait after a temporary failure doubles from the first value up to the second.
     backoff_first_seconds: PositiveFloat = 5
     backoff_cap_seconds: PositiveFloat = 300
-    # An edit waits this long for more edits, and at most this long for a busy Genie.
+    # An edit waits this long for more edits, and at most this long for a busy terminal.
     drift_gather_seconds: PositiveFloat = 2
     drift_wait_seconds: PositiveFloat = 30 * 60
     # A deploy waits while Docker's disk has less room than this.

@@ -38,7 +38,16 @@ STAY_OFFLINE = (
 )
 
 # Begun last, one of these would keep the run going on a single core.
-LONGEST = ("backups", "certificates", "collection", "lost_data", "onboarding", "people", "upgrade")
+LONGEST = (
+    "backups",
+    "certificates",
+    "collection",
+    "lost_data",
+    "onboarding",
+    "people",
+    "upgrade",
+    "tasks",
+)
 
 
 def pytest_addoption(parser):

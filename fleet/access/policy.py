@@ -40,6 +40,8 @@ class Right(StrEnum):
     START = "start"
     STOP = "stop"
     ASK = "ask"
+    TASK = "task"
+    APPROVE = "approve"
     OPEN = "open"
     EDIT = "edit"
     BACKUP = "backup"
@@ -76,6 +78,8 @@ _RULES = {
     Right.START: (Standing.TEAMMATE, "start and restart a Genie"),
     Right.STOP: (Standing.TEAMMATE, "stop a Genie"),
     Right.ASK: (Standing.TEAMMATE, "run a headless turn"),
+    Right.TASK: (Standing.TEAMMATE, "hand over, read and answer tasks"),
+    Right.APPROVE: (Standing.TEAMMATE, "allow or deny what a task wants to do"),
     Right.OPEN: (Standing.TEAMMATE, "open a Genie or read its password"),
     Right.EDIT: (Standing.TEAMMATE, "edit an Agent"),
     Right.BACKUP: (Standing.TEAMMATE, "back a Genie up"),

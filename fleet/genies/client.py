@@ -1,25 +1,19 @@
 """The control plane's side of a Genie's own API."""
 
 import base64
-import contextlib
 import hmac
 import json
 import secrets
 import time
-from collections.abc import Callable
-from http.client import HTTPConnection, HTTPException
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Annotated, Any
+from uuid import UUID
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from fleet.errors import FleetError
-from fleet.genies.probes import Endpoint, hang_up
-from fleet.settings import MB, settings
-from fleet.support import web
+from fleet.genies.probes import Endpoint
+from fleet.settings import settings
 
 TICKET_SECONDS = 120
-MOST_REPLY_BYTES = 16 * MB
 
 
 class HeldLogin(BaseModel):
@@ -32,11 +26,19 @@ class Activity(BaseModel):
     seconds_since_open: float | None = None
     notices: list[str] = []
     token_expiries: dict[str, float] = {}
+    open_turns: int | None = None
+    unlisted_asks: Annotated[
+        dict[UUID, Annotated[str, Field(max_length=2000)]], Field(max_length=50)
+    ] = {}
     announces_terminal: bool = False  # whether its page tells the panel's that it has loaded
 
     @property
     def busy(self) -> bool:
-        return self.state == "busy"
+        return self.state in ("busy", "waiting")
+
+    @property
+    def lacks_tasks(self) -> bool:
+        return self.state != "silent" and self.open_turns is None
 
     @property
     def recently_open(self) -> bool:
@@ -55,46 +57,6 @@ def ticket(password: str, origin: str, panel_session: str) -> str:
     body = base64.b16encode(json.dumps(claims).encode()).decode()
     signature = hmac.new(password.encode(), f"ticket.{body}".encode(), "sha256").hexdigest()
     return f"{body}.{signature}"
-
-
-def ask(
-    endpoint: Endpoint, password: str, text: str, give_up: Callable[[], bool] | None = None
-) -> str:
-    """Run one headless turn. Giving up closes the connection, which ends the turn."""
-    try:
-        status, content = _wait_for_reply(endpoint, password, text, give_up)
-    except (OSError, HTTPException) as error:
-        why = str(error) or "no reply in time"
-        raise FleetError(f"{endpoint.url} did not answer: {why}") from None
-    if len(content) > MOST_REPLY_BYTES:
-        raise FleetError(f"The reply is larger than {MOST_REPLY_BYTES // MB} MB.")
-    try:
-        answer = dict(json.loads(content))
-    except (ValueError, TypeError):
-        raise FleetError(f"{endpoint.url} answered HTTP {status}.") from None
-    if "reply" not in answer:
-        raise FleetError(str(answer.get("error", "The Genie sent no reply.")))
-    return str(answer["reply"])
-
-
-def _wait_for_reply(
-    endpoint: Endpoint, password: str, text: str, give_up: Callable[[], bool] | None
-) -> tuple[int, bytes]:
-    client = HTTPConnection(urlsplit(endpoint.url).netloc)
-    client.sock = connection = web.within(2 * settings().probe_seconds, endpoint.connect)
-    connection.settimeout(None)
-
-    def converse() -> tuple[int, bytes]:
-        headers = _bearer(password) | {"Content-Type": "application/json"}
-        with contextlib.closing(client):
-            client.request("POST", "/api/agent/send-message", json.dumps({"text": text}), headers)
-            with client.getresponse() as response:
-                return response.status, response.read(MOST_REPLY_BYTES + 1)
-
-    try:
-        return web.within(settings().ask_seconds, converse, give_up)
-    finally:
-        hang_up(connection)
 
 
 def activity(endpoint: Endpoint, password: str) -> Activity:
@@ -130,11 +92,11 @@ def call(
     """Make a call that is bounded in time and size. Return None without a proper answer."""
     content = None if body is None else json.dumps(body).encode()
     try:
-        answer = json.loads(endpoint.exchange(method, path, _bearer(password), content)[1])
+        answer = json.loads(endpoint.exchange(method, path, bearer(password), content)[1])
     except (OSError, ValueError):
         return None
     return answer if isinstance(answer, dict) else None
 
 
-def _bearer(password: str) -> dict[str, str]:
+def bearer(password: str) -> dict[str, str]:
     return {"Authorization": f"Bearer {password}"}

@@ -60,14 +60,21 @@ class Endpoint:
             return self.trust.wrap_socket(plain, server_hostname=url.hostname)
 
     def exchange(
-        self, method: str, path: str, headers: Mapping[str, str] = {}, body: bytes | None = None
+        self,
+        method: str,
+        path: str,
+        headers: Mapping[str, str] = {},
+        body: bytes | None = None,
+        seconds: float = 0,
+        most_bytes: int = MB,
     ) -> tuple[int, bytes]:
         """Send one request, bounded in time and size, and return the status and the body."""
         in_use: list[ssl.SSLSocket] = []
 
         def over(connection: ssl.SSLSocket) -> tuple[int, bytes]:
             in_use.append(connection)
-            return self._over(connection, method, path, headers, body)
+            connection.settimeout(seconds or settings().probe_seconds)
+            return self._over(connection, method, path, headers, body, most_bytes)
 
         def ask() -> tuple[int, bytes]:
             # Only a connection of its own can show that a Genie is unwell.
@@ -78,7 +85,7 @@ class Endpoint:
             return over(self.connect())
 
         try:
-            return web.within(2 * settings().probe_seconds, ask)
+            return web.within(seconds or 2 * settings().probe_seconds, ask)
         except TimeoutError:
             for connection in in_use[-1:]:
                 hang_up(connection)
@@ -93,6 +100,7 @@ class Endpoint:
         path: str,
         headers: Mapping[str, str],
         body: bytes | None,
+        most_bytes: int,
     ) -> tuple[int, bytes]:
         with contextlib.closing(HTTPConnection(urlsplit(self.url).netloc)) as client:
             client.sock = connection
@@ -100,8 +108,8 @@ class Endpoint:
             with client.getresponse() as response:
                 if response.status // 100 != 2:
                     return response.status, b""
-                content = response.read(MB)
-                if response.length and len(content) < MB:
+                content = response.read(most_bytes)
+                if response.length and len(content) < most_bytes:
                     raise ConnectionError("the answer broke off")
                 if self.spare is not None and client.sock and response.isclosed():
                     client.sock = None

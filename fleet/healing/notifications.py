@@ -1,4 +1,4 @@
-"""Tell people of an incident, by a signed webhook and through Apprise."""
+"""Tell people of an incident or a task, by a signed webhook and through Apprise."""
 
 import hashlib
 import hmac
@@ -18,7 +18,7 @@ SECONDS = 20
 @dataclass(frozen=True)
 class Message:
     id: str  # the same for every try, so that a receiver can drop a repeat
-    state: str  # opened, cleared or test
+    state: str  # opened, cleared, test, or a task's state
     kind: str
     subject: str
     title: str
@@ -74,11 +74,12 @@ def _apprise(url: str, message: Message) -> None:
     client, scheme = apprise.Apprise(), Channel(url, False).name
     if not client.add(url):
         raise FleetError(f"Apprise does not understand the {scheme} URL in GENIE_NOTIFY_URLS.")
-    cleared = message.state != "opened"
+    kinds = dict.fromkeys(("opened", "failed"), apprise.NotifyType.FAILURE)
+    kinds |= dict.fromkeys(("waiting", "interrupted"), apprise.NotifyType.WARNING)
     if not client.notify(
         title=message.title,
         body=f"{message.detail}\n{message.url}".strip(),
         body_format=apprise.NotifyFormat.TEXT,  # so that it is escaped for services that take HTML
-        notify_type=apprise.NotifyType.SUCCESS if cleared else apprise.NotifyType.FAILURE,
+        notify_type=kinds.get(message.state, apprise.NotifyType.SUCCESS),
     ):
         raise FleetError(f"The {scheme} channel did not take the message.")

@@ -9,6 +9,7 @@ from uuid import UUID
 from fleet.access import keys
 from fleet.agents.config import PLAIN, TOKENS, AgentConfig
 from fleet.agents.mcp_config import McpServer
+from fleet.agents.providers import PROVIDERS
 from fleet.errors import FleetError, NotFoundError
 from fleet.store.db import Db, insert, many, one, unique, update
 
@@ -37,6 +38,9 @@ class Agent:
     image: str
     github_installations: list[int]
     github_repositories: list[str]
+    git_url: str
+    approval: str
+    tasks_at_once: int
     backup_hours: float
     backups_kept: int
 
@@ -66,6 +70,10 @@ class Agent:
             "revoked": f"It was revoked. {needs}",
             "deleting": "It is being deleted.",
         }.get(self.current_status, "")
+
+    @property
+    def why_no_tasks(self) -> str:
+        return PROVIDERS[self.provider].why_no_tasks(self.auth)
 
     def config(self) -> AgentConfig:
         values = self.plain | _opened(self.sealed_tokens)

@@ -132,8 +132,9 @@ def scheduled_chats(db: Db, retry: timedelta, patience: timedelta) -> list[tuple
            LATERAL (SELECT coalesce(good + backup_hours * interval '1 hour', started_at) AS due_at)
                AS next
            WHERE backup_hours > 0 AND agents.status <> 'deleting' AND due_at <= now()
-             AND generation <= greatest(applied_generation, failed_generation) AND NOT incomplete
-             AND data_problem = ''
+             AND (generation <= greatest(applied_generation, failed_generation)
+                  OR drift_since IS NOT NULL) -- which may wait for a task for days
+             AND NOT incomplete AND data_problem = ''
              AND started_at IS NOT NULL AND coalesce(at_rest < started_at, true)
              AND coalesce(bad < now() - least(%(retry)s, backup_hours * interval '1 hour'), true)
              AND agents.id NOT IN (SELECT subject_id FROM copies WHERE state = 'owed')""",

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from psycopg.types.json import Jsonb
+
 from fleet.healing.conditions import TITLES, Condition
 from fleet.store.db import Db, column, many
 
@@ -30,12 +32,13 @@ class Incident:
 @dataclass(frozen=True)
 class Delivery:
     id: int
-    incident_id: int
+    incident_id: int | None
     cleared: bool
     channel: str
     created_at: datetime
     attempts: int
     next_try_at: datetime
+    message: dict[str, str] | None  # in place of an incident
 
 
 def get(db: Db, incident_id: int) -> Incident:
@@ -75,7 +78,7 @@ def reconcile(db: Db, troubles: Sequence[Condition], channels: Sequence[str]) ->
 
 def prune(db: Db, kept: timedelta) -> None:
     query = """DELETE FROM incidents WHERE cleared_at < now() - %s
-               AND id NOT IN (SELECT incident_id FROM deliveries)"""
+               AND id NOT IN (SELECT incident_id FROM deliveries WHERE incident_id IS NOT NULL)"""
     db.execute(query, [kept])
 
 
@@ -83,6 +86,11 @@ def _owe(db: Db, incident_ids: list[int], cleared: bool, channels: Sequence[str]
     rows = [[each, cleared, channel] for each in incident_ids for channel in channels]
     query = "INSERT INTO deliveries (incident_id, cleared, channel) VALUES (%s, %s, %s)"
     db.cursor().executemany(query, rows)
+
+
+def owe_message(db: Db, message: dict[str, str], channels: Sequence[str]) -> None:
+    query = "INSERT INTO deliveries (cleared, channel, message) VALUES (false, %s, %s)"
+    db.cursor().executemany(query, [[channel, Jsonb(message)] for channel in channels])
 
 
 def due_deliveries(db: Db) -> list[Delivery]:

@@ -228,8 +228,8 @@ def mark_failed(db: Db, chat: Chat, outcome: Outcome) -> Chat | None:
     )
 
 
-def wait_for_idle(db: Db, chat: Chat) -> Chat | None:
-    note = "A change is waiting for the Genie to be idle."
+def hold_back(db: Db, chat: Chat, waiting_for: str) -> Chat | None:
+    note = f"A change is waiting for {waiting_for}."
     sets = "next_try_at = now() + %(wait)s, detail = %(note)s"
     return change(
         *(db, chat, JOB, "" if chat.detail == note else "waiting", note, sets),

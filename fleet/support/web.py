@@ -2,9 +2,8 @@
 
 import ssl
 import threading
-import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -55,9 +54,8 @@ def request(
     return adapter.send(prepared, stream=True, timeout=timeout, verify=bool(session.verify))
 
 
-def within(seconds: float, call: Callable[[], T], give_up: Callable[[], bool] | None = None) -> T:
+def within(seconds: float, call: Callable[[], T]) -> T:
     """Call the function under a deadline, which DNS and a dripping answer would escape."""
-    deadline = time.monotonic() + seconds
     result: Future[T] = Future()
 
     def run() -> None:
@@ -67,10 +65,7 @@ def within(seconds: float, call: Callable[[], T], give_up: Callable[[], bool] | 
             result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    while give_up and not wait([result], 0.5).done and time.monotonic() < deadline:
-        if give_up():
-            raise TimeoutError
-    return result.result(max(0, deadline - time.monotonic()))
+    return result.result(seconds)
 
 
 def causes(error: BaseException) -> list[BaseException]:

@@ -8,7 +8,7 @@ from fleet.access.policy import Actor, Right
 from fleet.agents import deployable
 from fleet.agents.config import SETTINGS, TOKENS, AgentConfig
 from fleet.agents.providers import provider_named
-from fleet.errors import FleetError, NotFoundError, at, require_consent
+from fleet.errors import Agreed, FleetError, NotFoundError, at, require_consent
 from fleet.store import (
     access,
     agents,
@@ -35,6 +35,7 @@ from jobs.actions.edits import Attached, Edit
 from jobs.queue import queues
 from jobs.rules import backups as backup_rules
 from jobs.rules import credentials, withdrawals
+from jobs.rules import tasks as task_rules
 
 UNSEEN_BY_GENIES = {name for name, each in SETTINGS.items() if not each.redeploys}
 CREDENTIAL_FIELDS = {"provider", "auth", "api_key", "oauth_token"}
@@ -112,6 +113,8 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
     _check_conflicts(db, agent, edit, [*before.differences(after), *attached.changed])
     if changes_company and (ends_logins or CREDENTIAL_FIELDS.intersection(lost)):
         require_consent(edit.agreed, LOSES_CREDENTIALS, "provider")
+    if ends_logins or lost:  # its Genies are taken down at once
+        require_consent(edit.agreed, task_rules.interruption_of_agent(db, agent_id))
     if ends_logins:
         logins.remove_all(db, agent_id)
         withdrawals.withdraw_credentials(db, actor, agent_id, "Removed: login.", wipe=True)
@@ -193,9 +196,10 @@ def _save(
     return agent, set(changed)
 
 
-def revoke(actor: Actor, agent_id: UUID) -> None:
+def revoke(actor: Actor, agent_id: UUID, agreed: Agreed = None) -> None:
     with transaction() as db:
         agent = access.lock_for_change(db, actor, Right.REVOKE, agent_id)
+        require_consent(agreed, task_rules.interruption_of_agent(db, agent_id))
         backup_rules.abandon(db, actor, agent_id, "The Agent was revoked.")
         agents.wipe_credentials(db, agent_id, "revoked")
         leftovers.request_stops(db, agent_id)

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from fleet.access.policy import Actor, Right
 from fleet.backups import retention
-from fleet.errors import FleetError, NotFoundError, UnconfirmedError
+from fleet.errors import Agreed, FleetError, NotFoundError, UnconfirmedError, require_consent
 from fleet.genies import gate, volumes
 from fleet.store import (
     access,
@@ -28,6 +28,7 @@ from fleet.support.validation import confirms
 from jobs.queue import queues
 from jobs.rules import backups as backup_rules
 from jobs.rules import credentials
+from jobs.rules import tasks as task_rules
 
 # With a purge or a deletion: remove all of its backups, none, or those with these ids.
 Removal = bool | Sequence[str]
@@ -58,7 +59,7 @@ def restore(actor: Actor, agent_id: UUID, marquee_id: UUID | None, snapshot: str
     return _enqueued(copy)
 
 
-def move(actor: Actor, chat_id: UUID, marquee_id: UUID) -> Copy:
+def move(actor: Actor, chat_id: UUID, marquee_id: UUID, agreed: Agreed = None) -> Copy:
     with transaction() as db:
         agent, source = _source(db, actor, Right.RESTORE, chat_id)
         if source.marquee_id == marquee_id:
@@ -67,6 +68,7 @@ def move(actor: Actor, chat_id: UUID, marquee_id: UUID) -> Copy:
         gate.check_agent(agent.name, agent.current_status)
         credentials.check_login(db, agent, marquees.get(db, source.marquee_id))
         target = _target(db, actor, agent, marquee_id)
+        require_consent(agreed, task_rules.interruption(db, [chat_id]))
         ends = {"source_id": source.id, "target_id": target.id}
         copy = _request(db, actor, "move", source, start_target=True, **ends)
     return _enqueued(copy)

@@ -19,6 +19,7 @@ from jobs.queries import waiting_rooms
 from jobs.queue import queues
 from jobs.rules import availability, credentials, placement
 from jobs.rules import backups as backup_rules
+from jobs.rules import tasks as task_rules
 
 BulkAction = Literal["start", "restart", "stop"]
 Transition = Callable[[Db, Chat, Actor], Chat | None]
@@ -86,12 +87,13 @@ def restart(actor: Actor, chat_id: UUID, agreed: Agreed = None) -> Chat:
         known, names = chats.of_agent(db, agent.id), marquees.names(db)
         chat = _run_again(db, chat, actor, transitions.request_restart)
         require_consent(agreed, placement.warning(agent.name, chat.marquee_id, known, names))
+        require_consent(agreed, task_rules.interruption(db, [chat_id]))
     queues.enqueue_chat(chat)
     return chat
 
 
-def stop(actor: Actor, chat_id: UUID) -> Chat:
-    return _request(actor, Right.STOP, chat_id, apply_stop)
+def stop(actor: Actor, chat_id: UUID, agreed: Agreed = None) -> Chat:
+    return _request(actor, Right.STOP, chat_id, apply_stop, agreed)
 
 
 def apply_stop(db: Db, chat: Chat, actor: Actor) -> Chat | None:
@@ -99,8 +101,8 @@ def apply_stop(db: Db, chat: Chat, actor: Actor) -> Chat | None:
     return transitions.request_stop(db, chat, actor)
 
 
-def apply_now(actor: Actor, chat_id: UUID) -> Chat:
-    return _request(actor, Right.START, chat_id, transitions.apply_now)
+def apply_now(actor: Actor, chat_id: UUID, agreed: Agreed = None) -> Chat:
+    return _request(actor, Right.START, chat_id, transitions.apply_now, agreed)
 
 
 def purge(actor: Actor, chat_id: UUID, confirmation: str, with_backups: Removal = False) -> Chat:
@@ -152,13 +154,13 @@ def in_bulk(
     for chat_id in ids:
         try:
             if action == "stop":
-                stop(actor, chat_id)
+                stop(actor, chat_id, agreed)
             else:
                 (restart if action == "restart" else start_again)(actor, chat_id, agreed)
         except DatabaseDownError:
             raise
         except ConsentError as error:
-            refused[chat_id] = f"{error} It was left alone: start it on its own page."
+            refused[chat_id] = f"{error} It was left alone: {action} it on its own page."
         except FleetError as error:
             refused[chat_id] = str(error)
     return refused
@@ -180,11 +182,15 @@ def locate(db: Db, agent_name: str, marquee_name: str | None) -> Chat:
     return found[0]
 
 
-def _request(actor: Actor, right: Right, chat_id: UUID, transition: Transition) -> Chat:
+def _request(
+    actor: Actor, right: Right, chat_id: UUID, transition: Transition, agreed: Agreed = None
+) -> Chat:
     with transaction() as db:
         chat = chats.get(db, chat_id)
         access.check(db, actor, right, agents.get(db, chat.agent_id, "FOR SHARE"))
-        chat = transition(db, chat, actor) or chats.get(db, chat_id)
+        if changed := transition(db, chat, actor):
+            require_consent(agreed, task_rules.interruption(db, [chat_id]))
+        chat = changed or chats.get(db, chat_id)
     queues.enqueue_chat(chat)
     return chat
 

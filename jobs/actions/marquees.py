@@ -34,6 +34,7 @@ from jobs.queries import waiting_rooms
 from jobs.queue import queues
 from jobs.rules import availability, credentials, withdrawals
 from jobs.rules import backups as backup_rules
+from jobs.rules import tasks as task_rules
 
 ADDRESSING = {"root_domain", "https_port"}
 CONNECTION = {"address", "ssh_port", "ssh_user", "ssh_key", "host_key"}
@@ -236,6 +237,9 @@ def remove(actor: Actor, marquee_id: UUID, confirmation: str) -> list[str]:
         for copy in copies.owed_on(db, marquee_id):
             left.append(f"A {copy.kind} was abandoned.")
             backup_rules.end(db, actor, copy, "cancelled", "Its Marquee was removed.", resume=True)
+        task_rules.interrupt_all(
+            db, [genie.chat.id for genie in genies], "Its Marquee was removed."
+        )
         holders = [a.id for a in agents.every(db) if logins.find(db, a.id, marquee_id)]
         events.record(db, actor, "removed", marquee_id, " ".join(left))
         leftovers.leave_behind(db, marquee_id)

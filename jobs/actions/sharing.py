@@ -11,7 +11,6 @@ from fleet.store.db import Db, transaction
 from fleet.store.overview import Genie
 from fleet.store.revisions import UNCHECKED, Seen
 from jobs.actions.agents import write_token
-from jobs.queries import waiting_rooms
 from jobs.rules import credentials, withdrawals
 
 
@@ -100,13 +99,6 @@ def ticket(actor: Actor, chat_id: UUID, origin: str) -> str:
 
 def reveal_password(actor: Actor, chat_id: UUID) -> str:
     return _visit(actor, Right.OPEN, chat_id, "password-shown").chat.password
-
-
-def ask(actor: Actor, chat_id: UUID, text: str) -> str:
-    with waiting_rooms.ASKS.place(chat_id):
-        genie = enter(actor, Right.ASK, chat_id, "asked")
-        left = waiting_rooms.caller_has_left.get()
-        return genie_client.ask(genie.endpoint, genie.chat.password, text, left)
 
 
 def enter(actor: Actor, right: Right, chat_id: UUID, purpose: str) -> Genie:

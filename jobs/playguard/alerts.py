@@ -12,7 +12,7 @@ from fleet.healing.notifications import Channel, Message
 from fleet.settings import settings
 from fleet.store import agents, copies, duties, images, incidents, marquees, overview
 from fleet.store.db import Db, transaction
-from fleet.store.incidents import Delivery, Incident
+from fleet.store.incidents import Delivery
 from fleet.support import web
 from jobs.queue import lock, queues
 
@@ -24,7 +24,7 @@ def review() -> None:
         incidents.reconcile(db, _conditions(db), [each.id for each in notifications.channels()])
         owed = incidents.due_deliveries(db)
     if owed:
-        queues.enqueue_once(queues.HOSTS, "deliveries", f"{__name__}.deliver")
+        queues.enqueue_deliveries()
 
 
 def _conditions(db: Db) -> list[conditions.Condition]:
@@ -50,19 +50,19 @@ def deliver() -> None:
     with lock.held("deliveries") as held:
         while held and not held.lost:
             with transaction() as db:
-                owed = [(d, incidents.get(db, d.incident_id)) for d in incidents.due_deliveries(db)]
+                owed = [(each, _message(db, each)) for each in incidents.due_deliveries(db)]
             if not owed:
                 return
-            for delivery, incident in owed:
-                _try(channels.get(delivery.channel), delivery, incident)
+            for delivery, message in owed:
+                _try(channels.get(delivery.channel), delivery, message)
 
 
-def _try(channel: Channel | None, delivery: Delivery, incident: Incident) -> None:
+def _try(channel: Channel | None, delivery: Delivery, message: Message) -> None:
     retry_in = None
     try:
         if channel is None:
             raise FleetError("Its channel is not among this worker's settings.")
-        channel.send(_message(incident, delivery))
+        channel.send(message)
     except FleetError as error:
         log.warning("A notification is still owed. %s", error)
         retry_in = backoff_seconds(delivery.attempts)
@@ -70,7 +70,10 @@ def _try(channel: Channel | None, delivery: Delivery, incident: Incident) -> Non
         incidents.settle(db, delivery, retry_in)
 
 
-def _message(incident: Incident, delivery: Delivery) -> Message:
+def _message(db: Db, delivery: Delivery) -> Message:
+    if delivery.incident_id is None:
+        return Message(**delivery.message or {})
+    incident = incidents.get(db, delivery.incident_id)
     state, panel = "cleared" if delivery.cleared else "opened", settings().public_url.rstrip("/")
     title = f"{incident.subject}: {incident.title}"
     return Message(

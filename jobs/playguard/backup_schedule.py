@@ -1,17 +1,18 @@
 """Ask for the backups that are due."""
 
 import contextlib
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 from fleet.errors import FleetError
 from fleet.genies import client as genie_client
 from fleet.genies.probes import concurrently
 from fleet.settings import settings
-from fleet.store import agents, copies, installation, overview
+from fleet.store import agents, copies, events, installation, overview, turns
 from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from jobs.actions import backups
+from jobs.rules import tasks as task_rules
 
 RETRY_HOURS = 1
 
@@ -33,11 +34,21 @@ def request_due() -> None:
 
 
 def _request(due: tuple[UUID, bool]) -> None:
-    """Ask for a backup. It freezes the Genie, so it waits a while for one that is busy."""
+    """Ask for a backup. It freezes the Genie, which ends no task, so it waits only for a while."""
     chat_id, overdue = due
     with contextlib.suppress(FleetError):
         with transaction() as db:
             genie = overview.get(db, chat_id)
         may_be_busy = genie.chat.live and not overdue
-        if not (may_be_busy and genie_client.activity(genie.endpoint, genie.chat.password).busy):
+        if may_be_busy and genie_client.activity(genie.endpoint, genie.chat.password).busy:
+            _say_that_it_waits(chat_id)
+        else:
             backups.back_up(PLAYGUARD, chat_id)
+
+
+def _say_that_it_waits(chat_id: UUID) -> None:
+    since = datetime.now(UTC) - timedelta(seconds=settings().drift_wait_seconds)
+    with transaction() as db:
+        if not events.any_since(db, chat_id, ["backup-waiting"], since):
+            named = task_rules.names(turns.under_way(db, [chat_id])) or "the Genie to be idle"
+            events.record(db, PLAYGUARD, "backup-waiting", chat_id, f"It waits for {named}.")

@@ -3,11 +3,12 @@
 from fleet.genies import client as genie_client
 from fleet.genies.probes import Health, probe
 from fleet.settings import settings
-from fleet.store import events, images, marquees, overview, transitions
-from fleet.store.db import transaction
+from fleet.store import events, images, marquees, overview, transitions, turns
+from fleet.store.db import Db, transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.images import Image
 from fleet.store.overview import Genie
+from jobs.rules import tasks as task_rules
 
 
 def advance_all() -> None:
@@ -38,10 +39,15 @@ def _advance(image: Image) -> None:
             if images.advance(db, image, "current"):
                 events.record(db, PLAYGUARD, "rolled-out", image.marquee_id, image.provider)
         elif not chosen:
-            images.advance(db, image, "rolling", detail="Waiting for Genies to be idle.")
+            images.advance(db, image, "rolling", detail=_waiting_for(db, behind))
         elif images.advance(db, image, "rolling", chosen.chat.id, f"Trying {chosen.agent.name}."):
             transitions.stamp_drift(db, chosen.chat, PLAYGUARD, "Changed: runtime image.")
     return None
+
+
+def _waiting_for(db: Db, behind: list[Genie]) -> str:
+    named = task_rules.names(turns.under_way(db, [genie.chat.id for genie in behind]))
+    return f"Waiting for Genies to be idle{named and f', and for {named}'}."
 
 
 def _is_idle(genie: Genie) -> bool:

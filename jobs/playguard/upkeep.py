@@ -12,6 +12,7 @@ from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.overview import Genie
 from fleet.tls import certificates
+from jobs.collector import adoption
 from jobs.playguard import alerts, backup_schedule, certificate_watch, rollout, rounds
 from jobs.rules import availability, credentials, withdrawals
 
@@ -53,6 +54,7 @@ def _visit(heard: tuple[Genie, genie_client.Activity]) -> None:
     genie, activity = heard
     try:
         credentials.copy_back(genie)
+        adoption.adopt(genie, activity.unlisted_asks)
         _note(genie, activity, credentials.renew_github_tokens(genie, activity.token_expiries))
     except Exception:
         log.exception("The upkeep of %s failed. The other Genies go on", genie.chat.project)

@@ -46,7 +46,7 @@ class Usage:
 
 
 def activities(genies: Sequence[Genie]) -> dict[UUID, str]:
-    """Return whether each Genie was last heard to be busy or idle.
+    """Return whether each Genie was last heard to be busy, waiting or idle.
 
     Stale answers are renewed in the background, so that no page waits for a host.
     """
@@ -68,7 +68,7 @@ def activities(genies: Sequence[Genie]) -> dict[UUID, str]:
 
 def ask_activity(genie: Genie) -> str:
     state = genie_client.activity(genie.endpoint, genie.chat.password).state
-    state = state if state in ("busy", "idle") else ""
+    state = state if state in ("busy", "waiting", "idle") else ""
     with contextlib.suppress(RedisError):
         queues.redis().set(redis_keys.activity(genie.chat.id), state, ex=KEPT_SECONDS)
     return state

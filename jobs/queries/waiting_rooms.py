@@ -3,14 +3,10 @@
 import contextlib
 import threading
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from contextvars import ContextVar
+from collections.abc import Hashable, Iterator
 
 from fleet.errors import BusyError
 from fleet.settings import settings
-
-# Whether the client of the current request has hung up. The HTTP adapter sets it.
-caller_has_left: ContextVar[Callable[[], bool]] = ContextVar("left", default=lambda: False)
 
 
 class Room:
@@ -39,7 +35,6 @@ class Room:
                 self._waiting -= Counter([subject])
 
 
-ASKS = Room("waiting_asks", "a Genie's reply")
 READS = Room("waiting_reads", "a Genie or a host")
 LOGINS = Room("waiting_logins", "a login")
-ROOMS = (ASKS, READS, LOGINS)
+ROOMS = (READS, LOGINS)

@@ -133,6 +133,11 @@ def enqueue_sign_outs() -> None:
         enqueue_once(TEARDOWNS, "sign-outs", "jobs.work.sign_outs.tell_genies", first=True)
 
 
+def enqueue_deliveries() -> None:
+    with _or_at_the_next_tick():
+        enqueue_once(HOSTS, "deliveries", "jobs.playguard.alerts.deliver")
+
+
 def enqueue_duty(name: str) -> None:
     with _or_at_the_next_tick():
         enqueue_once(SWEEPS, f"duty:{name}", "jobs.playguard.duties.perform", name)

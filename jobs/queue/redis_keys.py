@@ -44,7 +44,7 @@ def last_look(marquee_id: UUID | str) -> str:
 
 
 def activity(chat_id: UUID) -> str:
-    """Holds whether the Genie last said that it is busy or idle."""
+    """Holds whether the Genie last said that it is busy, waiting or idle."""
     return f"genie:activity:{chat_id}"
 
 

@@ -1,6 +1,10 @@
-"""The tick: enqueue whatever Postgres says is due. Any number of these may run."""
+"""The tick: enqueue whatever Postgres says is due. Any number of these may run.
+
+The collector of tasks runs in this process too.
+"""
 
 import logging
+import threading
 import time
 
 from redis import RedisError
@@ -9,12 +13,14 @@ from fleet.settings import settings
 from fleet.store import chats, copies, duties, leftovers, marquees, sessions
 from fleet.store.db import DATABASE_AWAY, transaction
 from jobs.actions.agents import finish_deletions
+from jobs.collector import rounds as collector_rounds
 from jobs.queue import queues
 
 log = logging.getLogger(__name__)
 
 
 def run_forever() -> None:
+    threading.Thread(target=collector_rounds.run_forever, daemon=True).start()
     while True:
         try:
             tick()

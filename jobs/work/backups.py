@@ -26,6 +26,7 @@ from fleet.store import (
     logins,
     overview,
     runs,
+    tasks,
     transitions,
 )
 from fleet.store.copies import Copy
@@ -143,6 +144,7 @@ def _complete_stage(db: Db, copy: Copy, outcome: Outcome) -> None:
             transitions.set_incomplete(db, target, False)
         if source and target:
             transitions.mark_moved(db, source, target.marquee_id)
+            tasks.follow_data(db, source.id, target.id)
         if target and now.start_target:
             transitions.request_start(db, target, JOB)
 

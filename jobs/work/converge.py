@@ -15,14 +15,16 @@ from fleet.deploy.failures import Cause
 from fleet.deploy.outcome import Outcome
 from fleet.errors import FleetError, NotFoundError
 from fleet.genies import client as genie_client
+from fleet.genies.probes import probe
 from fleet.marquees import ssh
 from fleet.settings import settings
-from fleet.store import agents, chats, leftovers, overview, runs, transitions
+from fleet.store import agents, chats, leftovers, overview, runs, tasks, transitions, turns
 from fleet.store.db import DATABASE_AWAY, Db, snapshot, transaction
 from fleet.store.overview import Genie
 from jobs.ansible import chat_variables, playbooks
 from jobs.queue import lock, queues, reachability
 from jobs.rules import availability, credentials
+from jobs.rules import tasks as task_rules
 
 log = logging.getLogger(__name__)
 RESTORED = "The database was restored"
@@ -65,14 +67,33 @@ def _held_back(genie: Genie) -> bool:
             if not transitions.purge_was_confirmed_here(db, chat):
                 _withdraw_purge(db, genie, RESTORED)
                 return True
-    elif chat.drift_since:
-        waited = (datetime.now(UTC) - chat.drift_since).total_seconds()
-        patient = waited < settings().drift_wait_seconds
-        if patient and genie_client.activity(genie.endpoint, chat.password).busy:
-            with transaction() as db:
-                transitions.wait_for_idle(db, chat)
-            return True
+    elif chat.drift_since and (waiting_for := _in_the_way(genie, chat.drift_since)):
+        with transaction() as db:
+            transitions.hold_back(db, chat, waiting_for)
+        return True
     return False
+
+
+def _in_the_way(genie: Genie, since: datetime) -> str:
+    """Say what a change waits for: a task however long it takes, and a terminal for a while."""
+    with transaction() as db:
+        under_way = turns.under_way(db, [genie.chat.id])
+    activity = genie_client.activity(genie.endpoint, genie.chat.password)
+    if under_way and (activity.state != "silent" or _may_be_alive(genie, under_way)):
+        return f"{task_rules.names(under_way)} to end"
+    if activity.open_turns:
+        return "an ask to end"
+    return "the Genie to be idle" if activity.busy and _is_recent(since) else ""
+
+
+def _may_be_alive(genie: Genie, under_way: list[turns.Turn]) -> bool:
+    """Whether a silent Genie may only be cut off. Traefik answers for one that is gone."""
+    was_heard = any(not turn.silent_since or _is_recent(turn.silent_since) for turn in under_way)
+    return was_heard and probe(genie.endpoint).status is None
+
+
+def _is_recent(moment: datetime) -> bool:
+    return (datetime.now(UTC) - moment).total_seconds() < settings().drift_wait_seconds
 
 
 def _attempt(genie: Genie, held: lock.Lock, runner: playbooks.Runner) -> None:
@@ -165,8 +186,8 @@ def _record(db: Db, genie: Genie, outcome: Outcome) -> None:
             leftovers.drop_replaced(db, chat.agent_id, chat.marquee_id, outcome.facts["volume"])
         elif chat.wanted == "run" and not chat.quiesced:
             transitions.mark_cleared_out(db, chat)
-        else:
-            transitions.mark_stopped(db, chat)
+        elif transitions.mark_stopped(db, chat) and chat.wanted == "purge":
+            tasks.remove_of_chat(db, chat.id)
     elif outcome.cause == Cause.STALE_GENERATION:
         if chat.wanted == "purge":
             _withdraw_purge(db, genie, RESTORED, outcome.facts["host_generation"])

@@ -64,9 +64,10 @@ def test_one_module_holds_all_that_is_private():
         imported = set(re.findall(r"^\s*(?:from|import) (ansible\b[\w.]*)", text, re.M))
         return imported - PUBLIC or PRIVATE_ATTRIBUTE.search(text)
 
-    assert [path.name for path in product_files() if uses_private(path.read_text())] == [
-        "internals.py"
-    ]
+    # No Ansible runs inside a Genie, where a `_task` is something else.
+    files = [path for path in product_files() if not path.is_relative_to(assets.RUNTIME)]
+
+    assert [path.name for path in files if uses_private(path.read_text())] == ["internals.py"]
 
 
 @pytest.fixture

@@ -43,6 +43,8 @@ def commit_without_waiting_for_the_disk():
 
 def delete_records(db):
     for table in (
+        "tasks",
+        "deliveries",
         "chats",
         "agents",
         "vault",
