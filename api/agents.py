@@ -22,6 +22,7 @@ from fleet.support.validation import Input, plainly
 from jobs.actions import agents, logins, sharing, vault
 from jobs.actions.edits import Edit, MountedFile
 from jobs.queries import waiting_rooms
+from jobs.rules import tasks as task_rules
 
 
 class FileUpload(Input):
@@ -66,6 +67,7 @@ class AgentDetail(AgentView):
     genies: list[GenieView]
     config: dict[str, Any] | None  # only for those who may use it, and without its secrets
     version: int
+    interruption: str  # what a revoke would interrupt
     notice: str = ""
 
 
@@ -235,5 +237,6 @@ def _detail(db: Db, actor: Actor, agent: stored.Agent) -> AgentDetail:
         genies=[views.of_genie(genie) for genie in overview.of_agent(db, agent.id)],
         config=config,
         version=revisions.version(db, agent.id),
+        interruption=task_rules.interruption_of_agent(db, agent.id),
         notice="",
     )

@@ -14,6 +14,7 @@ from fleet.store.db import Db, transaction
 from jobs.actions import chats, sharing
 from jobs.queries import genies as genie_queries
 from jobs.queries import waiting_rooms
+from jobs.rules import tasks as task_rules
 
 
 class Text(View):
@@ -47,7 +48,8 @@ def find_genie(actor: Actor, agent: str, marquee: str = "") -> GenieView:
     """Find a Genie by its Agent's name and, if there is a choice, its Marquee's."""
     with transaction() as db:
         actor.require(Right.SEE, agents.named(db, agent))
-        return views.of_genie(overview.get(db, chats.locate(db, agent, marquee).id))
+        genie = overview.get(db, chats.locate(db, agent, marquee).id)
+        return views.of_genie(genie).model_copy(update=_at_stake(db, genie.chat.id))
 
 
 @operation("GET /genies/{genie}", Right.SEE)
@@ -56,7 +58,9 @@ def get_genie(actor: Actor, genie: UUID) -> GenieView:
     with transaction() as db:
         under_way = [run for run in runs.latest(db, genie, 1) if run.result == "running"]
         progress = [line for run in under_way for line in run.lines]
-        return views.of_genie(_seen(db, actor, genie), progress)
+        return views.of_genie(_seen(db, actor, genie), progress).model_copy(
+            update=_at_stake(db, genie)
+        )
 
 
 @operation("POST /genies", Right.START)
@@ -92,7 +96,7 @@ def apply_now(actor: Actor, genie: UUID) -> GenieView:
 def purge_genie(
     actor: Actor, genie: UUID, confirm: str = "", remove_backups: bool | list[str] = False
 ) -> GenieView:
-    """DELETE a Genie's data. `confirm` is its Agent's name. `remove_backups` can list ids."""
+    """DELETE a Genie's data and tasks. `confirm` is its Agent's name. `remove_backups`: ids."""
     purging = chats.purge(actor, genie, confirm, remove_backups)
     # As it was asked for, since a quick purge has turned into a stop by now.
     asked = {"wanted": purging.wanted, "generation": purging.generation}
@@ -103,12 +107,6 @@ def purge_genie(
 def act_in_bulk(actor: Actor, action: chats.BulkAction, genies: list[UUID]) -> Refusals:
     """Start, restart or stop several Genies. Those that are refused do not hold up the others."""
     return Refusals(refused=chats.in_bulk(actor, action, genies))
-
-
-@operation("POST /genies/{genie}/ask", Right.ASK)
-def ask_genie(actor: Actor, genie: UUID, text: str) -> Text:
-    """Run one headless turn."""
-    return Text(text=sharing.ask(actor, genie, text))
 
 
 @operation("POST /genies/{genie}/password", Right.OPEN)
@@ -125,7 +123,7 @@ def get_log(actor: Actor, genie: UUID, lines: Annotated[int, Field(gt=0, le=5000
 
 @operation("GET /genies/{genie}/usage", Right.SEE)
 def get_usage(actor: Actor, genie: UUID) -> UsageView:
-    """Whether a Genie is busy, and its CPU, memory and data."""
+    """Whether a Genie is busy, waiting or idle, and its CPU, memory and data."""
     with transaction() as db:
         found = _seen(db, actor, genie)
     with waiting_rooms.READS.place(found.marquee.id):
@@ -147,6 +145,10 @@ def list_genie_events(actor: Actor, genie: UUID) -> list[events.Event]:
     with transaction() as db:
         _seen(db, actor, genie)
         return events.latest(db, genie, 200)
+
+
+def _at_stake(db: Db, chat_id: UUID) -> dict[str, str]:
+    return {"interruption": task_rules.interruption(db, [chat_id])}
 
 
 def _seen(db: Db, actor: Actor, chat_id: UUID) -> overview.Genie:

@@ -54,10 +54,12 @@ class Operation:
     def call(self, actor: Actor, arguments: Mapping[str, Any]) -> Any:
         """Check the caller's right, validate the JSON arguments, and return the result as JSON."""
         actor.require_any(*self.rights)
+        return self.result.dump_python(self.function(actor, **self.checked(arguments)), mode="json")
+
+    def checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         check_document(arguments)
         with plainly():
-            given = self.arguments.model_validate(arguments)
-        return self.result.dump_python(self.function(actor, **dict(given)), mode="json")
+            return dict(self.arguments.model_validate(arguments))
 
 
 OPERATIONS: dict[str, Operation] = {}

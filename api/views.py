@@ -50,6 +50,7 @@ class GenieView(View):
     quiesced: bool
     data_problem: str
     progress: list[str] = []
+    interruption: str = ""  # what a stop would interrupt; only where one Genie is shown
     notice: str = ""
 
 
@@ -62,6 +63,7 @@ def of_genie(genie: Genie, progress: list[str] | None = None, notice: str = "") 
         url=genie.target.url,
         detail=genie.detail,
         progress=progress or [],
+        interruption="",
         notice=notice,
     )
 

@@ -17,6 +17,7 @@ from geniectl.commands import (
     genies,
     marquees,
     people,
+    tasks,
 )
 
 # EX_UNAVAILABLE and EX_NOPERM are from sysexits.h.
@@ -55,6 +56,7 @@ for module in (
     genies,
     marquees,
     people,
+    tasks,
 ):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -11,8 +11,12 @@ from fleet.access.redaction import Redactor
 JSON_FLAG = "geniectl.json"
 
 
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta.get(JSON_FLAG))
+
+
 def result(value: Any, text: str = "") -> None:
-    if click.get_current_context().meta.get(JSON_FLAG):
+    if wants_json():
         click.echo(json.dumps(value, indent=2))
     elif text:
         click.echo(text)

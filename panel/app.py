@@ -11,7 +11,18 @@ from fleet.settings import MB, settings
 from fleet.store import installation
 from fleet.store.db import transaction
 from panel import http_api, login, once, refusals, replies, security
-from panel.pages import agents, backups, genies, history, logins, marquees, overview, people, vault
+from panel.pages import (
+    agents,
+    backups,
+    genies,
+    history,
+    logins,
+    marquees,
+    overview,
+    people,
+    tasks,
+    vault,
+)
 from panel.proxy import BehindProxy
 
 
@@ -38,6 +49,7 @@ def create_app() -> Flask:
     once.install(app)  # last, so that it sees a redirect before replies rewrites it
     for views in (
         overview,
+        tasks,
         genies,
         agents,
         backups,

@@ -4,8 +4,8 @@ These routes take a bearer token, and never the browser's session.
 """
 
 import functools
-import socket
 from typing import Any
+from uuid import UUID
 
 from flask import Blueprint, Response, abort, jsonify, request
 from flask.typing import ResponseReturnValue
@@ -17,14 +17,14 @@ from fleet.access.policy import Actor, Right, Scope
 from fleet.settings import MB, settings
 from fleet.store import marquees, tokens
 from fleet.store.db import transaction
-from jobs.queries import waiting_rooms
 from jobs.queue import queues
-from panel import metrics
+from panel import metrics, parking
 from panel.security import csrf
 
 pages = Blueprint("api", __name__)
 csrf.exempt(pages)
 UPLOADS = ("add_agent", "change_agent", "apply_fleet")
+PROMPTS = ("run_task", "reply_to_task", "ask_genie")
 
 
 @pages.get("/healthz")
@@ -61,24 +61,26 @@ def _serve(operation: Operation, **in_path: str) -> ResponseReturnValue:
     actor.require_any(*operation.rights)  # before a large body is read
     arguments: Any = request.args.to_dict()
     if operation.has_body:
-        # Base64 makes files a third larger.
-        most = 2 * settings().max_total_file_bytes if operation.name in UPLOADS else 2 * MB
+        # Base64 makes files a third larger, and JSON's escapes a prompt up to six times.
+        most = 8 * MB if operation.name in PROMPTS else 2 * MB
+        most = 2 * settings().max_total_file_bytes if operation.name in UPLOADS else most
         request.max_content_length = most
         arguments = request.get_json(force=True, silent=True) if request.get_data() else {}
     if not isinstance(arguments, dict):
         abort(400, "Send a JSON object.")
-    waiting_rooms.caller_has_left.set(functools.partial(_has_left, request.environ))
-    return jsonify(operation.call(actor, arguments | in_path))
+    return _answer(operation, actor, arguments | in_path)
 
 
-def _has_left(environ: dict[str, Any]) -> bool:
-    """Whether the client has closed its connection. Only gunicorn can tell."""
-    if (client := environ.get("gunicorn.socket")) is None:
-        return False
-    try:
-        return not client.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
-    except OSError as error:
-        return not isinstance(error, BlockingIOError)
+def _answer(operation: Operation, actor: Actor, arguments: dict[str, Any]) -> ResponseReturnValue:
+    """Carry out the operation. Two of them go on to wait for their task."""
+    if operation.name == "ask_genie" and operation.checked(arguments)["wait"]:
+        parking.check_room_for_an_ask()
+        return parking.until_replied(UUID(operation.call(actor, arguments)["task"]))
+    result = operation.call(actor, arguments)
+    if operation.name == "await_task":
+        seen = operation.checked(arguments)["seen"]
+        return parking.until_changed(UUID(result["task"]), result["version"], seen)
+    return jsonify(result)
 
 
 def _bearer(or_reporter_of: str = "") -> Actor:

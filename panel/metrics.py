@@ -10,8 +10,9 @@ from redis import RedisError
 
 from fleet.healing.conditions import TITLES
 from fleet.settings import MB
-from fleet.store import agents, backups, chats, duties, incidents, marquees, runs
+from fleet.store import agents, backups, chats, duties, incidents, marquees, runs, tasks
 from fleet.store.db import transaction
+from fleet.tasks.states import STATES
 from jobs.queue import queues
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
@@ -31,6 +32,8 @@ def render() -> bytes:
         counted = {(marquee_id, status): n for marquee_id, status, n in chats.counts(db)}
         statuses = Counter(agent.current_status for agent in agents.every(db))
         conditions = chats.conditions(db)
+        by_state = tasks.counts(db, STATES)
+        waits = {state: tasks.longest_wait(db, state) for state in ("queued", "waiting")}
         newest = backups.newest_of_each(db)
         troubled, recent = incidents.open_counts(db), runs.of_the_last_hour(db)
     gauge(
@@ -42,6 +45,8 @@ def render() -> bytes:
         {m.name: conditions.get((m.id, "not-answering"), 0) for m in hosts},
     )
     gauge("agents", "Agents by the status of their credentials.", "status", statuses)
+    gauge("tasks", "Tasks and asks by state.", "state", by_state)
+    gauge("task_longest_wait_seconds", "Of the tasks that are in this state now.", "state", waits)
     gauge("incidents", "Open incidents.", "kind", {k: troubled.get(k, 0) for k in TITLES})
     gauge(
         *("marquee_ready", "Whether it is set up, available and answering.", "marquee"),

@@ -1,7 +1,9 @@
 """Serve the panel with gunicorn."""
 
+import contextlib
 import logging
 import os
+import resource
 import socket
 from typing import Any
 
@@ -59,4 +61,9 @@ def listen() -> socket.socket:
 
 
 def serve(listener: socket.socket) -> None:
+    # Each waiting client is an open file, and the usual soft limit is 1,024.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):  # the hard limit is lower
+        wanted = max(soft, 1024 + 2 * settings().waiting_asks)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
     _Gunicorn(listener).run()

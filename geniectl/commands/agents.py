@@ -89,7 +89,7 @@ def share(
 @options.as_json
 def revoke(name: str, wait: bool) -> None:
     """Wipe an Agent's credentials, here and on its Marquees. Its Genies stop; data is kept."""
-    _report(call("revoke_agent", agent=id_of(name)), wait)
+    _report(call("revoke_agent", agent=_id_to_interrupt(name)), wait)
 
 
 @agent.command()
@@ -99,8 +99,8 @@ def revoke(name: str, wait: bool) -> None:
 @options.wait
 @options.as_json
 def delete(name: str, wait: bool, **choices: Any) -> None:
-    """Delete an Agent and its DATA on every Marquee."""
-    agent_id = id_of(name)
+    """Delete an Agent and its DATA on every Marquee, and its tasks."""
+    agent_id = _id_to_interrupt(name)
     notice = call("delete_agent", agent=agent_id, **choices)["notice"]
     if wait:
         waiting.for_deletion(agent_id)
@@ -126,6 +126,12 @@ def ls() -> None:
 
 def id_of(name: str) -> str:
     return str(call("find_agent", name=name)["id"])
+
+
+def _id_to_interrupt(name: str) -> str:
+    found = call("get_agent", agent=id_of(name))
+    output.note(found["interruption"])
+    return str(found["id"])
 
 
 def _report(found: dict[str, Any], wait: bool = False) -> None:

@@ -50,7 +50,7 @@ def restore(name: str, on: str | None, snapshot: str, wait: bool) -> None:
 @_job
 def move(name: str, source: str | None, to: str, wait: bool) -> None:
     """Stop a Genie, copy and verify its data, and start it there. The source keeps its data."""
-    _report(call("move_genie", genie=genies.id_of(name, source), to=to), wait)
+    _report(call("move_genie", genie=genies.id_to_interrupt(name, source), to=to), wait)
 
 
 @click.command()

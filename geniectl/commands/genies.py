@@ -53,7 +53,7 @@ def restart(names: tuple[str, ...], on: str | None, wait: bool) -> None:
 @options.wait
 def apply_now(name: str, on: str | None, wait: bool) -> None:
     """Apply a saved change without waiting for the Genie to be idle."""
-    _report([call("apply_now", genie=id_of(name, on))], wait)
+    _report([call("apply_now", genie=id_to_interrupt(name, on))], wait)
 
 
 @click.command()
@@ -62,8 +62,8 @@ def apply_now(name: str, on: str | None, wait: bool) -> None:
 @options.remove_backups
 @options.wait
 def purge(name: str, on: str | None, wait: bool, **choices: Any) -> None:
-    """Stop a Genie and DELETE its data on that Marquee."""
-    _report([call("purge_genie", genie=id_of(name, on), **choices)], wait)
+    """Stop a Genie and DELETE its data on that Marquee, and its tasks."""
+    _report([call("purge_genie", genie=id_to_interrupt(name, on), **choices)], wait)
 
 
 @click.command()
@@ -126,15 +126,6 @@ def password(name: str, on: str | None) -> None:
     output.result(shown, shown["text"])
 
 
-@click.command()
-@one_genie
-@click.argument("text", type=options.TEXT)
-def ask(name: str, on: str | None, text: str) -> None:
-    """Run one headless turn and print the reply."""
-    reply = call("ask_genie", genie=id_of(name, on), text=text)
-    output.result(reply, reply["text"])
-
-
 @click.command("exec")
 @options.name
 @options.on
@@ -154,8 +145,15 @@ def id_of(name: str, marquee: str | None) -> str:
     return str(call("find_genie", agent=name, marquee=marquee)["id"])
 
 
+def id_to_interrupt(name: str, marquee: str | None) -> str:
+    """Find the Genie, and say first which of its tasks the command will interrupt."""
+    genie = call("find_genie", agent=name, marquee=marquee)
+    output.note(genie["interruption"])
+    return str(genie["id"])
+
+
 def _in_bulk(action: str, names: tuple[str, ...], on: str | None, wait: bool) -> None:
-    ids = [id_of(name, on) for name in names]
+    ids = [id_to_interrupt(name, on) for name in names]
     if len(ids) == 1:
         return _report([call(f"{action}_genie", genie=ids[0])], wait)
     refused = call("act_in_bulk", action=action, genies=ids)["refused"]
@@ -177,5 +175,5 @@ def _line(genie: dict[str, Any]) -> str:
 
 COMMANDS = (
     *(start, stop, restart, apply_now, purge, ls, list_runs),
-    *(history, logs, usage, password, ask, exec_),
+    *(history, logs, usage, password, exec_),
 )

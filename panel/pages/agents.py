@@ -28,6 +28,7 @@ from fleet.store import agents as stored
 from fleet.store.db import Db, snapshot, transaction
 from jobs.actions import agents, sharing
 from jobs.queries.genies import copy_to_mention
+from jobs.rules import tasks as task_rules
 from panel import forms
 from panel.login import actor, needs
 from panel.pages import agent_form, starting
@@ -118,7 +119,7 @@ def share(agent_id: UUID) -> ResponseReturnValue:
 @pages.post("/<uuid:agent_id>/revoke")
 @needs(Right.REVOKE)
 def revoke(agent_id: UUID) -> ResponseReturnValue:
-    agents.revoke(actor(), agent_id)
+    agents.revoke(actor(), agent_id, forms.agreed())
     notice = "Revoked. Its Genies are stopping, and their data is kept."
     return done(notice, ".show", agent_id=agent_id)
 
@@ -158,6 +159,7 @@ def _tab(db: Db, agent: stored.Agent, tab: str) -> dict[str, Any]:
         "env_names": sorted(config.env),
         "mcp_names": sorted(config.mcp_servers),
         "not_deleted": leftovers.warning_for(db, agent.id),
+        "open_tasks": task_rules.interruption_of_agent(db, agent.id),
         "logins": logins.of_agent(db, agent.id),
         **_form(db, agent.plain),
     }

@@ -62,11 +62,8 @@ def back_up(chat_id: UUID) -> ResponseReturnValue:
 @pages.post("/genies/<uuid:chat_id>/move")
 @needs(Right.RESTORE)
 def move(chat_id: UUID) -> ResponseReturnValue:
-    return done(
-        "",
-        "genies.show",
-        chat_id=backups.move(actor(), chat_id, forms.chosen_id("marquee")).target_id,
-    )
+    copy = backups.move(actor(), chat_id, forms.chosen_id("marquee"), forms.agreed())
+    return done("", "genies.show", chat_id=copy.target_id)
 
 
 @pages.post("/agents/<uuid:agent_id>/restore")

@@ -16,6 +16,7 @@ from fleet.store import access, backups, copies, events, marquees, overview, run
 from fleet.store.db import transaction
 from jobs.actions import chats, sharing
 from jobs.queries import genies as genie_queries
+from jobs.rules import tasks as task_rules
 from panel import forms
 from panel.login import actor, needs
 from panel.pages.backups import chosen_backups
@@ -94,7 +95,7 @@ def act(chat_id: UUID, action: str) -> ResponseReturnValue:
     if action == "restart":
         chats.restart(actor(), chat_id, forms.agreed())
     else:
-        (chats.stop if action == "stop" else chats.apply_now)(actor(), chat_id)
+        (chats.stop if action == "stop" else chats.apply_now)(actor(), chat_id, forms.agreed())
     return done("", ".show", chat_id=chat_id)
 
 
@@ -123,6 +124,7 @@ def _context(chat_id: UUID) -> dict[str, Any]:
             "runs": runs.latest(db, chat_id, 5),
             "events": events.latest(db, chat_id, 8),
             "backups": backups.of_chat(db, genie.chat),
+            "open_tasks": task_rules.interruption(db, [chat_id]),
             "copy": copy,
             "copying": copy is not None and copy.state == "owed",
             "progress": copies.progress(db, copy) if copy else "",

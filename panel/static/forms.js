@@ -56,7 +56,7 @@ async function succeed(form, path) {
   if (form.closest("#again")) return form.closest("#again").close("done");
   const isThisPage = new URL(path, location).pathname === location.pathname;
   // Loading this page again would lose what its other forms hold.
-  const inPlace = isThisPage && document.querySelector("[data-touched]");
+  const inPlace = isThisPage && (form.matches("[data-stays]") || document.querySelector("[data-touched]"));
   if (!inPlace) {
     leaving = !document.querySelector("[data-typed]"); // or else the browser asks first
     location.assign(path);
@@ -65,7 +65,7 @@ async function succeed(form, path) {
   form.dataset.done = "";
   if (inPlace) {
     await refresh(true);
-    document.getElementById("notices").scrollIntoView({ block: "nearest" });
+    document.querySelector("#notices > *")?.scrollIntoView({ block: "nearest" });
   }
   form.ariaBusy = null;
 }

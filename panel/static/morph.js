@@ -38,7 +38,7 @@ function keyOf(node) {
   if (node.nodeType !== Node.ELEMENT_NODE) return node.nodeValue;
   const words = node.querySelector(node.matches("form") ? "button" : ":scope > summary")?.textContent;
   const identity = ["id", "data-key", "action"].map((name) => node.getAttribute(name));
-  return JSON.stringify([node.tagName, ...identity, words, node.id ? "" : node.className]);
+  return JSON.stringify([node.tagName, ...identity, node.matches("details[data-key]") ? "" : words, node.id ? "" : node.className]);
 }
 
 function morphChildren(old, fresh) {

@@ -10,6 +10,7 @@ from fleet.settings import MB
 from fleet.store import runs
 from jobs.playguard import alerts
 from tests.support.records import API_KEY, DEPLOYED, add_agent, add_marquee, do, running_chat, sql
+from tests.support.tasks import changes, end, hand_over
 
 AGENT = {"name": "a/b", "provider": "claude-code", "api_key": API_KEY}
 
@@ -17,6 +18,7 @@ AGENT = {"name": "a/b", "provider": "claude-code", "api_key": API_KEY}
 def test_every_read_answers_as_the_openapi_document_says_and_holds_no_secret(api):
     chat = running_chat(add_marquee(), env={"TOKEN": "canary"})
     do(runs.record, chat.id, "deploy", DEPLOYED, "log")
+    task = end(hand_over(chat, "canary"), changes=changes("canary"), reply=API_KEY)
     sql("UPDATE chats SET status = 'stopped'; UPDATE agents SET expires_at = now()")
     alerts.review()
     api("PUT /api/vault", name="entry", value="canary-too")
@@ -25,6 +27,7 @@ def test_every_read_answers_as_the_openapi_document_says_and_holds_no_secret(api
     [(run_id,)] = sql("SELECT id FROM runs")
     values = {"genie": chat.id, "agent": chat.agent_id, "marquee": "mq1", "run": run_id}
     values["copy_id"] = api(f"POST /api/genies/{chat.id}/backup").json["id"]
+    values["task"] = task.id
     queries = {"find_genie": "?agent=reviewer", "find_agent": "?name=reviewer"}
 
     for each in (each for each in OPERATIONS.values() if each.method == "GET"):

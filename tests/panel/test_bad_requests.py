@@ -91,6 +91,7 @@ def test_schemathesis_finds_no_500(app, offline, examples):
     world, schema = furnish(), schemathesis.openapi.from_dict(openapi.document())
     # Every other case names things that exist, or most would end at a 404.
     real = {"agent": world.chat.agent_id, "genie": world.chat.id, "marquee": "mq2"}
+    real["task"] = world.paths["done"].removeprefix("/tasks/")
     statuses = set()
     last = ("delete_agent", "remove_marquee", "purge_genie", "revoke_agent")
 

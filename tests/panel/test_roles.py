@@ -20,6 +20,7 @@ from tests.support.records import (
     runs_of,
     sql,
 )
+from tests.support.tasks import hand_over
 
 # The lowest role that gets past each route's own check. A new route fails until it is listed.
 OPEN = "static login.form login.submit api.alive api.ready"
@@ -31,7 +32,8 @@ ROUTES = {
         prometheus contract get_me get_ca set_password list_tokens add_token revoke_token
         list_genies find_genie get_genie get_usage list_genie_runs list_genie_events list_agents
         find_agent get_agent list_marquees get_marquee list_incidents list_runs get_run
-        backups.index list_backups get_copy""",
+        backups.index list_backups get_copy
+        tasks.inbox tasks.show tasks.version list_tasks get_task await_task""",
     "operator": """
         overview.bulk genies.start genies.log genies.ticket genies.act genies.purge agents.new
         genies.start_empty genies.reach
@@ -41,7 +43,10 @@ ROUTES = {
         reveal_password get_log add_agent change_agent share_agent revoke_agent delete_agent
         store_login begin_login continue_login end_login list_secrets put_secret remove_secret
         list_users set_platform_key apply_fleet export_fleet backups.remove backups.back_up
-        backups.move backups.restore back_up_genie restore_genie move_genie remove_backups""",
+        backups.move backups.restore back_up_genie restore_genie move_genie remove_backups
+        tasks.new tasks.run tasks.changes tasks.patch tasks.reply tasks.answer tasks.cancel
+        tasks.publish tasks.discard run_task list_task_events get_task_diff reply_to_task
+        answer_task cancel_task publish_task discard_task""",
     "admin": """
         marquees.new marquees.add marquees.change marquees.act marquees.remove history.audit
         marquees.end_leftover list_leftovers stop_leftover purge_leftover
@@ -54,7 +59,8 @@ ROUTES = {
 # What a token that is limited to one operation gets past, beside what "see" lists.
 SCOPES = {
     "see": """get_me get_ca list_agents find_agent get_agent list_genies find_genie get_genie
-        get_usage list_genie_runs list_genie_events list_backups get_copy contract""",
+        get_usage list_genie_runs list_genie_events list_backups get_copy contract
+        list_tasks get_task await_task""",
     "monitor": "prometheus list_marquees get_marquee list_incidents list_runs get_run",
     "account": "set_password list_tokens add_token revoke_token",
     "add": "add_agent apply_fleet",
@@ -62,7 +68,10 @@ SCOPES = {
     "inspect": "get_log export_fleet",
     "start": "start_genie restart_genie apply_now act_in_bulk",
     "stop": "stop_genie act_in_bulk",
-    "ask": "ask_genie",
+    "ask": "ask_genie list_task_events cancel_task",
+    "task": """run_task list_task_events get_task_diff reply_to_task answer_task cancel_task
+        publish_task discard_task""",
+    "approve": "answer_task",
     "open": "reveal_password",
     "edit": "change_agent store_login begin_login continue_login end_login apply_fleet",
     "backup": "back_up_genie",
@@ -89,6 +98,7 @@ FIELDS = {
         **{"gitea_token": "t", "git_name": "n", "git_email": "e", "git_user": "u"},
         **{"git_url": "https://g.test/r", "git_host": "https://h.test", "git_token": "t"},
         "plain_env": "A",
+        **{"git_forge": "gitea", "check_command": "c", "tasks_at_once": 3, "turn_minutes": 5},
     },
     # Another provider drops the key, which is to revoke it.
     "owner": {"backup_hours": 0.001, "backups_kept": 1, "provider": "gemini"},
@@ -158,12 +168,13 @@ def test_a_token_that_is_limited_to_one_agent_learns_and_does_nothing_about_anot
     marquee = add_marquee()
     own, other = (running_chat(marquee, name) for name in ("own", "canary"))
     copy = api(f"POST /api/genies/{other.id}/backup").json["id"]
+    task = hand_over(other, "canary")
     token = api("POST /api/tokens", name="ci", agents=["Own"]).json["text"]
     api.headers = {"Authorization": f"Bearer {token}"}
     before = fresh(other), sql("SELECT count(*) FROM events")
     arguments = {
         **{"genie": other.id, "genies": [other.id], "copy_id": copy, "run": 1, "token": NOBODYS},
-        "leftover": NOBODYS,
+        **{"leftover": NOBODYS, "task": str(task.id), "request": "a", "decision": "deny"},
         **dict.fromkeys(("name", "confirm"), "canary"),
         **dict.fromkeys(("marquee", "to"), "mq1"),
         **{"change": {}, "document": {"agents": {"canary": {}}}, "action": "stop", "text": "Hi"},

@@ -10,6 +10,7 @@ from fleet.store import marquees, runs, transitions
 from jobs.actions import agents, tokens, users, vault
 from jobs.actions.edits import MountedFile
 from jobs.playguard import alerts
+from tests.support import tasks
 from tests.support.records import (
     USER,
     add_agent,
@@ -26,6 +27,22 @@ from tests.support.records import (
 
 def host_key():
     return ssh.host_key(ssh.public_half(ssh.new_key()))
+
+
+def _tasks(chat, tail):
+    text = (
+        f"# Plan\n\nSee [this](https://a.test), `code{tail}`:\n\n| a | b |\n|-|-|\n| {tail} | 2 |"
+    )
+    events = [
+        {"kind": "thought", "text": "Hm."},
+        {"kind": "tool", "key": "1", "title": f"make {tail}", "text": "make", "status": "failed"},
+        {"kind": "answer", "key": "admin", "title": "rm", "status": "deny", "output": "No."},
+        {"kind": "text", "text": text},
+    ]
+    waiting = tasks.working(tasks.hand_over(chat, f"Mend{tail}"), f"make {tail}", events=events)
+    done = tasks.working(tasks.hand_over(chat, f"Add{tail}"), events=events)
+    changes, check = tasks.changes(f"src/{tail}.py", added=tail), {"status": 0, "output": "Ok"}
+    return waiting, tasks.end(done, changes=changes, check=check)
 
 
 def furnish(tail="", genies=0):
@@ -73,6 +90,7 @@ def furnish(tail="", genies=0):
     users.set_platform_key(USER, admin_id(), "made-up")
     for name in (f"bob{tail}", "carol"):
         add_user(name, "operator")
+    waiting, done = _tasks(running_chat(mq2, "builder", git_url="https://git.test/a/b"), tail)
     alerts.review()
     paths = {
         "agent": f"/agents/{chat.agent_id}",
@@ -81,6 +99,8 @@ def furnish(tail="", genies=0):
         "genie": f"/genies/{chat.id}",
         "lost": f"/genies/{lost.id}",
         "marquee": f"/marquees/{mq1.id}",
+        "waiting": f"/tasks/{waiting.id}",
+        "done": f"/tasks/{done.id}",
         "run": f"/runs/{runs_of(chat)[0].id}",
     }
     return SimpleNamespace(chat=chat, mq1=mq1, mq2=mq2, mq3=mq3, backups=backups, paths=paths)
@@ -91,4 +111,5 @@ PAGES = (
     *("{agent}/backups", "{agent}/access", "{oauth}", "{revoked}", "{genie}", "{lost}"),
     *("/marquees", "/marquees/new", "{marquee}", "/vault", "/backups", "/runs", "{run}"),
     *("/audit", "/users", "/account", "/trust", "/login", "/nowhere"),
+    *("/tasks", "/tasks/new", "{waiting}", "{done}", "{done}/changes"),
 )

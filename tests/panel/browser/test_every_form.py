@@ -117,13 +117,21 @@ FORMS = {
     ),
     "save the platform key": Form("/account", "Save the key", {"key": "new"}, "é", rival="other"),
     "remove the platform key": Form("/account", "Remove the key"),
+    "hand over a task": Form(
+        "/tasks/new", "Hand it over", {"base": "", "text": "Mend it", "start": True}, "a b"
+    ),
+    "deny": Form("{waiting}", "Deny", {"text": "Not that"}, "x" * 20_001),
+    "cancel a task": Form("{waiting}", "Cancel this turn"),
+    "reply": Form("{done}", "Send", {"text": "More"}, " "),
+    "open a pull request": Form("{done}", "Open a pull request"),
+    "discard": Form("{done}", "Discard this task", {"confirm": "builder"}, "no"),
 }
 # A login does not say which field is wrong. The others offer only what the panel has listed.
 WITHOUT_A_WRONG_VALUE = {"log in", "restore here", "choose skills"}
 # A repeat of these finds its session gone or new, so it is not recognised, and need not be.
 END_THE_SESSION = {"log in", "log out", "change the password"}
 TABLES = """agents chats marquees skills mounted_files teammates vault users copies leftovers logins
-            events revisions api_tokens"""
+            events revisions api_tokens tasks turns"""
 
 
 @pytest.fixture
