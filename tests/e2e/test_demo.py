@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import re
 import signal
@@ -9,6 +10,7 @@ import pytest
 
 from fleet import assets
 from lab.cache import cache_dir
+from lab.control_plane import GENIECTL
 from lab.lab import Lab
 from lab.services.model import PREFIX
 from lab.shell import run
@@ -51,6 +53,13 @@ def ask(said, *prefix):
 def test_with_no_engine_the_demo_runs_a_genie_on_a_throwaway_marquee(tmp_path):
     with demo(DOCKER_HOST=f"unix://{tmp_path}/none") as said:
         assert f"{PREFIX} Hi" in ask(said)
+        geniectl = {"GENIE_HOME": str(Path(said["CA"]).parent)}
+        [task] = json.loads(run(GENIECTL, "task", "ls", "--state=done", "--json", env=geniectl))[
+            -1:
+        ]
+        assert "+def farewell" in run(GENIECTL, "task", "diff", task["id"], env=geniectl)
+        assert "The check passed" in run(GENIECTL, "task", "show", task["id"], env=geniectl)
+        assert "/pull/1" in run(GENIECTL, "task", "pr", task["id"], "--wait", env=geniectl)
 
     assert not Path(said["CA"]).parent.exists()
 

@@ -3,11 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fleet.agents.skills import Skill, SkillFile
-from fleet.genies import client as genie_client
 from jobs.actions.edits import MountedFile
 from lab.services.model import HOLD, PREFIX
 from lab.shell import wait_for
+from tests.support import asking
 from tests.support.records import edit_agent, fresh, kinds, runs_of
+from tests.support.tasks import result
 
 SKILLS = "ls ~/.claude/skills"
 
@@ -67,14 +68,16 @@ def test_a_redeploy_that_fails_temporarily_leaves_the_old_genie_serving(fleet, g
 def test_drift_waits_until_the_real_cli_has_finished_its_turn(fleet):
     chat = fleet.start(image="")
     with ThreadPoolExecutor() as pool:
-        turn = pool.submit(genie_client.ask, fleet.genie(chat).endpoint, chat.password, HOLD)
+        turn = pool.submit(asking.ask, fleet.genie(chat).endpoint, chat.password, HOLD)
         wait_for(lambda: fleet.model.requests, "the turn to reach the model")
 
         edit_agent(chat, env={"SEASON": "winter"})
 
-        fleet.when(chat, lambda now: "waiting for the Genie to be idle" in now.summary)
+        fleet.when(chat, lambda now: "waiting for" in now.summary)
         fleet.sweeps(2)
         assert len(runs_of(chat)) == 1
         fleet.model.release.set()
         assert turn.result() == f"{PREFIX} {HOLD}"
+    [listed] = fleet.tasks()
+    assert result(fleet.task_reaches(listed, "done")).reply == turn.result()
     applied_while_running(fleet, chat)

@@ -8,9 +8,9 @@ import yaml
 
 from fleet import assets
 from fleet.deploy.outcome import DEPLOY_STEPS
-from fleet.genies import client as genie_client
 from lab.services.model import PREFIX
 from lab.shell import run
+from tests.support import asking
 from tests.support.by_hand import PASSWORD
 from tests.support.host import STATE
 from tests.support.marks import long
@@ -43,7 +43,7 @@ def test_the_example_files_deploy_a_genie_as_saved_on_windows(fleet, operator):
 
     assert played.output.splitlines()[-1] == f"OUTCOME ok {endpoint.url}"
     assert [step.name for step in played.outcome.steps] == ["gate", *DEPLOY_STEPS]
-    assert genie_client.ask(endpoint, PASSWORD, "Hello") == f"{PREFIX} Hello"
+    assert asking.ask(endpoint, PASSWORD, "Hello") == f"{PREFIX} Hello"
     assert "You review pull requests." in fleet.model.asked("Hello").text
 
 

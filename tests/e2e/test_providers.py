@@ -10,11 +10,12 @@ from fleet.agents.providers import PROVIDERS
 from fleet.agents.skills import Skill
 from fleet.genies import client as genie_client
 from jobs.actions import chats, users
-from lab.services.model import PREFIX
+from lab.services.model import FAIL, HOLD, PREFIX
 from lab.shell import wait_for
-from tests.support import services
+from tests.support import asking, services
 from tests.support.marks import long
-from tests.support.records import API_KEY, USER, admin_id, edit_agent
+from tests.support.records import API_KEY, USER, admin_id, edit_agent, runs_of
+from tests.support.tasks import decide, hand_over, patch, reply, result, transcript
 
 INSTALLABLE = [
     "claude-code",
@@ -38,6 +39,12 @@ READY = {
     "gemini": "Type your message",
     "opencode": "ctrl+p",
 }
+MODELS = {
+    "claude-code": "claude-haiku-4-5",
+    "openai-codex": "gpt-5.6-sol",
+    "gemini": "gemini-3.8-flash",
+    "opencode": "anthropic/claude-haiku-4-5",
+}
 TUNE = {
     "claude-code": "claude mcp add --scope user tuned -- true",
     "openai-codex": "codex mcp add tuned -- true",
@@ -48,7 +55,7 @@ TUNE = {
 
 
 def ask(fleet, chat, text):
-    return genie_client.ask(fleet.genie(chat).endpoint, chat.password, text)
+    return fleet.ctl("ask", "reviewer", text)
 
 
 def redeployed(fleet, chat, **edit):
@@ -56,7 +63,7 @@ def redeployed(fleet, chat, **edit):
     return fleet.until(chats.restart(USER, chat.id), "running")
 
 
-def type_in_the_terminal(fleet, chat, provider, text):
+def type_in_the_terminal(fleet, chat, provider, text, is_echoed=True):
     def shows(wanted):
         screen = "tmux -L genie capture-pane -p -t cli || true"
         try:
@@ -64,11 +71,19 @@ def type_in_the_terminal(fleet, chat, provider, text):
         finally:
             print(fleet.inside(chat, screen))
 
-    shows(READY[provider])
+    shows(READY[provider] if is_echoed else PREFIX)
     fleet.inside(chat, f"tmux -L genie send-keys -t cli -l '{text}'")
     shows(text)
-    fleet.inside(chat, "sleep 1; tmux -L genie send-keys -t cli Enter")  # sooner, it is a paste
-    shows(f"{PREFIX} {text}")
+
+    def is_sent():
+        """Enter is taken for part of a paste if it comes soon, and is missed on a busy machine."""
+        if not (sent := any(each.question == text for each in fleet.model.requests)):
+            fleet.inside(chat, "sleep 1; tmux -L genie send-keys -t cli Enter; sleep 0.5")
+        return sent
+
+    wait_for(is_sent, "the model to be asked", 120)
+    if is_echoed:
+        shows(f"{PREFIX} {text}")
 
 
 @pytest.mark.parametrize("auth", ["api-key", long("mana")])
@@ -102,11 +117,13 @@ def test_what_was_removed_or_rotated_is_gone_and_what_the_user_tuned_is_kept(fle
         }
         servers = mcp_config.parse(json.dumps({"mcpServers": pasted}))
         chat = fleet.start(provider=provider, image="", skills=[KNOTS], mcp_servers=servers)
-        assert odd in ask(fleet, chat, "call the tool whoami of local")
+        assert "[redacted]" in ask(fleet, chat, "call the tool whoami of local")
+        assert odd in fleet.model.asked("call the tool whoami of local").text
         fleet.inside(chat, TUNE[provider])
         settings = "cd; cat .claude.json .codex/*.toml .gemini/s*.json .config/*/*.json || true"
         assert "mcp-canary" not in fleet.inside(chat, settings)
-        assert "/mcp Bearer mcp-canary" in ask(fleet, chat, "call the tool whoami of faraway")
+        ask(fleet, chat, "call the tool whoami of faraway")
+        assert "/mcp Bearer mcp-canary" in fleet.model.asked("call the tool whoami of faraway").text
 
     rotated = {"api_key": "sk-the-rotated-key-of-some-length"}
     redeployed(
@@ -120,6 +137,96 @@ def test_what_was_removed_or_rotated_is_gone_and_what_the_user_tuned_is_kept(fle
     ask(fleet, chat, "Still there?")
     assert fleet.model.asked("Still there?").api_key == rotated["api_key"]
     assert "call the tool whoami of local" in fleet.model.asked("Still there?").text
+
+
+@pytest.mark.parametrize("provider", INSTALLABLE)
+def test_a_task_has_the_terminals_setup_and_runs_nothing_before_it_is_approved(fleet, provider):
+    chat = fleet.start(provider=provider, image="", prompt="Speak as a sailor.", skills=[KNOTS])
+    first = "write the file note.txt: Ahoy\ncall the tool list_containers of docker"
+    first += "\nrun the command: touch first"
+
+    def approve_until_done(command):
+        asked = []
+        while fleet.task_reaches(task, "waiting", "done").state == "waiting":
+            if not any(command in each["text"] for each in asked):
+                assert command.split()[1] not in fleet.inside(chat, "ls /data/tasks/*")
+            asked.append(decide(task, "allow"))
+        assert [each["kind"] for each in asked if command in each["text"]] == ["command"]
+        return asked
+
+    task = hand_over(chat, first)
+    asked = approve_until_done("touch first")
+
+    assert (asked[0]["kind"], "+Ahoy" in asked[0]["text"]) == ("edit", True)
+    assert fleet.container(chat) in result(task).reply
+    request = fleet.model.asked(first)
+    assert ("Speak as a sailor." in request.text, "The art of knots" in request.text) == (
+        True,
+        True,
+    )
+    assert request.api_key == API_KEY
+
+    resumed = "run the command: touch resumed\nrun the command: ls"
+    reply(task, resumed)
+    assert approve_until_done("touch resumed")[-1]["text"].split("\n")[0] == "ls"
+
+    assert [each["path"] for each in result(task).files] == ["first", "note.txt", "resumed"]
+    heard = fleet.model.asked(resumed).text
+    assert ("note.txt: Ahoy" in heard, "earlier-message" in heard) == (True, False)
+    wait_for(lambda: not fleet.inside(chat, "pgrep -f '[a]cp' || true"), "its agent to end")
+
+    refusal = fleet.refused("ask", "reviewer", "run the command: touch unasked")
+    assert "These tools were refused" in refusal
+    assert "unasked" not in fleet.inside(chat, "ls")
+    assert "note.txt: Ahoy" not in fleet.model.asked("run the command: touch unasked").text
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("provider", INSTALLABLE)
+def test_a_task_follows_its_mode_and_a_denials_note_and_fails_with_its_model(fleet, provider):
+    chat = fleet.start(provider=provider, image="", approval="unattended", model=MODELS[provider])
+    orders = "write the file note.txt: Ahoy\nrun the command: echo ran | tee -a ran"
+    free, stricter = hand_over(chat, orders), hand_over(chat, orders, approval="edits")
+
+    fleet.task_reaches(free, "done")
+    denied = decide(fleet.task_reaches(stricter, "waiting"), "deny", "Leave it at that")
+    fleet.task_reaches(stricter, "done")
+
+    assert [each["path"] for each in result(free).files] == ["note.txt", "ran"]
+    assert patch(free).count("+ran") == 1
+    assert "ran" in [each.output for each in transcript(free) if each.kind == "tool"][-1]
+    assert ("tee -a ran" in denied["text"], result(stricter).reply) == (
+        True,
+        f"{PREFIX} Leave it at that",
+    )
+    assert [each["path"] for each in result(stricter).files] == ["note.txt"]
+    request = fleet.model.asked(orders)
+    assert MODELS[provider] in f"{request.path} {request.body.get('model')}"
+    assert "Told to fail." in fleet.task_reaches(reply(free, FAIL), "failed").detail
+
+
+@pytest.mark.parametrize("provider", INSTALLABLE)
+def test_a_terminal_says_itself_whether_it_is_idle_busy_or_waiting(fleet, provider):
+    chat = fleet.start(provider=provider, image="")
+
+    def state():
+        return genie_client.activity(fleet.genie(chat).endpoint, chat.password).state
+
+    type_in_the_terminal(fleet, chat, provider, "Ahoy")
+    wait_for(lambda: state() == "idle", "idle")
+    for columns in (90, 120):  # as when a browser opens it: the screen is drawn again
+        fleet.inside(chat, f"tmux -L genie resize-window -t cli -x {columns}; sleep 0.3")
+        assert state() == "idle"
+    type_in_the_terminal(fleet, chat, provider, f"{HOLD}, run the command: touch x", False)
+    wait_for(lambda: state() == "busy", "busy")
+    fleet.model.release.set()
+    wait_for(lambda: state() == "waiting", "waiting")
+
+    edit_agent(chat, env={"SEASON": "winter"})
+
+    fleet.when(chat, lambda now: "waiting for the Genie to be idle" in now.summary)
+    assert json.loads(fleet.ctl("usage", "reviewer", "--json"))[0]["activity"] == "waiting"
+    assert len(runs_of(chat)) == 1
 
 
 @pytest.mark.long
@@ -160,7 +267,7 @@ PROVIDERS["parrot"] = Provider(
     launch=lambda access: {
         "new": ["cat"],
         "resume": ["cat"],
-        "headless": ["sh", "-c", "cat ~/.parrot/prompt -; echo $SEED"],
+        "headless": ["sh", "-c", "cat ~/.parrot/prompt -; echo $SEED | tr a-z A-Z"],
         "env": {},
         "settings": {},
     },
@@ -175,5 +282,5 @@ def test_a_seventh_provider_is_one_entry(operator):
 
     operator.succeed("deploy")
 
-    reply = genie_client.ask(operator.endpoint, operator.genie["password"], "wants a ")
-    assert reply == "Polly wants a cracker"
+    said = asking.ask(operator.endpoint, operator.genie["password"], "wants a ")
+    assert said == "Polly wants a CRACKER"

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-import select
+import selectors
 from http.client import HTTPConnection
 
 import psutil
@@ -10,7 +10,6 @@ import pytest
 
 from fleet.store import marquees
 from fleet.store.db import transaction
-from fleet.support import web
 from jobs.actions import agents, chats
 from jobs.actions import marquees as marquee_actions
 from lab.shell import wait_for
@@ -18,44 +17,46 @@ from tests.support.furnished import host_key
 from tests.support.records import USER, kinds, sql
 
 
-def test_open_asks_leave_the_panel_free_and_end_with_their_callers(fleet, genie):
-    genies = [genie, fleet.start("second")]
-    for chat in genies:  # from now on a headless turn never ends
-        hang = "sed -i 's/exec cat/exec sleep 3000/' /usr/local/sbin/claude"
-        fleet.mq1.sh(f"docker exec -u root {fleet.container(chat)} {hang}")
+def test_two_hundred_waiting_clients_take_no_thread_and_each_gets_its_answer(fleet):
+    chat = fleet.start()
+    gate = "until [ -e /tmp/go ]; do sleep 0.1; done; exec cat"
+    hang = f"sed -i 's,exec cat,{gate},' /usr/local/sbin/claude"
+    fleet.mq1.sh(f"docker exec -u root {fleet.container(chat)} {hang}")
     headers = {"Authorization": f"Bearer {fleet.ctl('token', 'add', 'ci')}"}
 
-    def ask(chat):
-        client = HTTPConnection(fleet.plane.url.removeprefix("http://"), timeout=60)
-        client.request("POST", f"/api/genies/{chat.id}/ask", json.dumps({"text": "Hi"}), headers)
+    def send(method, path, **body):
+        client = HTTPConnection(fleet.plane.url.removeprefix("http://"), timeout=120)
+        client.request(method, path, json.dumps(body) if body else None, headers)
         return client
 
-    def status(method, path):
-        with web.request(
-            method, fleet.plane.url + path, timeout=(30, 30), headers=headers
-        ) as reply:
-            return reply.status_code
+    def answer(client):
+        with contextlib.closing(client), client.getresponse() as response:
+            return response.status, json.load(response)
 
-    def answered(clients):
-        return [each for each in clients if select.select([each.sock], [], [], 0)[0]]
+    asks = [send("POST", f"/api/genies/{chat.id}/ask", text="First")]
+    first = fleet.task_reaches(wait_for(fleet.tasks, "the first ask")[0], "working")
+    asks += [send("POST", f"/api/genies/{chat.id}/ask", text=f"Ask {n}") for n in range(99)]
+    wait_for(lambda: len(fleet.tasks()) == 100, "the asks to be stored")
+    last = fleet.tasks()[0]
+    followers = [
+        send("GET", f"/api/tasks/{last.id}/version?seen={last.version}") for _ in range(100)
+    ]
 
-    clients = [ask(genies[number % 2]) for number in range(60)]
-    try:
-        assert [status("GET", path) for path in ("/healthz", "/login")] == [200, 200]
-        wait_for(lambda: len(answered(clients)) == 60 - 16, "the surplus to be refused")
-        refusals = [each.getresponse() for each in answered(clients)]
-        assert {(each.status, each.headers["Retry-After"]) for each in refusals} == {(503, "5")}
-        wait_for(lambda: fleet.mq1.sh("pgrep -x sleep || true"), "the turns to begin")
-        assert status("POST", f"/api/genies/{genies[0].id}/stop") == 200
-    finally:
-        for each in clients:
-            each.close()
+    assert answer(send("GET", "/healthz"))[0] == answer(send("GET", "/api/genies"))[0] == 200
+    with selectors.DefaultSelector() as selector:
+        for client in asks:
+            selector.register(client.sock, selectors.EVENT_READ)
+        assert selector.select(0) == []
+    assert max(p.num_threads() for part in fleet.parts() for p in [part, *part.children()]) < 60
+    asks.pop().close()  # its ask stays
+    fleet.inside(chat, "touch /tmp/go")
+    assert answer(asks.pop(0)) == (200, {"text": "First", "task": str(first.id)})
+    assert answer(send("POST", f"/api/genies/{chat.id}/stop"))[0] == 200
 
-    wait_for(lambda: not fleet.mq1.sh("pgrep -x sleep || true"), "the turns to end")
-    hang = "sed -i 's/exec sleep 3000/exec cat/' /usr/local/sbin/claude"
-    fleet.mq1.sh(f"docker exec -u root {fleet.container(genies[1])} {hang}")
-    with contextlib.closing(ask(genies[1])) as client:
-        assert json.load(client.getresponse()) == {"text": "Hi"}
+    for number, (status, said) in enumerate(map(answer, asks)):
+        assert said["text"] == f"Ask {number}" if status == 200 else "Genie" in said["error"]
+    assert {answer(client)[0] for client in followers} == {200}
+    wait_for(lambda: not any(task.is_open for task in fleet.tasks()), "every ask to end")
 
 
 @pytest.mark.long

@@ -105,6 +105,7 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
         plane.ctl("marquee", "images", "renamed", "claude-code", "--wait")
 
         # What is new holds for what is old.
+        assert "image is from before tasks" in geniectl.run(plane, "ask", "running", "Hi").stderr
         plane.ctl("token", "revoke", ctl("token", "ls")[0]["id"])
         assert me(child) == 401
         plane.ctl("start", "stopped", "--wait")

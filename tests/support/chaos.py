@@ -19,6 +19,7 @@ from jobs.actions import availability, backups, chats
 from jobs.queue import queues
 from jobs.work import backups as backup_work
 from lab.shell import LabError, wait_for
+from tests.support.chaos_tasks import ChaosTasks
 from tests.support.records import USER, do, edit_agent, fresh, kinds, sql
 
 GENIES = 6
@@ -50,15 +51,27 @@ class Chaos:
         self.losses = 0
         self.purged_volumes = set()
         self.last_good = {}  # for each volume, its Agent and when its newest backup was taken
+        self.tasks = ChaosTasks(fleet)
         started = [
-            fleet.request_start(f"g{n}", on=f"mq{n % 2 + 1}", env={"EDITION": "0"}, backups_kept=1)
+            fleet.request_start(
+                f"g{n}",
+                on=f"mq{n % 2 + 1}",
+                env={"EDITION": "0"},
+                backups_kept=1,
+                approval="unattended",
+            )
             for n in range(GENIES)
         ]
         self.genies = [Expected(f"g{n}", fleet.until(c, "running")) for n, c in enumerate(started)]
         self.write_files()
 
     def run(self, actions):
+        with self.tasks.counting():
+            self._deal(actions)
+
+    def _deal(self, actions):
         users = [self.start, self.start, self.stop, self.restart, self.edit, self.purge]
+        users += [self.hand_over] * 3
         copies = [self.back_up, self.back_up, self.move, self.move]
         faults = [
             *(self.kill_container, self.remove_container, self.pause_container),
@@ -76,6 +89,9 @@ class Chaos:
             still = [each for each in self.genies if not each.move] or self.genies
             genie = self.random.choice(still if action in users + copies else self.genies)
             self.settle_moves(wait=bool(genie.move) and action in users + copies)
+            if action in faults or action in (self.restart, self.stop, self.move):
+                self.tasks.hand_over(genie.chat, self.random.randrange(12))  # for it to hit
+                time.sleep(self.random.uniform(0, 5))
             print(f"{self.step:3} {action.__name__} {genie.name}", flush=True)
             action(genie)
             time.sleep(self.random.uniform(0, 3))
@@ -119,6 +135,10 @@ class Chaos:
         with contextlib.suppress(FleetError):  # a backup of it is under way
             self.purged_volumes.add(chats.purge(USER, genie.chat.id, genie.name).volume)
             genie.running, genie.has_volumes, genie.files, genie.backups = False, False, set(), []
+            self.tasks.note_purge(genie.chat)
+
+    def hand_over(self, genie):
+        self.tasks.hand_over(genie.chat, self.random.randrange(12))
 
     def edit(self, genie):
         genie.edition = str(self.step)
@@ -307,6 +327,7 @@ class Chaos:
         self._check_backups()
         for genie in self.genies:
             self._check_genie(genie)
+        self.tasks.check(PATIENCE_SECONDS)
         wait_for(self.fleet.is_idle, "the jobs to end", PATIENCE_SECONDS)
         assert sql("SELECT count(*) FROM chats") == [
             (GENIES + sum(bool(g.left_behind) for g in self.genies),)

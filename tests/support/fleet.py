@@ -6,7 +6,8 @@ import re
 import psutil
 
 from fleet.genies.probes import Health, probe
-from fleet.store import copies, marquees, overview
+from fleet.store import copies, marquees, overview, tasks, transcripts
+from fleet.tasks.states import STATES
 from jobs.actions import chats
 from jobs.playguard.duties import DUTIES
 from jobs.queue import queues, redis_keys
@@ -126,6 +127,21 @@ class Fleet:
             return (now := do(copies.get, copy.id)).state != "owed" and now
 
         return wait_for(ended, f"the {copy.kind}", seconds)
+
+    def tasks(self):
+        return do(tasks.search, STATES, None, None, 0, 1000)
+
+    def task_reaches(self, task, *states, seconds=180):
+        def arrived():
+            now = do(tasks.get, task.id)
+            assert now.is_open or now.state in states, f"{now.state}: {now.detail}"
+            return now.state in states and now
+
+        try:
+            return wait_for(arrived, f"the task to be {states}", seconds)
+        except (LabError, AssertionError):
+            print(do(tasks.get, task.id), *do(transcripts.before, task.id, 2**62, 9999), sep="\n")
+            raise
 
     def first_result(self, chat):
         finished = lambda: [run for run in runs_of(chat) if run.finished_at]  # noqa: E731
@@ -267,6 +283,7 @@ class Fleet:
         """Everything that a test which shares the Genie counts on, apart from its health."""
         rows = (
             *("TABLE agents", "TABLE skills", "TABLE mounted_files", "TABLE copies"),
+            "SELECT id FROM tasks",
             *("SELECT id FROM chats", "SELECT name FROM users"),
             """SELECT name, status, funded, infra_state, setup, probe_address, root_docker, tls,
                       silent_since, docker_problem FROM marquees ORDER BY name""",
