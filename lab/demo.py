@@ -1,4 +1,4 @@
-"""`make demo`: a control plane, one Marquee and one running Genie, until Ctrl-C."""
+"""`make demo`: a control plane, one Marquee, one Genie and a finished task, until Ctrl-C."""
 
 import contextlib
 import json
@@ -9,27 +9,30 @@ from pathlib import Path
 from lab import images
 from lab.control_plane import ControlPlane
 from lab.lab import Lab
+from lab.services import github
 from lab.services.model import ScriptedModel
 from lab.shell import progress, run, succeeds, until_interrupted
 
 AGENT = "Example (scripted model)"
 EXAMPLE = Path(__file__).with_name("example")
+GITHUB_PORT = 18480
 LOCAL_HOME = Path.home() / ".local/share/genie-fleet-demo"
 
 
 def demo() -> None:
     with until_interrupted() as wait, contextlib.ExitStack() as stack:
         local = succeeds("docker", "compose", "version") and succeeds("docker", "info")
-        plane = _on_local_docker(stack) if local else _on_a_lab_marquee(stack)
-        if not json.loads(plane.ctl("agent", "ls", "--json")):
-            plane.ctl(
-                *("agent", "add", AGENT, "--provider", "claude-code", "--api-key-stdin"),
-                *("--prompt-file", EXAMPLE / "prompt.md", "--skill", EXAMPLE / "SKILL.md"),
-                stdin="made-up-key-for-the-scripted-model",
-            )
+        plane, repository = _on_local_docker(stack) if local else _on_a_lab_marquee(stack)
+        if is_new := not json.loads(plane.ctl("agent", "ls", "--json")):
+            _add_the_agent(plane, repository)
         agent = json.loads(plane.ctl("agent", "ls", "--json"))[0]["name"]
         with progress("Starting the Genie"):
             plane.ctl("start", agent, "--wait")
+        if is_new:
+            with progress("Running a first task"):
+                plane.ctl(
+                    "task", "run", agent, "-", "--wait", stdin=(EXAMPLE / "task.md").read_text()
+                )
         genie = next(each for each in _genies(plane) if each["agent"] == agent)
         (plane.home / "ca.crt").write_text(plane.ctl("ca") + "\n")
         fate = (
@@ -40,10 +43,12 @@ def demo() -> None:
         print(
             f"\nPanel:  {plane.url}",
             f"Login:  admin / {plane.password}",
+            f"Tasks:  {plane.url}/tasks (one is done, and ready for its pull request)",
             f"Genie:  {genie['url']}",
             f"        Its own password: {plane.ctl('password', agent)}",
             f"CA:     {plane.home / 'ca.crt'} (the panel says how to trust it)",
-            "\nThe example Agent runs the real Claude Code against a scripted model that echoes.",
+            "\nThe example Agent runs the real Claude Code against a scripted model and GitHub.",
+            "The model echoes, and obeys `run the command: CMD` and `write the file NAME: TEXT`.",
             fate,
             sep="\n",
             flush=True,
@@ -51,22 +56,40 @@ def demo() -> None:
         wait()
 
 
-def _on_a_lab_marquee(stack: contextlib.ExitStack) -> ControlPlane:
+def _add_the_agent(plane: ControlPlane, repository: str) -> None:
+    plane.ctl("vault", "set", "example-git", stdin=github.TOKEN)
+    plane.ctl(
+        *("agent", "add", AGENT, "--provider", "claude-code", "--api-key-stdin"),
+        *("--prompt-file", EXAMPLE / "prompt.md", "--skill", EXAMPLE / "SKILL.md"),
+        *("--git-url", repository, "--git-forge", "github", "--link", "git_token=example-git"),
+        *("--approval", "edits", "--check-command", "python3 -B -m doctest *.py"),
+        stdin="made-up-key-for-the-scripted-model",
+    )
+
+
+def _serve_the_repository(stack: contextlib.ExitStack, home: Path, address: str) -> str:
+    # On a fixed port, since the Agent keeps its URL until the next time.
+    forge = stack.enter_context(github.ScriptedGitHub(home / "github", address, GITHUB_PORT))
+    return forge.url + forge.repository("greetings", EXAMPLE / "repository")
+
+
+def _on_a_lab_marquee(stack: contextlib.ExitStack) -> tuple[ControlPlane, str]:
     lab = stack.enter_context(Lab(("mq1",), with_images=False))
     settings = {"model_url": lab.model.url}
     plane = stack.enter_context(ControlPlane(lab.folder / "home", settings, _port(8400)))
     plane.add_marquees(lab)
-    return plane
+    return plane, _serve_the_repository(stack, plane.home, lab.gateway)
 
 
-def _on_local_docker(stack: contextlib.ExitStack) -> ControlPlane:
+def _on_local_docker(stack: contextlib.ExitStack) -> tuple[ControlPlane, str]:
     # Docker Desktop offers the machine's loopback under a name. Elsewhere the bridge will do.
     desktop = sys.platform == "darwin" or "Desktop" in run(
         "docker", "info", "-f", "{{.OperatingSystem}}"
     )
     bridge = ("docker", "network", "inspect", "bridge", "-f", "{{(index .IPAM.Config 0).Gateway}}")
-    model = stack.enter_context(ScriptedModel("127.0.0.1" if desktop else run(*bridge).strip()))
-    url = f"http://host.docker.internal:{model.server_port}" if desktop else model.url
+    address = "127.0.0.1" if desktop else run(*bridge).strip()
+    from_inside = "host.docker.internal" if desktop else address
+    url = stack.enter_context(ScriptedModel(address)).url.replace(address, from_inside)
     plane = stack.enter_context(ControlPlane(LOCAL_HOME, {"model_url": url}, _port(8400)))
     plane.offer_images(images.archives())
     stack.callback(_stop_local, plane)
@@ -75,10 +98,10 @@ def _on_local_docker(stack: contextlib.ExitStack) -> ControlPlane:
             plane.ctl("marquee", "set", "local", "--no-firewall")
             plane.ctl("marquee", "setup", "local", "--wait")
         else:
-            address = ("--root-domain", "genies.localhost", "--https-port", str(_port(8443)))
+            domain = ("--root-domain", "genies.localhost", "--https-port", str(_port(8443)))
             # A demo has no business in this machine's firewall.
-            plane.ctl("marquee", "add", "local", *address, "--no-firewall", "--wait")
-    return plane
+            plane.ctl("marquee", "add", "local", *domain, "--no-firewall", "--wait")
+    return plane, _serve_the_repository(stack, plane.home, address).replace(address, from_inside)
 
 
 def _stop_local(plane: ControlPlane) -> None:
