@@ -4,7 +4,7 @@ import json
 import sys
 from statistics import median
 
-from bench import recovery, scale, starts
+from bench import recovery, scale, starts, tasks
 from bench.rig import Samples, rig
 from lab.shell import progress
 
@@ -14,12 +14,13 @@ PARTS = {
     "dead": recovery.beside_a_dead_marquee,
     "idle": scale.idle_memory,
     "recovery": recovery.recover,
+    "tasks": tasks.follow,
     "thousand": scale.thousand,
 }
 AT_MOST = {
     **{"start_vs_floor": 2.5, "floor_vs_bare": 2.5, "start_200_vs_20_skills": 1.3},
     **{"burst_vs_floor": 3, "heal_vs_sweep": 2, "sweep_1000_vs_interval": 0.6},
-    **{"page_1000_vs_100": 2, "idle_mb": 250},
+    **{"page_1000_vs_100": 2, "idle_mb": 250, "stream_seconds": 1},
 }
 AT_LEAST = {"stock_playbook_vs_start": 6}
 
