@@ -42,12 +42,11 @@ def test_from_a_phone_a_task_goes_from_its_prompt_to_a_pull_request(fleet, brows
     page = fleet.log_in(browser.new_context(**phone).new_page())
     page.get_by_role("link", name="Tasks").tap()
     page.get_by_role("link", name="Hand over a task").tap()
-    page.get_by_label("What should it do?").fill(
-        f"Say hello\nrun the command: echo '{MARKUP} {PAUSE}' $CANARY | tee '{MARKUP}'"
-    )
+    command = f"printf '{MARKUP} {PAUSE}' | tee '{MARKUP}'; echo '' $CANARY"
+    page.get_by_label("What should it do?").fill(f"Say hello\nrun the command: {command}")
     press(page, "Hand it over")
 
-    expect(page.locator(".request pre")).to_contain_text(f"$CANARY | tee '{MARKUP}'")
+    expect(page.locator(".request pre")).to_contain_text(command)
     press(page, "Allow once")
     said = page.locator(".said-text")
     expect(said).to_contain_text(f"{PREFIX} {MARKUP}")
@@ -58,7 +57,7 @@ def test_from_a_phone_a_task_goes_from_its_prompt_to_a_pull_request(fleet, brows
 
     page.get_by_role("link", name="Changes 1").tap()
     expect(page.locator(".file summary")).to_contain_text(MARKUP)
-    expect(page.locator(".diff .added")).to_have_text(f"+{MARKUP} {PAUSE} [redacted]")
+    expect(page.locator(".diff .added")).to_have_text(f"+{MARKUP} {PAUSE}")
     assert page.locator("#task img").count() == 0
     page.get_by_role("link", name="Conversation").tap()
     page.get_by_label("Reply").fill("Tidy up\nrun the command: rm README.md")

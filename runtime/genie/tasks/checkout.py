@@ -20,6 +20,10 @@ MOST_FILES = 1000
 # What the agent has written is not run here, since nobody has approved that.
 SAFELY = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false")
 NO_PART_OF_A_RESULT = ("node_modules/", ".venv/", "__pycache__/")
+HOLDS_A_SECRET = (
+    "Nothing was pushed, because one of the Agent's secrets is in {}. Tell the task to take it out "
+    "of all its commits. If it is a variable that is no secret, name that in `plain_env`."
+)
 
 _repository_locks: dict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -69,7 +73,7 @@ class Checkout:
         is_cut = patch.is_cut or len(found) > MOST_FILES
         return {"patch": patch.output, "files": files, "is_cut": is_cut}
 
-    async def push(self) -> None:
+    async def push(self, secrets: list[str]) -> None:
         """Push to the task's own branch. That is never the base, and nothing is forced."""
         task = self._task
         if not task.url:
@@ -79,6 +83,8 @@ class Checkout:
         if not await self._shared("rev-list", "--max-count=1", f"{self._base_ref}..{task.head}"):
             raise TaskError(f"It has no commit that {task.base} lacks.")
         if task.pushed != task.head:
+            if place := await self._place_of_a_secret(secrets):
+                raise TaskError(HOLDS_A_SECRET.format(place))
             await self._shared("push", "--", task.url, f"{task.head}:refs/heads/{task.branch}")
             task.pushed = task.head
             task.save()
@@ -187,6 +193,30 @@ class Checkout:
             await self._try("merge", "--abort")
             return [f"What was pushed to its branch conflicts. Tell it to merge {theirs}."]
         return []
+
+    async def _place_of_a_secret(self, secrets: list[str]) -> str:
+        """Say where a push would publish a secret, since the diff hides it from its reviewer."""
+        unpushed = (self._task.head, "--not", "--remotes")
+        listed = (await self._shared("rev-list", "--boundary", *unpushed)).split()
+        commits = [each for each in listed if not each.startswith("-")]
+        on_the_forge = [each[1:] for each in listed if each.startswith("-")]
+        # A secret of several lines is also listed line by line.
+        lines = [each for each in secrets if "\n" not in each]
+        unpublished = [each for each in lines if not await self._search([each], on_the_forge)]
+        if found := await self._search(unpublished, commits):
+            commit, _, path = found.partition(":")
+            return f"{path} (commit {commit[:8]})"
+        messages = await self._shared("log", "--format=%B", *unpushed)
+        return "a commit's message" if any(each in messages for each in unpublished) else ""
+
+    async def _search(self, texts: list[str], commits: list[str]) -> str:
+        """Return the first COMMIT:PATH that has one of the texts."""
+        if not (texts and commits):
+            return ""
+        # Not as arguments, which everyone on the Marquee can read.
+        search = ("grep", "--files-with-matches", "--fixed-strings", "-f", "-", *commits, "--")
+        done = await self._run(self._repository, "--git-dir=.", *search, typed="\n".join(texts))
+        return "" if done.status == 1 else _output("grep", done).partition("\n")[0]
 
     def _link_mounted_files(self) -> None:
         """Show the Agent's mounted files here as in the workspace, and keep them out of commits."""

@@ -21,7 +21,7 @@ async def publish(task: Task, settings: Config, redactor: Redactor, body: str) -
     try:
         if not task.head:
             raise TaskError("This Genie has none of its commits.")
-        await checkout.push()
+        await checkout.push(redactor.secrets)
         forge = Forge(task.url, settings.tasks["forge"], await checkout.credential())
         pull = await forge.open_pull_request(task, body)
         task.pull_number = pull["number"]

@@ -9,6 +9,10 @@ class Redactor:
         self._secrets: set[str] = set()
         self.add(secrets)
 
+    @property
+    def secrets(self) -> list[str]:
+        return sorted(self._secrets)
+
     def add(self, secrets: Iterable[str]) -> None:
         self._secrets.update(filter(None, secrets))
         longest_first = sorted(self._secrets, key=len, reverse=True)

@@ -84,6 +84,31 @@ def test_a_pull_request_that_exists_is_found_and_an_empty_one_is_refused(running
     assert (task.problem, task.pull_request, len(github.pulls)) == ("", "https://a.test", 1)
 
 
+@pytest.mark.parametrize(
+    ("order", "place"),
+    [
+        ("echo key=$CANARY >.env", "is in .env (commit "),
+        ("printf '\\0%s' $CANARY >dump", "is in dump (commit "),
+        ("echo $CANARY >old; git add old; git commit -qm Old; rm old", "is in old (commit "),
+        ("git commit --allow-empty -qm $CANARY", "is in a commit's message"),
+    ],
+)
+def test_a_secret_is_not_pushed_until_it_is_out_of_every_commit(
+    running, local, github, order, place
+):
+    # The repository has "Read me" already, so pushing that again gives nothing away.
+    chat = running(env={"CANARY": "canary-in-the-mine", "HEADING": "Read me"}, **github.settings)
+    orders = f"run cp README.md copy\nrun {order}"
+
+    task = local.until(hand_over(chat, orders, pull_request=True), "done")
+
+    assert (place in task.problem, task.is_pushed, github.pulls) == (True, False, [])
+    assert task.branch not in github.git("app", "branch")
+    task = local.until(reply(task, "run git reset -q origin/main; rm -f .env dump"), "done")
+    assert (task.problem, len(github.pulls)) == ("", 1)
+    assert "canary-in" not in github.git("app", "log", "--patch", "--text", task.branch)
+
+
 def test_the_diff_names_binary_and_odd_files_applies_and_runs_no_hook(
     running, local, github, tmp_path
 ):
