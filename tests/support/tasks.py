@@ -1,12 +1,12 @@
 """Shorthand for handing over tasks and reading them."""
 
+import json
 from types import SimpleNamespace
 
-from fleet.access.redaction import Redactor
-from fleet.store import tasks, transcripts, turns
-from fleet.tasks import conversation, reports
+from fleet.store import overview, tasks, transcripts, turns
+from fleet.tasks import conversation
 from jobs.actions import tasks as actions
-from jobs.collector import following
+from jobs.collector import chores, following
 from tests.support.records import USER, do
 
 EVERYTHING = 10**9
@@ -55,9 +55,11 @@ def story(task):
 
 def report(task, **progress):
     """Have the collector hear this from the task's Genie."""
-    turn = do(turns.last, task.id)
-    said = reports.read(reports.Progress, {"cursor": turn.cursor + 1, **progress}, Redactor())
-    following.step(turn.id, now(task).chat_id, SimpleNamespace(sync=lambda *_: said))
+    turn, chat_id = do(turns.last, task.id), now(task).chat_id
+    said = json.dumps({"cursor": turn.cursor + 1, **progress})
+    link = do(chores.link_to, do(overview.get, chat_id))
+    link._endpoint = SimpleNamespace(exchange=lambda *_: (200, said))
+    following.step(turn.id, chat_id, link)
     return now(task)
 
 
