@@ -71,7 +71,10 @@ def reply(task_id: str, text: str, on: str | None, wait: bool, **choices: Any) -
 def ls(name: str | None, on: str | None, state: str | None, count: int) -> None:
     """List the tasks and asks of one Agent or of all, the last to change first."""
     found = call("list_tasks", agent=name, marquee=on, state=state, count=count)
-    rows = [each | {"task": each["id"][:8]} for each in found]
+    rows = [
+        each | {"task": each["id"][:8], "detail": each["detail"] or each["problem"]}
+        for each in found
+    ]
     output.listing(rows, "task", "agent", "marquee", "state", "title", "detail")
 
 
