@@ -169,6 +169,8 @@ class Settings(BaseSettings):
     # Limits on what an Agent may hold.
     max_text_bytes: PositiveInt = 1 * MB
     max_skills: PositiveInt = 500
+    max_skill_bytes: PositiveInt = 50 * MB
+    max_total_skill_bytes: PositiveInt = 500 * MB
     max_file_bytes: PositiveInt = 50 * MB
     max_files: PositiveInt = 200
     max_total_file_bytes: PositiveInt = 500 * MB

@@ -12,13 +12,14 @@ from typing import Annotated, NamedTuple
 import yaml
 from pydantic import AfterValidator, Base64Bytes
 
+from fleet.agents import limits
 from fleet.agents.config import Text
 from fleet.errors import FleetError
 from fleet.settings import MB, settings
 from fleet.support import texts
 from fleet.support.validation import Input, matching, plainly, storable
 
-MOST_FILES = 500
+MOST_FILES = 2000
 # A file system takes 255 bytes for a name, and 4,096 for a path with the folders above it.
 LONGEST_NAME, LONGEST_PATH = 255, 3000
 CLUTTER = {".git", "__MACOSX", ".DS_Store"}
@@ -40,6 +41,10 @@ class Skill(Input):
     name: SkillName
     body: Text
     files: tuple[SkillFile, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.body.encode()) + sum(len(file.content) for file in self.files)
 
     def with_front_matter(self) -> "Skill":
         """Add front matter if it is missing, since most CLIs ignore a skill without it."""
@@ -91,10 +96,20 @@ class PackedSkill(Input):
         return _assemble(files, Path(self.name), self.name)
 
 
+def collect(found: Iterable[Skill]) -> list[Skill]:
+    """Take skills until they pass an Agent's limits, so that many small zips fill no memory."""
+    taken, size = [], 0
+    for skill in found:
+        taken.append(skill)
+        size += skill.size
+        limits.check_skills(len(taken), size)
+    return taken
+
+
 def read(path: Path, name: str | None = None) -> Skill:
     if path.is_dir():
         return _assemble(_folder(path), path.absolute(), name)
-    return from_upload(texts.read_bytes(path, 2 * settings().max_text_bytes), path, name)
+    return from_upload(texts.read_bytes(path, 2 * settings().max_skill_bytes), path, name)
 
 
 def from_upload(content: bytes, path: Path, name: str | None = None) -> Skill:
@@ -125,7 +140,7 @@ def _folder(folder: Path) -> Iterable[SkillFile]:
             if path.is_symlink():
                 raise FleetError(f"{path} is a link. A skill holds only files.")
             if path.is_file():
-                content = texts.read_bytes(path, settings().max_text_bytes)
+                content = texts.read_bytes(path, settings().max_skill_bytes)
                 yield SkillFile(inside.as_posix(), content, bool(path.stat().st_mode & 0o100))
 
 
@@ -139,7 +154,7 @@ def _zip(archive: zipfile.ZipFile, origin: Path) -> Iterable[SkillFile]:
             raise FleetError(f"{origin}: {member.filename} is a link, or lies outside the skill.")
         with archive.open(member) as file:
             yield SkillFile(
-                str(inside), file.read(settings().max_text_bytes + 1), bool(mode & 0o100)
+                str(inside), file.read(settings().max_skill_bytes + 1), bool(mode & 0o100)
             )
 
 
@@ -150,11 +165,10 @@ def _assemble(found: Iterable[SkillFile], origin: Path, name: str | None) -> Ski
         files[PurePosixPath(file.path)] = file
         _check_length(file.path, origin)
         size += len(file.content)
-        if size > settings().max_text_bytes or len(files) > MOST_FILES:
-            most = settings().max_text_bytes / MB
-            raise FleetError(
-                f"{origin} is larger than {most:g} MB, or has over {MOST_FILES} files."
-            )
+        if size > (most := settings().max_skill_bytes):
+            raise FleetError(f"{origin} is larger than {most / MB:g} MB.")
+        if len(files) > MOST_FILES:
+            raise FleetError(f"{origin} has over {MOST_FILES:,} files.")
     if any(parent in files for path in files for parent in path.parents):
         raise FleetError(f"{origin} has a file and a folder of the same name.")
     main = min(
@@ -162,6 +176,8 @@ def _assemble(found: Iterable[SkillFile], origin: Path, name: str | None) -> Ski
     )
     if main is None or not all(path.is_relative_to(main.parent) for path in files):
         raise FleetError(f"{origin} should hold one skill, with a SKILL.md at its top.")
+    if len(files[main].content) > (most := settings().max_text_bytes):
+        raise FleetError(f"{origin}: its SKILL.md is larger than {most / MB:g} MB.")
     body = texts.decode(files.pop(main).content, str(origin))
     declared = (_front_matter(body) or {}).get("name")
     name = (

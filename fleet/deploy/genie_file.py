@@ -14,9 +14,8 @@ from uuid import UUID
 import yaml
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from fleet.agents import login_files, skills
+from fleet.agents import limits, login_files, skills
 from fleet.agents.config import SETTINGS, AgentConfig, FileName, Registry
-from fleet.agents.limits import check_limits
 from fleet.agents.providers import PROVIDERS
 from fleet.agents.skills import Skill, SkillName
 from fleet.errors import FleetError
@@ -114,7 +113,7 @@ class GenieFile(AgentConfig):
             return AgentConfig(name=self.name, provider=self.provider, prompt=prompt).prompt
 
     def read_skills(self) -> list[Skill]:
-        found = [source.read() for source in self.skills]
+        found = skills.collect(source.read() for source in self.skills)
         refuse_twins("skills", [skill.name for skill in found])
         return found
 
@@ -129,20 +128,19 @@ class GenieFile(AgentConfig):
         login_files.expiry(PROVIDERS[self.provider], file)
         return file
 
-    def staged_mb(self) -> int:
-        """Estimate the size of what a deploy stages. Downloads are not counted."""
-        return 1 + sum(file.path.stat().st_size for file in self.files if file.path) // MB
+    def check_sources(self) -> int:
+        """Refuse missing and oversized sources while nothing has changed yet.
 
-    def check_sources(self) -> None:
-        """Refuse missing and oversized sources while nothing has changed yet."""
+        Returns how many MB a deploy stages. Downloads are not counted.
+        """
         for file in self.files:
             if file.path and not file.path.is_file():
                 raise FleetError(f"The mounted file {file.path} does not exist or is a folder.")
         sizes = [file.path.stat().st_size if file.path else 0 for file in self.files]
-        check_limits(len(self.skills), sizes)
+        limits.check_files(sizes)
         self.read_prompt()
-        self.read_skills()
         self.read_login()
+        return 1 + (sum(sizes) + sum(skill.size for skill in self.read_skills())) // MB
 
 
 def volume_names(agent_id: UUID | str) -> list[str]:

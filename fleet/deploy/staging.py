@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fleet.agents.limits import check_limits
+from fleet.agents import limits
 from fleet.agents.providers import PROVIDERS
 from fleet.deploy.downloads import download
 from fleet.deploy.failures import Cause, StepError
@@ -33,7 +33,7 @@ def gather(genie: GenieFile, folder: Path, recovery: bool) -> dict[str, str]:
             failed[file.name] = str(error)
             continue
         sizes.append(len(content))
-        check_limits(0, sizes)
+        limits.check_files(sizes)
         _write(folder / "files" / file.name, content)
     return failed
 

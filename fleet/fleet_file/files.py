@@ -8,9 +8,8 @@ from typing import Any
 
 import yaml
 
-from fleet.agents import skills
+from fleet.agents import limits, skills
 from fleet.agents.config import SETTINGS as AGENT_SETTINGS
-from fleet.agents.limits import check_limits
 from fleet.agents.skills import PackedSkill
 from fleet.errors import FleetError, at
 from fleet.marquees.config import SETTINGS as MARQUEE_SETTINGS
@@ -73,7 +72,7 @@ def _inline(entry: dict[str, Any], folder: Path) -> None:
             with at("files", name):
                 content = texts.read_bytes(beside(file.pop("path")), settings().max_file_bytes)
                 sizes.append(len(content))
-                check_limits(0, sizes)
+                limits.check_files(sizes)
                 file["content"] = base64.b64encode(content).decode()
 
 

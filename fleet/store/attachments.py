@@ -38,6 +38,12 @@ def skills(db: Db, agent_id: UUID) -> list[StoredSkill]:
     return many(db, StoredSkill, query, [agent_id])
 
 
+def skill_bytes(db: Db, agent_id: UUID) -> int:
+    query = """SELECT sum(octet_length(body)) FROM skills WHERE agent_id = %(id)s UNION ALL
+               SELECT sum(length(content)) FROM skill_files WHERE agent_id = %(id)s"""
+    return sum(size or 0 for size in column(db, query, {"id": agent_id}))
+
+
 def skill_previews(db: Db, agent_id: UUID) -> list[SkillPreview]:
     query = """SELECT name, enabled, left(body, 4000) AS beginning,
                       substr(body, 4001, 1) <> '' AS is_longer,
@@ -75,7 +81,7 @@ def _skill_files(db: Db, agent_id: UUID, skill: str | None = None) -> dict[str, 
     query = """SELECT skill, path, content, executable FROM skill_files
                WHERE agent_id = %s AND coalesce(skill = %s, true)"""
     files = defaultdict(list)
-    for name, *file in db.execute(query, [agent_id, skill]):
+    for name, *file in db.execute(query, [agent_id, skill], binary=True):
         files[name].append(SkillFile(*file))
     return files
 

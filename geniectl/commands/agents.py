@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
-from fleet.agents import mcp_config
+from fleet.agents import limits, mcp_config
 from fleet.agents import skills as skill_sources
 from fleet.agents.config import SETTINGS, TOKENS
 from fleet.agents.env import env_lines
-from fleet.agents.limits import check_limits
 from fleet.agents.skills import PackedSkill
 from fleet.errors import FleetError
 from fleet.fleet_file import files as fleet_file
@@ -161,7 +160,7 @@ def _change(
     **typed: Any,
 ) -> dict[str, Any]:
     servers = mcp_config.parse(texts.read_text(mcp_file), str(mcp_file)) if mcp_file else {}
-    check_limits(len(skills), [path.stat().st_size for path in files if path.is_file()])
+    limits.check_files([path.stat().st_size for path in files if path.is_file()])
     from_file = env_lines(texts.read_text(env_file), str(env_file)) if env_file else {}
     mounted = [
         {
@@ -173,7 +172,10 @@ def _change(
     return {
         "config": options.given(name=name) | setting_options.values(OPTIONS, typed),
         "env": {**dict.fromkeys(unset_env), **from_file, **dict(_pairs("--env", env))},
-        "skills": [PackedSkill.of(skill_sources.read(p)).model_dump(mode="json") for p in skills],
+        "skills": [
+            PackedSkill.of(each).model_dump(mode="json")
+            for each in skill_sources.collect(map(skill_sources.read, skills))
+        ],
         "skills_enabled": {
             **dict.fromkeys(enable_skill, True),
             **dict.fromkeys(disable_skill, False),

@@ -7,8 +7,8 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from fleet.access.policy import Actor
+from fleet.agents import limits
 from fleet.agents.config import FileName
-from fleet.agents.limits import check_limits
 from fleet.agents.mcp_config import McpServer
 from fleet.agents.skills import Skill
 from fleet.deploy import downloads
@@ -65,7 +65,7 @@ def check_urls(actor: Actor, files: Sequence[MountedFile], agreed: Agreed = None
         with at("files", file.name, "url"):
             return downloads.preview(file.name, file.url)
 
-    check_limits(0, [0] * len(files))
+    limits.check_files([0] * len(files))
     if remote := [file for file in files if file.url]:
         with waiting_rooms.READS.place(actor.user_id):
             warnings = concurrently(preview, remote, 16)
@@ -75,14 +75,17 @@ def check_urls(actor: Actor, files: Sequence[MountedFile], agreed: Agreed = None
 def attach(db: Db, agent: Agent, edit: Edit) -> Attached:
     """Store the edit's skills and files."""
     # At once, before any of it is sent to the database.
-    check_limits(len(edit.skills), [len(file.content or b"") for file in edit.files])
+    limits.check_skills(len(edit.skills), sum(skill.size for skill in edit.skills))
+    limits.check_files([len(file.content or b"") for file in edit.files])
     enabled_before = _enabled(db, agent)
     with at("skills"):
         skills = _attach_skills(db, agent, edit)
     with at("files"):
         files = _attach_files(db, agent, edit)
-    sizes = [file.size for file in attachments.files(db, agent.id)]
-    check_limits(len(attachments.skills(db, agent.id)), sizes)
+    limits.check_skills(
+        len(attachments.skills(db, agent.id)), attachments.skill_bytes(db, agent.id)
+    )
+    limits.check_files([file.size for file in attachments.files(db, agent.id)])
     parts = {"skills": skills & (enabled_before | _enabled(db, agent)), "mounted files": files}
     return Attached(
         [*(f"skills.{name}" for name in sorted(skills)), *(f"files.{n}" for n in sorted(files))],

@@ -38,7 +38,8 @@ SETTINGS_PASSED_ON = {
     *("base_image", "mana_url", "fibe_mcp_url", "gitea_mcp_url", "github_mcp_url"),
     *("copy_seconds", "copy_stall_seconds", "repository_lock_seconds"),
     *("deploy_seconds", "dev_mode", "health_wait_seconds", "probe_seconds", "min_free_disk_mb"),
-    *("max_text_bytes", "max_skills", "max_file_bytes", "max_files", "max_total_file_bytes"),
+    *("max_text_bytes", "max_skills", "max_skill_bytes", "max_total_skill_bytes"),
+    *("max_file_bytes", "max_files", "max_total_file_bytes"),
 }
 # The role enforces the attempt's limit on the host. This is for when Ansible itself hangs.
 OVERTIME_SECONDS = 20

@@ -63,9 +63,11 @@ def _skills() -> list[Skill]:
         )
     with at("skill_name"), plainly():
         name = name and TypeAdapter(SkillName).validate_python(name)
-    limit = 2 * settings().max_file_bytes
+    limit = 2 * settings().max_skill_bytes
     with at("skills"):
-        found = [skills.from_upload(f.read(limit), Path(f.filename or ""), name) for f in uploads]
+        found = skills.collect(
+            skills.from_upload(f.read(limit), Path(f.filename or ""), name) for f in uploads
+        )
     if has_text:
         with at("skill_body"):
             found.append(skills.from_upload(body.encode(), Path("SKILL.md"), name))

@@ -26,9 +26,12 @@ def skill(folder, name):
 def test_the_real_cli_gets_its_prompt_skill_and_file_and_keeps_its_conversation(fleet, tmp_path):
     (tmp_path / "prompt.md").write_text("Answer as a lighthouse keeper.\n")
     (tmp_path / "tide table.csv").write_text("06:12,high\n")
+    knots = skill(tmp_path, "knots").parent
+    for number in range(60):
+        (knots / f"{number}.png").write_bytes(bytes([number]) * 20_000)
     fleet.ctl(
         *(*ADD, "--prompt-file", tmp_path / "prompt.md", "--file", tmp_path / "tide table.csv"),
-        *("--skill", skill(tmp_path, "knots"), "--skill", skill(tmp_path, "juggling")),
+        *("--skill", knots, "--skill", skill(tmp_path, "juggling")),
         stdin=API_KEY + "\n",
     )
     fleet.ctl("agent", "set", "reviewer", "--disable-skill", "juggling")
@@ -42,6 +45,10 @@ def test_the_real_cli_gets_its_prompt_skill_and_file_and_keeps_its_conversation(
     assert "The art of knots." in request.text
     assert "juggling" not in request.text
     assert fleet.ctl("exec", *THERE, "--", "cat", "tide table.csv") == "06:12,high"
+    assert (
+        fleet.ctl("exec", *THERE, "--", "sh", "-c", "cat ~/.claude/skills/knots/*.png | wc -c")
+        == "1200000"
+    )
     assert fleet.mq1.sh("id -u deploy") != "0"
     [listed] = json.loads(fleet.ctl("ls", "--json"))
     assert (

@@ -8,6 +8,7 @@ import pytest
 from fleet.agents import skills
 from fleet.agents.skills import Skill, SkillFile
 from fleet.errors import FleetError
+from fleet.settings import MB
 
 KNOTS = Skill(
     name="knots",
@@ -48,14 +49,26 @@ def test_zips_as_macos_and_windows_make_them():
         ({"SKILL.md": "", "../x": ""}, "outside the skill"),
         ({"SKILL.md": "", "/x": ""}, "outside the skill"),
         ({"SKILL.md": "", "a": "", "a/b": ""}, "a file and a folder"),
-        ({"SKILL.md": "", "large": "0" * 20_000_000}, "larger than 1 MB"),
+        ({"SKILL.md": "0" * (MB + 1)}, "its SKILL.md is larger than 1 MB"),
+        ({"SKILL.md": "", **dict.fromkeys("abc", "0" * 17 * MB)}, "larger than 50 MB"),
+        ({"SKILL.md": "", **dict.fromkeys(map(str, range(2000)), "")}, "over 2,000 files"),
         ({"SKILL.md": "é".encode("utf-16")}, "not UTF-8"),
     ],
-    ids=lambda value: str(value)[:30],
+    ids=lambda value: value if isinstance(value, str) else "zip",
 )
 def test_a_bad_zip_names_the_cause(members, cause):
     with pytest.raises(FleetError, match=cause):
         zipped(members)
+
+
+def test_skills_are_read_only_until_they_pass_the_agents_limit(configure):
+    configure(max_total_skill_bytes=2 * KNOTS.size)
+    offered = iter([KNOTS] * 10)
+
+    with pytest.raises(FleetError, match="skills can total at most"):
+        skills.collect(offered)
+
+    assert len(list(offered)) == 7
 
 
 def test_a_link_in_a_folder_is_not_followed(tmp_path):

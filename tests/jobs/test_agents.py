@@ -65,6 +65,19 @@ def test_a_refused_edit_names_the_cause_and_changes_nothing(marquee, configure, 
     assert sql("SELECT FROM skills") == sql("SELECT FROM mounted_files") == []
 
 
+def test_skills_count_towards_one_total_across_edits(marquee, configure):
+    chat = running_chat(marquee)
+    configure(max_total_skill_bytes=25)
+    a, b, c = (Skill(name=n, body="12345", files=[("f", b"12345", False)]) for n in "abc")
+    edit_agent(chat, skills=[a, b])
+
+    with pytest.raises(FleetError, match="skills can total at most"):
+        edit_agent(chat, skills=[c])
+    edit_agent(chat, skills=[c], skills_enabled={"a": None})
+
+    assert sql("SELECT name FROM skills ORDER BY name") == [("b",), ("c",)]
+
+
 def test_a_new_login_right_after_a_revoke_still_removes_the_old_credentials_first(marquee):
     chat = running_chat(marquee)
     agents.revoke(USER, chat.agent_id)

@@ -77,10 +77,13 @@ class ActionModule(GenieAction):
             given = {**args["marquee"], "root_domain": args["marquee"]["root_domain"] or None}
             marquee = Marquee(**given)
         _check(args, genie, marquee)
-        attempt = self._attempt(args, genie, marquee)
+        staged_mb = genie.check_sources() if args["operation"] == "deploy" else 0
+        attempt = self._attempt(args, genie, marquee, staged_mb)
         return {"changed": False, "ansible_facts": {"genie_attempt": attempt.as_fact(genie)}}
 
-    def _attempt(self, args: dict[str, Any], genie: GenieFile, marquee: Marquee) -> Attempt:
+    def _attempt(
+        self, args: dict[str, Any], genie: GenieFile, marquee: Marquee, staged_mb: int
+    ) -> Attempt:
         job, operation, run = args["job"], args["operation"], uuid.uuid4().hex
         earlier = self.variables.get("ansible_facts", {}).get("genie_attempt", {})
         seconds = settings().copy_seconds if operation == "copy" else settings().deploy_seconds
@@ -106,7 +109,7 @@ class ActionModule(GenieAction):
             generation=job.get("generation", 0),
             siblings=job.get("siblings", []),
             orphan=job.get("orphan", False),
-            staged_mb=genie.staged_mb() if operation == "deploy" else 0,
+            staged_mb=staged_mb,
             expected_volume=expected,
             unlabelled_volume=expected if expected.startswith(volumes.UNLABELLED) else unlabelled,
             start_empty=args["start_empty"],
@@ -134,4 +137,3 @@ def _check_deploy(genie: GenieFile, marquee: Marquee, job: dict[str, Any]) -> No
     gate.check_marquee(marquee.state())
     if not genie.password:
         raise FleetError("The Genie needs a password of its own. There is no default.")
-    genie.check_sources()
