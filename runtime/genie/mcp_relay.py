@@ -13,6 +13,7 @@ from runtime.genie import cli_settings
 
 # In the container's own layer: it outlives a restart, but not a deploy or a stop.
 RENEWED = Path("/tmp/genie/tokens.json")
+MOST_REQUESTS = 5  # for one call, with its redirects
 
 
 class Relay:
@@ -49,19 +50,36 @@ class Relay:
         headers = {
             key: value for key, value in request.headers.items() if key.lower() not in dropped
         }
-        url = URL(f"{URL(server['url']).origin()}{request.rel_url.raw_path_qs}", encoded=True)
+        url = _on_the_server(URL(server["url"]), request.rel_url)
+        options: dict[str, Any] = {
+            "headers": headers | server["headers"],
+            "skip_auto_headers": ["Accept-Encoding", "Content-Type"],
+            "data": await request.read() or None,
+            "allow_redirects": False,  # the token goes to this server and to no other
+        }
         try:
-            async with (
-                aiohttp.ClientSession(timeout=NO_TIMEOUT, auto_decompress=False) as session,
-                session.request(
-                    request.method,
-                    url,
-                    headers=headers | server["headers"],
-                    skip_auto_headers=["Accept-Encoding", "Content-Type"],
-                    data=await request.read() or None,
-                    allow_redirects=False,  # the token goes to this server and to no other
-                ) as upstream,
-            ):
-                return await stream(request, upstream)
+            async with aiohttp.ClientSession(timeout=NO_TIMEOUT, auto_decompress=False) as session:
+                for _ in range(MOST_REQUESTS):
+                    async with session.request(request.method, url, **options) as upstream:
+                        if (moved := _moved_within_the_server(url, upstream)) is None:
+                            return await stream(request, upstream)
+                        url = moved
         except aiohttp.ClientConnectorError as error:
             raise web.HTTPBadGateway(text=f"{name} cannot be reached: {error.strerror}") from None
+        raise web.HTTPBadGateway(text=f"{name} redirects too often.")
+
+
+def _moved_within_the_server(url: URL, answer: aiohttp.ClientResponse) -> URL | None:
+    """Return where a redirect leads, if that is another path of the same server."""
+    if answer.status not in (301, 302, 307, 308):
+        return None
+    target = url.join(URL(answer.headers.get("Location", ""), encoded=True))
+    # A server behind a proxy often knows neither its outer scheme nor its port.
+    is_same = target.host == url.host and target.explicit_port in (None, url.port)
+    return (
+        _on_the_server(url, target) if is_same and target.raw_path_qs != url.raw_path_qs else None
+    )
+
+
+def _on_the_server(server: URL, path: URL) -> URL:
+    return URL(f"{server.origin()}{path.raw_path_qs}", encoded=True)

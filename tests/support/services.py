@@ -66,6 +66,8 @@ def mcp_server(address):
     """Its tool says at which path, and with which token, it was called."""
 
     def answer(request, body):
+        if not request.path.endswith("/"):  # as servers built on Starlette do
+            return 307, {"Location": f"http://{request.headers['Host']}{request.path}/"}, b""
         if request.command != "POST":
             return 405, {}, b""
         if "id" not in (message := json.loads(body)):
