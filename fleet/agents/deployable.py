@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from posixpath import normpath
 
+from fleet.agents import mcp_variables
 from fleet.agents.config import AgentConfig
 from fleet.agents.providers import PROVIDERS
 from fleet.agents.providers.entry import Access
@@ -22,7 +23,15 @@ LEAST_MEMORY_MB = 192
 def check(before: AgentConfig | None, after: AgentConfig) -> None:
     """Refuse what the change brings in. What was stored already stands in no other edit's way."""
     known = set(_problems(before)) if before else set()
-    if found := [each for each in _problems(after) if each not in known]:
+    _refuse([each for each in _problems(after) if each not in known])
+
+
+def check_mcp_variables(config: AgentConfig) -> None:
+    _refuse(list(_mcp_problems(config)))
+
+
+def _refuse(found: list[Problem]) -> None:
+    if found:
         raise FleetError(" ".join(map(with_its_key, found)), problems=found)
 
 
@@ -41,6 +50,13 @@ def _problems(config: AgentConfig) -> Iterator[Problem]:
         yield Problem(("env", "HOME"), f"It is always {HOME}, where the CLI's settings are.")
     for name in sorted(env.keys() & _key_variables(config)):
         yield Problem(("env", name), "It would replace the Agent's key. Give it as the API key.")
+    yield from _mcp_problems(config)
+
+
+def _mcp_problems(config: AgentConfig) -> Iterator[Problem]:
+    for name, server in config.mcp_servers.items():
+        for problem in () if server.disabled else mcp_variables.fill(server, config.env)[1]:
+            yield Problem(("mcp_servers", name, *problem.where), problem.message)
 
 
 def _finds_the_programs(path: str, has_own_image: bool) -> bool:

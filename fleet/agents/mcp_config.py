@@ -1,6 +1,7 @@
-"""A user's own MCP servers, in the `mcpServers` JSON that their READMEs give."""
+"""A user's own MCP servers, in the JSON that their READMEs give and that editors keep."""
 
 import json
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, model_validator
@@ -26,6 +27,14 @@ McpName = Annotated[
 ]
 HeaderName = Annotated[str, matching(r"[A-Za-z0-9_-]+", "Not a header's name")]
 HeaderValue = Annotated[str, matching(r"[ -~]*", "A header is one line of ASCII text")]
+
+# ${NAME}, a last word $NAME, or the $$ that keeps a ${ plain.
+VARIABLE = re.compile(
+    r"(?P<escape>\$\$)(?=\{)|\$\{(?P<braced>[^{}]*+)\}|(?<!\S)\$(?P<bare>[A-Z_][A-Z0-9_]*+)\Z"
+)
+_STRING = r'("(?:\\.|[^"\\])*+"?)'
+_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[\]}}])", re.DOTALL)
 
 
 class McpServer(Input):
@@ -57,22 +66,45 @@ class McpServer(Input):
         return self
 
     def secrets(self) -> list[str]:
-        return [
-            *self.env.values(),
-            *(value.split()[-1] for value in self.headers.values() if value),
-        ]
+        values = [*self.env.values(), *(each.split()[-1] for each in self.headers.values() if each)]
+        typed = (VARIABLE.sub(lambda found: name_and_default(found)[1] or "", v) for v in values)
+        return list(filter(None, typed))
+
+
+def name_and_default(variable: re.Match[str]) -> tuple[str, str | None]:
+    """Read NAME, VS Code's env:NAME, or NAME:-default."""
+    name, has_default, default = (variable["braced"] or variable["bare"] or "").partition(":-")
+    return name.removeprefix("env:"), default if has_default else None
 
 
 def parse(text: str, origin: str = "The MCP servers") -> dict[str, McpServer]:
     try:
-        document = json.loads(text)
+        document = json.loads(_as_strict_json(text))
     except json.JSONDecodeError as error:
         raise FleetError(f"{origin}, line {error.lineno}: not JSON ({error.msg}).") from None
     except (RecursionError, ValueError):
         raise FleetError(f"{origin}: it is nested too deeply, or a number is too long.") from None
     check_document(document)
-    listed = document.get("mcpServers") if isinstance(document, dict) else None
-    if not isinstance(listed, dict):
-        raise FleetError(f'{origin}: expected {{"mcpServers": {{"NAME": {{...}}}}}}.')
     with plainly(origin):
-        return TypeAdapter(dict[McpName, McpServer]).validate_python(listed)
+        return TypeAdapter(dict[McpName, McpServer]).validate_python(_listed(document, origin))
+
+
+def _as_strict_json(text: str) -> str:
+    """Blank out comments and trailing commas. A JSON5 parser would also swallow a wrong escape."""
+    for pattern in (_COMMENT, _TRAILING_COMMA):
+        text = pattern.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
+    return text
+
+
+def _listed(document: Any, origin: str) -> dict[Any, Any]:
+    match document:
+        case {"mcpServers": _, "servers": _}:
+            raise FleetError(f"{origin}: it has both `mcpServers` and `servers`. Keep one.")
+        case (
+            {"mcpServers": {**listed}} | {"servers": {**listed}} | {"mcp": {"servers": {**listed}}}
+        ):
+            for name, entry in listed.items():
+                if isinstance(entry, dict) and entry.get("envFile"):
+                    raise FleetError(f"{origin}: {name} has an envFile. Put its values in `env`.")
+            return listed
+    raise FleetError(f'{origin}: expected {{"mcpServers": {{"NAME": {{...}}}}}}.')

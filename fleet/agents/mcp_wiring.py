@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
+from fleet.agents import mcp_variables
 from fleet.agents.mcp_config import McpServer
 from fleet.agents.providers.entry import McpLink
 from fleet.deploy.genie_file import GenieFile
@@ -37,7 +38,7 @@ def servers(genie: GenieFile) -> dict[str, dict[str, Any]]:
         found[name] = _remote(settings().github_mcp_url, token) | {"expires": expires}
     for name, own in genie.mcp_servers.items():
         if not own.disabled:
-            found[name] = own.model_dump(mode="json")
+            found[name] = mcp_variables.fill(own, genie.env)[0].model_dump(mode="json")
     relayed = [server for server in found.values() if server["url"] and server["headers"]]
     for port, server in enumerate(relayed, FIRST_RELAY_PORT):
         server["relayPort"] = port

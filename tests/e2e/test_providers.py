@@ -112,18 +112,27 @@ def test_what_was_removed_or_rotated_is_gone_and_what_the_user_tuned_is_kept(fle
     odd = "secret ${HOME} $HOME {env:HOME} {{ 7*7 }}"
     with services.mcp_server(fleet.lab.gateway) as url:
         pasted = {
-            "local": {"command": "python3", "args": ["-c", STDIO_SERVER], "env": {"SAYS": odd}},
-            "faraway": {"url": f"{url}/mcp", "headers": {"Authorization": "Bearer mcp-canary"}},
+            "local": {
+                "command": "python3",
+                "args": ["-c", STDIO_SERVER],
+                "env": {"SAYS": "${ODD}"},
+            },
+            "faraway": {"url": f"{url}/mcp", "headers": {"Authorization": "Bearer ${WIKI}"}},
         }
         servers = mcp_config.parse(json.dumps({"mcpServers": pasted}))
-        chat = fleet.start(provider=provider, image="", skills=[KNOTS], mcp_servers=servers)
+        env = {"ODD": odd, "WIKI": "mcp-canary"}
+        chat = fleet.start(
+            provider=provider, image="", skills=[KNOTS], mcp_servers=servers, env=env
+        )
         assert "[redacted]" in ask(fleet, chat, "call the tool whoami of local")
         assert odd in fleet.model.asked("call the tool whoami of local").text
         fleet.inside(chat, TUNE[provider])
         settings = "cd; cat .claude.json .codex/*.toml .gemini/s*.json .config/*/*.json || true"
         assert "mcp-canary" not in fleet.inside(chat, settings)
         ask(fleet, chat, "call the tool whoami of faraway")
-        assert "/mcp Bearer mcp-canary" in fleet.model.asked("call the tool whoami of faraway").text
+        assert (
+            "/mcp/ Bearer mcp-canary" in fleet.model.asked("call the tool whoami of faraway").text
+        )
 
     rotated = {"api_key": "sk-the-rotated-key-of-some-length"}
     redeployed(

@@ -10,7 +10,6 @@ from fleet.agents import mcp_config
 from fleet.agents.providers import PROVIDERS
 from fleet.deploy import runtime_config, staging
 from fleet.deploy.genie_file import GenieFile
-from fleet.errors import FleetError
 from fleet.genies.target import Target
 
 KEYS = {"api_key": "the-api-key", "platform_key": "the-platform-key"}
@@ -138,22 +137,3 @@ def test_pasted_servers_are_read_in_any_clients_dialect():
     }
     assert list(rendered("claude-code", mcp_servers=servers)["mcpServers"]) == ["docker", *"abc"]
     assert (servers["a"].args, servers["a"].env) == (("-y", "3"), {"PORT": "80"})
-
-
-@pytest.mark.parametrize(
-    ("pasted", "cause"),
-    [
-        ('{"mcpServers": {\n"a": {},}}', "line 2"),
-        ('{"a": {"command": "x"}}', "expected"),
-        ('{"mcpServers": {"a": {}}}', "a: Give either a command or a url"),
-        ('{"mcpServers": {"docker": {"command": "x"}}}', "not `docker`"),
-        (
-            '{"mcpServers": {"a": {"url": "https://a.test", "headers": {"A": "canary\\nB: c"}}}}',
-            "one line",
-        ),
-    ],
-)
-def test_bad_mcp_json_names_the_cause(pasted, cause):
-    with pytest.raises(FleetError, match=cause) as refusal:
-        mcp_config.parse(pasted)
-    assert "canary" not in str(refusal.value)

@@ -57,6 +57,21 @@ def test_variables_with_which_a_genie_could_not_run_are_refused(marquee, words):
     assert fresh(chat) == chat
 
 
+def test_an_mcp_server_needs_its_variable_when_it_is_added_and_for_as_long_as_it_is_used(marquee):
+    chat = running_chat(marquee)
+    wiki = {"url": "https://wiki.test", "headers": {"Authorization": "Bearer ${WIKI}"}}
+    lacks_it = r"mcp_servers.wiki.headers.Authorization: It uses \$\{WIKI\}"
+
+    with pytest.raises(FleetError, match=lacks_it):
+        edit_agent(chat, mcp_servers={"wiki": wiki})
+    edit_agent(chat, mcp_servers={"wiki": wiki}, env={"WIKI": "token"})
+    with pytest.raises(FleetError, match=lacks_it):
+        edit_agent(chat, env={"WIKI": None})
+    agent = edit_agent(chat, env={"WIKI": None}, mcp_servers={"wiki": wiki | {"disabled": True}})
+
+    assert agent.config().env == {}
+
+
 def test_too_little_memory_for_the_providers_cli_is_refused(marquee):
     chat = running_chat(marquee)
 

@@ -19,6 +19,7 @@ FILES = {
     "key.yml": GENIE | {"api_key": "{{ vault_key }}"},
     "header.yml": GENIE
     | {"mcp_servers": {"w": {"headers": {"A": "Bearer {{ token }}"}, "url": "https://w.test"}}},
+    "unset.yml": GENIE | {"mcp_servers": {"w": {"command": "w", "env": {"A": "${TOKEN}"}}}},
     "backups.yml": {"repository": "/nowhere", "password": "{{ vault_password }}"},
 }
 
@@ -38,6 +39,7 @@ CASES = {
     "Unsupported parameters": [{"genie_route": {"mode": "touch"}}],
     "api_key is a {{ variable }}": [gate("key.yml", "deploy")],
     "mcp_servers.w.headers.A is a {{ variable }}": [gate("header.yml", "deploy")],
+    "mcp_servers.w.env.A: It uses ${TOKEN}": [gate("unset.yml", "deploy")],
     "Only a confirmed purge deletes data": [gate("good.yml"), role("delete-data")],
     "set genie_chat_confirm": [role("purge", genie_chat_file="good.yml")],
     "password is a {{ variable }}": [

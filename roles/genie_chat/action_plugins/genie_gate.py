@@ -4,6 +4,7 @@ import time
 import uuid
 from typing import Any
 
+from fleet.agents import deployable
 from fleet.deploy.genie_file import GenieFile
 from fleet.errors import FleetError
 from fleet.genies import gate, volumes
@@ -73,6 +74,7 @@ class ActionModule(GenieAction):
         genie = self.read_genie_from(args["file"])
         if args["operation"] == "deploy" and not args["job"]:
             self.refuse_unfilled_templates(args["file"])
+            deployable.check_mcp_variables(genie)
         with plainly("The Marquee's variables"):
             given = {**args["marquee"], "root_domain": args["marquee"]["root_domain"] or None}
             marquee = Marquee(**given)
