@@ -34,7 +34,7 @@ bench: everything
 
 lint: venv
 	@scripts/system-packages lint
-	shellcheck host/lib/*.sh roles/*/files/*.sh roles/*/files/*/*.sh
+	shellcheck host/lib/*.sh roles/*/files/*.sh roles/*/files/*/*.sh runtime/etc/*.sh
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check --quiet
 	$(BIN)/mypy

@@ -8,6 +8,7 @@ import re
 
 import aiohttp
 
+from runtime.genie import reading
 from runtime.genie.config import HOME
 from runtime.genie.tmux import Tmux
 
@@ -28,8 +29,8 @@ async def of_the_terminal(signals: list[dict[str, str]], tmux: Tmux) -> str:
 
 def _file(name: str) -> str:
     try:
-        return (HOME / name).read_text(errors="replace")
-    except OSError:
+        return reading.read_text(HOME / name)
+    except (OSError, ValueError):
         return ""
 
 

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from runtime.genie import reading
+
 Keys = Sequence[str]
 
 
 def apply(home: Path, wanted: dict[str, dict[str, Any]], record: Path) -> list[str]:
     """Take back what the last deploy set, set what is wanted now, and keep the rest."""
-    before = read(record) or {}
+    before = {name: keys for name, keys in (read(record) or {}).items() if isinstance(keys, list)}
     now = {name: list(_leaves(settings)) for name, settings in wanted.items()}
     # Both at first, so that a crash in between forgets nothing.
     write(record, {name: before.get(name, []) + now.get(name, []) for name in before | now})
@@ -40,6 +42,19 @@ def merge(path: Path, wanted: dict[str, Any], outdated: Iterable[Keys] = ()) -> 
     return notices
 
 
+def has(path: Path, wanted: dict[str, Any]) -> bool:
+    """Whether the file can be parsed and has each of these keys, with whatever value."""
+    document = read(path)
+    return document is not None and _has(document, wanted)
+
+
+def _has(document: Any, wanted: dict[str, Any]) -> bool:
+    return isinstance(document, dict) and all(
+        key in document and (not isinstance(value, dict) or _has(document[key], value))
+        for key, value in wanted.items()
+    )
+
+
 def forget(home: Path, paths: Iterable[str], keys_by_file: dict[str, list[str]]) -> None:
     """Remove the provider's secret-bearing paths and settings, and nothing else."""
     for path in (home / name for name in paths):
@@ -55,11 +70,11 @@ def forget(home: Path, paths: Iterable[str], keys_by_file: dict[str, list[str]])
 def read(path: Path) -> dict[str, Any] | None:
     """Parse a settings file. Return None if it cannot be parsed."""
     try:
-        text = path.read_text("utf-8-sig")
+        text = reading.read_text(path)
         document = _toml().parse(text) if path.suffix == ".toml" else json.loads(text)
     except FileNotFoundError:
         return {}
-    except ValueError:
+    except (OSError, ValueError, RecursionError):
         return None
     return document if isinstance(document, dict) else None
 
@@ -69,6 +84,7 @@ def write(path: Path, document: dict[str, Any]) -> None:
     path = path.resolve()  # a dotfiles checkout may be linked here
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{path.name}.genie-draft")
+    draft.unlink(missing_ok=True)
     draft.touch(0o600)
     draft.write_text(text)
     draft.replace(path)

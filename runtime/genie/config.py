@@ -1,6 +1,7 @@
 """fibe.yml: what this Genie runs, and with which secrets."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,13 @@ WORKSPACE = DATA / "workspace"
 TASKS = DATA / "tasks"
 # What the runtime has done to the volume so far.
 RECORDS = DATA / ".genie"
-GIT_CONFIG = Path("/tmp/genie/gitconfig")
+# In the container's own layer: it outlives a restart, but not a deploy or a stop.
+SCRATCH = Path("/tmp/genie")
+GIT_CONFIG = SCRATCH / "gitconfig"
+PORT = int(os.environ.get("GENIE_PORT", "39000"))
+# Where package managers put what a user installs. npm, pip and uv use the first.
+OWN_PROGRAMS = (".local/bin", ".local/share/pnpm/bin", ".bun/bin", ".cargo/bin", "go/bin")
+_USUAL = {"USER": "genie", "SHELL": "/bin/bash", "EDITOR": "nano"}
 _TASK_DEFAULTS = {
     **{"approval": "ask", "atOnce": 2, "minutes": 120, "days": 0},
     **{"check": "", "forge": "", "secrets": []},
@@ -49,13 +56,27 @@ class Config:
     settings: dict[str, dict[str, Any]]
     credentials: dict[str, Any]
     mcp_servers: dict[str, dict[str, Any]]
-    git: dict[str, str]
+    git: dict[str, Any]
+    directory: str
 
     def cli_environment(self) -> dict[str, str]:
-        return {**os.environ, **self.cli_env, **self.tool_env}
+        return {**_USUAL, **os.environ, **self.cli_env, **self.tool_env}
 
     def tool_environment(self) -> dict[str, str]:
-        return {**os.environ, **self.tool_env}
+        return {**_USUAL, **os.environ, **self.tool_env}
+
+
+def program(name: str, path: str | None = None) -> str:
+    """Find a program of the image's, which nothing in the home can then stand in for."""
+    return shutil.which(name, path=path) or name
+
+
+def _tool_env(own: dict[str, str]) -> dict[str, str]:
+    folders = [*(str(HOME / each) for each in OWN_PROGRAMS), os.environ.get("PATH", os.defpath)]
+    path = own.get("PATH", ":".join(dict.fromkeys(":".join(folders).split(":"))))
+    # runtime/etc has the files that read the two variables of our own.
+    for_tools = {"GIT_CONFIG_SYSTEM": str(GIT_CONFIG), "GENIE_NPM_PREFIX": str(HOME / ".local")}
+    return for_tools | {"PATH": path, "GENIE_PATH": path} | own
 
 
 def load(path: Path = STAGED / "fibe.yml") -> Config:
@@ -73,7 +94,11 @@ def load(path: Path = STAGED / "fibe.yml") -> Config:
             raise ConfigError(f"{path}: {key} is missing, empty or not a {kind.__name__}.")
         return value
 
-    launch = required(document, "launch", dict)
+    def command(words: list[str]) -> list[str]:
+        return [program(words[0], env.get("PATH")), *words[1:]]
+
+    launch, env = required(document, "launch", dict), required(document, "env", dict)
+    acp = launch.get("acp", {})
     return Config(
         name=required(document, "name", str),
         provider=required(document, "provider", str),
@@ -82,13 +107,13 @@ def load(path: Path = STAGED / "fibe.yml") -> Config:
         ended_sessions=document.get("endedSessions", []),
         process_limit=document.get("processLimit", 0),
         cli_env={**required(launch, "env", dict), **required(document, "credentialEnv", dict)},
-        tool_env={"GIT_CONFIG_SYSTEM": str(GIT_CONFIG), **required(document, "env", dict)},
-        new_command=required(launch, "new", list),
-        resume_command=required(launch, "resume", list),
-        headless_command=required(launch, "headless", list),
+        tool_env=_tool_env(env),
+        new_command=command(required(launch, "new", list)),
+        resume_command=command(required(launch, "resume", list)),
+        headless_command=command(required(launch, "headless", list)),
         fork=launch.get("fork", {}),
         report=launch.get("report", {}),
-        acp=launch.get("acp", {}),
+        acp=acp and acp | {"command": command(acp["command"])},
         signals=launch.get("signals", []),
         tasks=_TASK_DEFAULTS | document.get("tasks", {}),
         text_as_argument=bool(launch.get("textAsArgument")),
@@ -97,5 +122,6 @@ def load(path: Path = STAGED / "fibe.yml") -> Config:
         settings=required(launch, "settings", dict),
         credentials=required(document, "credentials", dict),
         mcp_servers=required(document, "mcpServers", dict),
-        git=required(document, "git", dict),
+        git={"branch": "", "site": "", "ssh": {}} | required(document, "git", dict),
+        directory=document.get("directory", ""),
     )

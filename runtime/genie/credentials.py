@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from runtime.genie import cli_settings
+from runtime.genie import cli_settings, reading
 from runtime.genie.config import HOME, RECORDS, Config
 
 RECORD = RECORDS / "credentials.json"
@@ -29,11 +29,11 @@ def held(config: Config) -> dict[str, Any]:
     """Return the login that the CLI holds now, for the control plane to copy back."""
     try:
         file = (
-            (HOME / config.credentials["loginPath"]).read_text()
+            reading.read_text(HOME / config.credentials["loginPath"])
             if config.credentials["login"]
             else None
         )
-    except FileNotFoundError:
+    except (OSError, ValueError):
         file = None
     return {"id": config.credentials["id"], "file": file}
 

@@ -12,7 +12,7 @@ from typing import Any
 from aiohttp import web
 
 from runtime.genie import cli_settings
-from runtime.genie.config import HOME
+from runtime.genie.config import HOME, PORT, WORKSPACE
 from runtime.genie.tmux import Tmux
 
 # Wide enough that no CLI wraps its URL.
@@ -32,12 +32,12 @@ class Login:
     async def run(self) -> None:
         for name, wanted in self._recipe["settings"].items():
             cli_settings.merge(HOME / name, wanted)
-        await self._tmux.launch(self._recipe["command"], COLUMNS)
+        await self._tmux.launch(self._recipe["command"], WORKSPACE, COLUMNS)
         application = web.Application()
         application.add_routes([web.route("*", "/api/login", self._handle)])
         runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
         await runner.setup()
-        await web.TCPSite(runner, "0.0.0.0", 3000).start()
+        await web.TCPSite(runner, "0.0.0.0", PORT).start()
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._over.wait(), self._recipe["seconds"])
         await runner.cleanup()

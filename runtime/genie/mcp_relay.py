@@ -1,7 +1,6 @@
 """Add each remote MCP server's headers on the way out, so that no CLI's config holds a token."""
 
 import functools
-from pathlib import Path
 from typing import Any
 
 import aiohttp
@@ -9,10 +8,9 @@ from aiohttp import web
 from yarl import URL
 
 from runtime.forwarding import HOP_BY_HOP, NO_TIMEOUT, stream
-from runtime.genie import cli_settings
+from runtime.genie import cli_settings, config
 
-# In the container's own layer: it outlives a restart, but not a deploy or a stop.
-RENEWED = Path("/tmp/genie/tokens.json")
+RENEWED = config.SCRATCH / "tokens.json"
 MOST_REQUESTS = 5  # for one call, with its redirects
 
 

@@ -1,16 +1,18 @@
-"""The routes on port 3000. Only the health check is open."""
+"""The Genie's own routes. Only the health check is open."""
 
-import time
+import re
 from typing import cast
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from runtime.genie import credentials, pages, terminal
-from runtime.genie.auth import SESSION_SECONDS, Auth
+from runtime.genie import credentials, pages
+from runtime.genie.access.routes import Access
+from runtime.genie.auth import SESSION_SECONDS, Auth, bearer
 from runtime.genie.cli import Cli
 from runtime.genie.config import Config
 from runtime.genie.mcp_relay import Relay
+from runtime.genie.notices import Notices
 from runtime.genie.tasks.desk import Desk
 from runtime.genie.tasks.routes import Routes
 
@@ -20,7 +22,7 @@ COOKIE = "__Host-genie"
 
 class Server:
     def __init__(
-        self, config: Config, cli: Cli, relay: Relay, desk: Desk, notices: list[str]
+        self, config: Config, cli: Cli, relay: Relay, desk: Desk, notices: Notices
     ) -> None:
         self._config = config
         self._cli = cli
@@ -28,17 +30,19 @@ class Server:
         self._desk = desk
         self._notices = notices
         self._auth = Auth(config.password, config.ended_sessions)
-        self._open_sessions = 0
-        self._last_open: float | None = None
+        self._access = Access(config, self._auth, cli.tmux)
 
     def application(self) -> web.Application:
-        application = web.Application(client_max_size=16 * 1024 * 1024)
+        application = web.Application(
+            client_max_size=16 * 1024 * 1024, middlewares=[self._access.divert_previews]
+        )
         application.add_routes(
             [
                 web.get("/api/health", self.health),
                 web.get("/", self.page),
                 web.post("/", self.sign_in),
-                web.get("/api/terminal", self.terminal),
+                web.get(r"/preview/{port:\d{1,5}}", self.preview),
+                *self._access.table(),
                 web.get("/api/agent/status", self.status),
                 web.get("/api/agent/login", self.login),
                 web.post("/api/agent/end-sessions", self.end_sessions),
@@ -58,15 +62,16 @@ class Server:
 
     async def sign_in(self, request: web.Request) -> web.Response:
         form = await request.post()
-        origin = request.headers.get("Origin", "")
+        origin, then = request.headers.get("Origin", ""), str(form.get("then", ""))
+        then = then if re.fullmatch(r"/preview/[!-~]+", then) else "/"
         if session := self._auth.redeem_ticket(str(form.get("ticket", "")), origin):
             if form.get("framed"):
                 return pages.chat(self._config.name, session, framed_by=origin)
         elif "ticket" in form:
             return pages.sign_in(self._config.name, "That sign-in has expired.")
         elif origin != self._config.origin or not self._auth.is_password(str(form.get("password"))):
-            return pages.sign_in(self._config.name, "Wrong password.")
-        response = web.Response(status=303, headers={"Location": "/"})
+            return pages.sign_in(self._config.name, "Wrong password.", then)
+        response = web.Response(status=303, headers={"Location": then})
         response.set_cookie(
             COOKIE,
             session or self._auth.new_session(),
@@ -77,29 +82,18 @@ class Server:
         )
         return response
 
-    async def terminal(self, request: web.Request) -> web.WebSocketResponse:
-        if request.headers.get("Origin") != self._config.origin:
-            raise web.HTTPForbidden
-        socket = web.WebSocketResponse(protocols=["genie"], heartbeat=20)
-        await socket.prepare(request)
-        session = request.headers.get("Sec-WebSocket-Protocol", "").rpartition(",")[2].strip()
-        if not self._auth.is_session(session):
-            # After the upgrade, because a page cannot read why an upgrade was refused.
-            await socket.close(code=terminal.SESSION_ENDED)
-            return socket
-        self._open_sessions += 1
-        try:
-            await terminal.attach(socket, lambda: self._auth.is_session(session))
-        finally:
-            self._open_sessions -= 1
-            self._last_open = time.monotonic()
-        return socket
+    async def preview(self, request: web.Request) -> web.Response:
+        """Send a browser that is signed in here on to a preview, as a bookmark of that asks."""
+        session = self._auth.claims("session", request.cookies.get(COOKIE, ""))
+        if session is None:
+            return pages.sign_in(self._config.name, then=request.rel_url.raw_path_qs)
+        port, path = int(request.match_info["port"]), request.query.get("to", "/")
+        raise web.HTTPSeeOther(self._access.previews.entrance(request, port, session, path))
 
     async def status(self, request: web.Request) -> web.Response:
         self._require_password(request)
-        since_open = None if self._last_open is None else time.monotonic() - self._last_open
         try:
-            terminal_state, notices = await self._cli.activity(), self._notices
+            terminal_state, notices = await self._cli.activity(), list(self._notices)
         except BlockingIOError:  # no process could be started to ask tmux
             limit = f"It is at its limit of {self._config.process_limit} processes and threads."
             terminal_state, notices = (
@@ -113,11 +107,12 @@ class Server:
                 "state": min(states, key=("waiting", "busy", "idle").index),
                 "open_turns": len(turns),
                 "unlisted_asks": self._desk.unlisted(20),
-                "open_sessions": self._open_sessions,
-                "seconds_since_open": 0 if self._open_sessions else since_open,
+                "open_sessions": self._access.open_sessions,
+                "seconds_since_open": self._access.seconds_since_open,
                 "notices": notices,
                 "token_expiries": self._relay.expiries(),
-                "announces_terminal": True,  # see the end of chat.js
+                "announces_terminal": True,  # see the end of tabs.js
+                "has_workspace": True,
             }
         )
 
@@ -145,6 +140,5 @@ class Server:
         return web.route(route.method, route.path, handle)
 
     def _require_password(self, request: web.Request) -> None:
-        scheme, _, password = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not self._auth.is_password(password):
+        if not self._auth.is_password(bearer(request)):
             raise web.HTTPUnauthorized(headers={"WWW-Authenticate": "Bearer"})

@@ -1,28 +1,34 @@
-"""The tmux session in which the CLI runs."""
+"""The tmux server in which the CLI runs, and the page's shell beside it."""
 
 import asyncio
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from runtime.genie.config import WORKSPACE
-
 # A socket of its own, so that the agent's `tmux kill-server` ends only the agent's sessions.
-TMUX = ("tmux", "-u", "-L", "genie", "-f", str(Path(__file__).with_name("tmux.conf")))
+TMUX = ("/usr/bin/tmux", "-u", "-L", "genie", "-f", str(Path(__file__).with_name("tmux.conf")))
 
 
 class Tmux:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
 
-    async def launch(self, command: Sequence[str], columns: int = 120) -> None:
-        # Through env: tmux hands a one-word command to a shell, and a longer one straight to exec.
-        launch = ("-c", str(WORKSPACE), "--", "env", *command)
-        if await self.run("list-sessions"):
+    async def launch(self, command: Sequence[str], folder: Path, columns: int = 120) -> None:
+        # Through env: tmux hands a one-word command to a shell, and expands a # in a folder's name.
+        launch = ("-c", "/", "--", "/usr/bin/env", f"--chdir={folder}", f"PWD={folder}", *command)
+        if await self._has("cli"):
             await self.run("respawn-pane", "-k", "-t", "cli", *launch)
         else:
             await self.run(
                 "new-session", "-d", "-s", "cli", "-x", str(columns), "-y", "40", *launch
+            )
+
+    async def open_shell(self) -> None:
+        """Start the page's shell, unless it is there. It outlives a page, and ends with `exit`."""
+        if not await self._has("shell"):
+            await self.run(
+                *("new-session", "-d", "-s", "shell", "--", "/usr/local/bin/genie", "shell", ";"),
+                *("set", "-w", "-t", "shell:", "remain-on-exit", "off"),
             )
 
     async def variable(self, name: str) -> str:
@@ -42,3 +48,6 @@ class Tmux:
         )
         output, _ = await tmux.communicate(typed.encode())
         return output.decode(errors="replace").strip()
+
+    async def _has(self, session: str) -> bool:
+        return session in (await self.run("list-sessions", "-F", "#{session_name}")).split()

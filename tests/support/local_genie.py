@@ -122,7 +122,7 @@ class LocalGenie:
         )
 
     async def _serve(self, settings):
-        self.desk = Desk(settings, list)
+        self.desk = Desk(settings, list, lambda: asyncio.sleep(0))
         application = web.Application(client_max_size=2**24)
         application.add_routes(Routes(self.desk).table())
         self._runner = web.AppRunner(application, shutdown_timeout=0.01)

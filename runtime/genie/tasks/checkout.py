@@ -10,16 +10,17 @@ import shutil
 from collections import defaultdict
 from pathlib import Path
 
-from runtime.genie import config, staged_files
+from runtime.genie import config
 from runtime.genie.config import Config
 from runtime.genie.tasks import processes, records
 from runtime.genie.tasks.records import Json, Task, TaskError
+from runtime.genie.workspace import clone, staged_files
 
 GIT_SECONDS = 20 * 60
 MOST_FILES = 1000
 # What the agent has written is not run here, since nobody has approved that.
 SAFELY = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false")
-NO_PART_OF_A_RESULT = ("node_modules/", ".venv/", "__pycache__/")
+NO_PART_OF_A_RESULT = ["node_modules/", ".venv/", "__pycache__/"]
 HOLDS_A_SECRET = (
     "Nothing was pushed, because one of the Agent's secrets is in {}. Tell the task to take it out "
     "of all its commits. If it is a variable that is no secret, name that in `plain_env`."
@@ -38,12 +39,17 @@ class Checkout:
         task = self._task
         if is_new := not task.head:
             task.url, task.base = self._settings.git["url"], base
+            task.directory = self._settings.directory if task.url else ""
         if task.has_folder and self._folder.is_dir():
             self._unlock()
+            notices = []
         else:
             await self._create()
+            notices = await self._get_submodules()
+        if not task.start_folder.is_dir():
+            raise TaskError(f"Its branch has no folder {task.directory}, the Agent's directory.")
         self._link_mounted_files()
-        return await self._take_in_pushes() if task.url and not is_new else []
+        return notices + (await self._take_in_pushes() if task.url and not is_new else [])
 
     async def commit(self, message: str) -> None:
         self._unlock()
@@ -85,6 +91,8 @@ class Checkout:
         if task.pushed != task.head:
             if place := await self._place_of_a_secret(secrets):
                 raise TaskError(HOLDS_A_SECRET.format(place))
+            if (self._repository / "lfs/objects").is_dir():  # which a hook would have pushed
+                await self._shared("lfs", "push", "origin", task.head)
             await self._shared("push", "--", task.url, f"{task.head}:refs/heads/{task.branch}")
             task.pushed = task.head
             task.save()
@@ -94,6 +102,9 @@ class Checkout:
         task = self._task
         if await self._git("rev-parse", "HEAD") != task.head or await self._git("status", "-s"):
             return False
+        changed = await self._git("diff", "--raw", f"{self._base_ref}...HEAD", "--")
+        if re.search(r"^:\d+ 160000 ", changed, re.MULTILINE):
+            return False  # a submodule's own commits are never pushed
         if task.pushed == task.head:
             return True
         # With no commit to show, what Git ignores may be the very result.
@@ -116,9 +127,9 @@ class Checkout:
         elif with_commits:
             await asyncio.to_thread(_delete, self._repository)
 
-    async def credential(self) -> tuple[str, str]:
-        """Return the name and password that Git would push with."""
-        said = await self._shared("credential", "fill", typed=f"url={self._task.url}\n")
+    async def credential(self, url: str) -> tuple[str, str]:
+        """Return the name and password that Git has for this web address."""
+        said = await self._shared("credential", "fill", typed=f"url={url}\n")
         fields = dict(line.partition("=")[::2] for line in said.splitlines())
         return fields["username"], fields["password"]
 
@@ -174,6 +185,12 @@ class Checkout:
             await self._git("commit", "--quiet", "--allow-empty", "--message=Begin")
             await self._git("update-ref", self._base_ref, "HEAD")
 
+    async def _get_submodules(self) -> list[str]:
+        if not (self._folder / ".gitmodules").exists():
+            return []
+        done = await self._run(self._folder, *clone.SUBMODULES, typed="")
+        return [f"Its submodules were not cloned: {done.errors}"] if done.status else []
+
     async def _fetch(self, branch: str) -> str:
         copy = f"refs/remotes/origin/{branch}"
         await self._shared(
@@ -220,12 +237,12 @@ class Checkout:
 
     def _link_mounted_files(self) -> None:
         """Show the Agent's mounted files here as in the workspace, and keep them out of commits."""
-        staged = config.STAGED / "files"
-        staged_files.link_all(staged, self._folder)
-        names = ["/" + re.sub(r"(\W)", r"\\\1", each.name) for each in staged.glob("*")]
-        (self._repository / "info").mkdir(exist_ok=True)
-        excluded = [*names, *(() if self._task.url else NO_PART_OF_A_RESULT)]
-        (self._repository / "info/exclude").write_text("".join(f"{each}\n" for each in excluded))
+        staged, start = config.STAGED / "files", self._task.start_folder
+        staged_files.unlink_stale(staged, start)
+        staged_files.link_all(staged, start)
+        links = [start / each.name for each in staged.glob("*")]
+        staged_files.keep_out_of_git(self._repository, self._folder, links)
+        staged_files.exclude(self._repository, [] if self._task.url else NO_PART_OF_A_RESULT)
 
     def _unlock(self) -> None:
         """Remove the locks of a Git that was killed. None of this task's runs now."""
@@ -251,7 +268,7 @@ class Checkout:
         try:
             async with asyncio.timeout(GIT_SECONDS):
                 return await processes.run(
-                    ["git", *options, *arguments], folder, environment, typed
+                    [config.program("git"), *options, *arguments], folder, environment, typed
                 )
         except TimeoutError:
             raise TaskError(f"Git did not finish in {GIT_SECONDS // 60} minutes.") from None

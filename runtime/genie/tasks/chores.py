@@ -6,7 +6,7 @@ import time
 from runtime.genie.config import Config
 from runtime.genie.tasks import records
 from runtime.genie.tasks.checkout import Checkout
-from runtime.genie.tasks.forge import Forge
+from runtime.genie.tasks.forge import Forge, web_address
 from runtime.genie.tasks.records import Json, Task, TaskError
 from runtime.genie.tasks.redaction import Redactor
 
@@ -22,7 +22,8 @@ async def publish(task: Task, settings: Config, redactor: Redactor, body: str) -
         if not task.head:
             raise TaskError("This Genie has none of its commits.")
         await checkout.push(redactor.secrets)
-        forge = Forge(task.url, settings.tasks["forge"], await checkout.credential())
+        address = web_address(task.url, settings.git["site"])
+        forge = Forge(address, settings.tasks["forge"], await checkout.credential(address))
         pull = await forge.open_pull_request(task, body)
         task.pull_number = pull["number"]
         task.save()

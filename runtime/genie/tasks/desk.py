@@ -5,7 +5,8 @@ import contextlib
 import traceback
 import uuid
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from pathlib import Path
 from typing import Any
 
 from runtime.genie.config import Config
@@ -20,7 +21,13 @@ UNKNOWN = {"state": "interrupted", "detail": "Its Genie has no record of this tu
 
 
 class Desk:
-    def __init__(self, settings: Config, current_secrets: Callable[[], Iterable[str]]) -> None:
+    def __init__(
+        self,
+        settings: Config,
+        current_secrets: Callable[[], Iterable[str]],
+        until_ready: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._until_ready = until_ready
         self._settings, self._current_secrets = settings, current_secrets
         self._redactor = Redactor(settings.tasks["secrets"])
         self._open: dict[TurnFiles, Turn] = {}
@@ -37,6 +44,9 @@ class Desk:
     @property
     def open_turns(self) -> list[Turn]:
         return [turn for turn in self._open.values() if turn.end is None]
+
+    def folders_in_use(self) -> list[Path]:
+        return [turn.folder for turn in self.open_turns if turn.folder]
 
     def accept(self, files: TurnFiles, start: Json) -> None:
         if files.start.exists() or files.end.exists():
@@ -133,6 +143,8 @@ class Desk:
     async def _place(self, turn: Turn) -> AsyncIterator[None]:
         place = self._asking if turn.is_ask else self._places
         async with self._task_locks[turn.files.task_id], place:
+            turn.begin("Waiting for its Genie's workspace.")
+            await self._until_ready()
             yield
 
     def _keep(self, turn: Turn, course: Coroutine[Any, Any, None]) -> None:

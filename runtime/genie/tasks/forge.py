@@ -12,6 +12,14 @@ TIMEOUT = aiohttp.ClientTimeout(total=60)
 MOST_BODY_CHARACTERS = 60_000  # GitHub takes 65,536
 
 
+def web_address(url: str, site: str) -> str:
+    """Return a repository's address on the web. For an SSH URL, `site` is its forge's."""
+    if url.lower().startswith(("http://", "https://")):
+        return url
+    path = urlsplit(url).path if "://" in url else url.partition(":")[2]
+    return f"{site.rstrip('/')}/{path.lstrip('/')}"
+
+
 class Forge:
     def __init__(self, url: str, kind: str, credential: tuple[str, str]) -> None:
         parts = urlsplit(url)

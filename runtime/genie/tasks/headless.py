@@ -11,11 +11,11 @@ A provider's `launch` may have these beside its `headless` command:
 import json
 import re
 
-from runtime.genie import config
 from runtime.genie.config import Config
 from runtime.genie.tasks import processes
 from runtime.genie.tasks.records import TaskError
 from runtime.genie.tasks.transcript import Transcript
+from runtime.genie.workspace import directory
 
 MOST_OUTPUT_BYTES = 16_000_000
 
@@ -47,7 +47,12 @@ async def _run(settings: Config, command: list[str], text: str) -> processes.Fin
         command, text = [*command, text], ""
     environment = settings.cli_environment()
     return await processes.run(
-        command, config.WORKSPACE, environment, text, MOST_OUTPUT_BYTES, MOST_OUTPUT_BYTES
+        command,
+        directory.current(settings),
+        environment,
+        text,
+        MOST_OUTPUT_BYTES,
+        MOST_OUTPUT_BYTES,
     )
 
 

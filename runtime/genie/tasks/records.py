@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
-from runtime.genie import config
+from runtime.genie import config, reading
 
 Json = dict[str, Any]
 
@@ -27,6 +27,7 @@ class Task:
     # Its repository, if it has one. `head` is its last commit, and `pushed` the last one pushed.
     url: str = ""
     base: str = ""
+    directory: str = ""
     has_folder: bool = False
     head: str = ""
     pushed: str = ""
@@ -54,6 +55,10 @@ class Task:
     @property
     def work_folder(self) -> Path:
         return config.TASKS / self.name
+
+    @property
+    def start_folder(self) -> Path:
+        return self.work_folder / self.directory
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,7 @@ def turns(suffix: str = ".start", task_id: str = "*") -> list[TurnFiles]:
 
 def read(path: Path) -> Json | None:
     try:
-        return dict(json.loads(path.read_bytes()))
+        return dict(json.loads(reading.read_text(path)))
     except (OSError, ValueError, TypeError):
         return None
 

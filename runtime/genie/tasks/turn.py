@@ -5,6 +5,7 @@ import contextlib
 import importlib
 import traceback
 from collections.abc import AsyncIterator, Callable, Coroutine
+from pathlib import Path
 from typing import Any
 
 from runtime.genie.config import Config
@@ -29,6 +30,7 @@ class Turn:
         self.transcript = Transcript(files.events, redactor)
         self.doing = "Waiting for a free place."
         self.end: Json | None = None
+        self.folder: Path | None = None  # where its CLI works, while it does
         self.over = asyncio.Event()
         self.is_ask = bool(start.get("ask"))
         self._start, self._settings, self._redactor = start, settings, redactor
@@ -43,6 +45,10 @@ class Turn:
     @property
     def requests(self) -> list[Json]:
         return self._approvals.requests if self._approvals else []
+
+    def begin(self, doing: str) -> None:
+        self.doing = doing
+        self.transcript.changed.set()
 
     def answer(self, request_id: str, answer: Json) -> None:
         if self._approvals:
@@ -73,17 +79,18 @@ class Turn:
 
     async def _work(self, task: Task) -> None:
         if self.is_ask:
-            self._begin("")
+            self.begin("")
             ask = headless.ask(self._settings, self._start["prompt"], self.transcript)
             return await self._unless_stopped(ask)
         await self._unless_stopped(self._converse(task))
+        self.folder = None
         async with self._failing():
-            self._begin("Committing its changes.")
+            self.begin("Committing its changes.")
             await self._commit(task)
         if self._outcome["state"] == "done" and self._settings.tasks["check"]:
             await self._unless_stopped(self._check(task))
         if self._outcome["state"] == "done" and self._start.get("publish"):
-            self._begin("Opening its pull request.")
+            self.begin("Opening its pull request.")
             reply = self.transcript.reply()
             self._outcome["pull"] = await chores.publish(
                 task, self._settings, self._redactor, reply
@@ -94,11 +101,14 @@ class Turn:
         settings, start = self._settings, self._start
         if not settings.acp:
             raise TaskError("This Genie's provider, or its way of signing in, has no tasks.")
-        self._begin("Preparing its folder.")
+        self.begin("Preparing its folder.")
         task.title = task.title or self._subject()
-        for notice in await Checkout(task, settings).prepare(start.get("base", "")):
+        for notice in await Checkout(task, settings).prepare(
+            start.get("base") or settings.git["branch"]
+        ):
             self.transcript.add("note", text=notice)
-        self._begin("Starting the CLI.")
+        self.folder = task.start_folder
+        self.begin("Starting the CLI.")
         # Only now, and off the loop: the library takes a second and 30 MB to import.
         await asyncio.to_thread(importlib.import_module, "runtime.genie.tasks.acp")
         from runtime.genie.tasks import acp
@@ -107,7 +117,7 @@ class Turn:
         approvals = Approvals(min(modes, key=MODES.index), task, self.transcript, self._redactor)
         self._approvals = approvals
         async with acp.conversation(
-            settings.acp, task.work_folder, settings.cli_environment(), self.transcript, approvals
+            settings.acp, task.start_folder, settings.cli_environment(), self.transcript, approvals
         ) as conversation:
             earlier = task.session if task.provider == settings.provider else ""
             session = await conversation.begin(earlier)
@@ -121,7 +131,7 @@ class Turn:
             unheard = [each for each in start.get("earlier", ()) if each["id"] not in task.heard]
             task.heard += [self.files.id, *(each["id"] for each in unheard)]
             task.save()
-            self._begin("")
+            self.begin("")
             await conversation.prompt(
                 [*(EARLIER.format(e["prompt"]) for e in unheard), start["prompt"]]
             )
@@ -140,9 +150,9 @@ class Turn:
         self._outcome["changes"] = changes | where | {"is_pushed": task.head == task.pushed}
 
     async def _check(self, task: Task) -> None:
-        self._begin("Running the check.")
+        self.begin("Running the check.")
         command, environment = self._settings.tasks["check"], self._settings.tool_environment()
-        status, lines = await processes.run_shell(command, task.work_folder, environment)
+        status, lines = await processes.run_shell(command, task.start_folder, environment)
         self._outcome["check"] = {"status": status, "output": self._redactor.clean(lines)}
 
     def _subject(self) -> str:
@@ -181,10 +191,6 @@ class Turn:
     def _fail(self, state: str, detail: str) -> None:
         if self._outcome["state"] == "done":  # the first reason is the cause
             self._outcome |= {"state": state, "detail": self._redactor.cut(detail, 4000)}
-
-    def _begin(self, doing: str) -> None:
-        self.doing = doing
-        self.transcript.changed.set()
 
     def _finish(self) -> None:
         self.end = self._outcome | {

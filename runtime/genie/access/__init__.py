@@ -1,0 +1,1 @@
+"""The ways into a Genie: the page's terminals and files, geniectl's streams, and previews."""

@@ -1,0 +1,1 @@
+"""The home and the workspace: what is set up in them, and what is mended."""
