@@ -240,8 +240,9 @@ class Guard:
         self.changed = self.changed or CHANGED in stderr
         stderr = stderr.replace(CHANGED, "")
         if command.returncode and REFUSAL in stderr:
-            cause, _, message = stderr.rpartition(REFUSAL)[2].partition(" ")
-            raise RefusalError(cause, message)
+            before, _, refusal = stderr.rpartition(REFUSAL)
+            cause, _, message = refusal.partition(" ")
+            raise RefusalError(cause, message, log_tail=before.strip())
         said = {"stdout": stdout.strip(), "stderr": stderr.strip()}
         return {"rc": command.returncode, "changed": self.changed, **said}
 

@@ -38,7 +38,10 @@ def replaced_images(installation: str) -> list[str]:
     record = LOADED / installation
     ours = record.read_text().split() if record.exists() else []
     untagged = docker("images", "--quiet", "--no-trunc", "--filter=dangling=true")
-    return [image for image in untagged if image in ours]
+    built = f"--filter=label=genie-fleet.built-by={installation}"
+    # Those with an Agent's packages come first, since each keeps its base from being removed.
+    packaged = docker("images", "--quiet", "--no-trunc", "--filter=dangling=true", built)
+    return packaged + [image for image in untagged if image in ours and image not in packaged]
 
 
 def prune(request: dict[str, Any]) -> list[str]:

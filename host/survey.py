@@ -99,8 +99,8 @@ def look_closely(container: dict[str, Any], host_name: str, https_port: int) -> 
     logs = docker("logs", "--tail", "20", container["name"])
     container["log_tail"] = (logs.stdout + logs.stderr)[-4000:]
     if container["state"] == "running":
-        curl = ("curl", "--fail", "--silent", "--noproxy", "*", "--max-time", "2")
-        inside = docker("exec", container["name"], *curl, "http://127.0.0.1:3000/api/health")
+        curl = "curl -fs --noproxy '*' -m 2 http://127.0.0.1:${GENIE_PORT:-3000}/api/health"
+        inside = docker("exec", container["name"], "/bin/sh", "-c", curl)
         # At its process limit a container can run no curl, and its server may still answer.
         container["routed"] = is_routed(host_name, https_port)
         container["answers"] = container["routed"] or inside.returncode == 0

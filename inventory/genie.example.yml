@@ -41,6 +41,10 @@ prompt: |
 # git_email: reviewer@example.com
 # git_url: https://git.example.com/team/app.git
 # git_token: ""
+# deploy_key: ""  # the private half, for a git_url such as git@git.example.com:team/app.git
+# packages: [libpq-dev]
+# setup: |
+#   npm ci
 
 # model: claude-sonnet-5-5
 # model_url: https://gateway.example.com

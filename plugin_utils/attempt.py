@@ -17,6 +17,9 @@ class Attempt:
     deadline: float
     image: str
     has_own_image: bool = False
+    packages: list[str] = field(default_factory=list)
+    has_setup: bool = False
+    needs_the_workspace: bool = False
     file: str = ""
     copy: str = ""  # the parts of one restore know each other by this
     generation: int = 0  # 0 means one more than the host has seen

@@ -38,7 +38,8 @@ class CommandError(Exception):
     """A command failed. `result` is what its task reports."""
 
     def __init__(self, rc: int, stderr: str, **reply: Any) -> None:
-        details: Reply = {key: reply[key] for key in ("cause", "host_generation") if key in reply}
+        kept = ("cause", "host_generation", "log_tail")
+        details: Reply = {key: reply[key] for key in kept if key in reply}
         self.result: Reply = {"failed": True, "rc": rc, "msg": stderr, **details}
 
 

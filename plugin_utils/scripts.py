@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from fleet.agents.providers import PROVIDERS
+from fleet.deploy.genie_file import packaged_image
 from fleet.genies import volumes
 from fleet.settings import settings
 from host import guard
@@ -30,7 +31,7 @@ class Access(StrEnum):
     CHANGE = "change"  # a later step, refused once a newer run has begun
     TOUCH = "touch"  # the same, for a script that need not know what Docker has
     HOLD = "hold"  # under the lock but with no generation, for what concerns the volumes alone
-    PULL = "pull"  # with no lock, and ended by a newer run
+    PULL = "pull"  # for what is slow: with no lock, and ended by a newer run
     LOOK = "look"  # read-only
 
 
@@ -51,6 +52,8 @@ def guard_request(
         **target.owner,
         **{name: getattr(target, name) for name in names},
         **{name: getattr(attempt, name) for name in told},
+        "packages": " ".join(attempt.packages),
+        "packaged_image": packaged_image(target.agent),
         "volumes": " ".join(target.volumes),
         "expected_volume": attempt.expected_volume,
         "unlabelled_volume": attempt.unlabelled_volume,

@@ -80,7 +80,7 @@ _RULES = {
     Right.ASK: (Standing.TEAMMATE, "run a headless turn"),
     Right.TASK: (Standing.TEAMMATE, "hand over, read and answer tasks"),
     Right.APPROVE: (Standing.TEAMMATE, "allow or deny what a task wants to do"),
-    Right.OPEN: (Standing.TEAMMATE, "open a Genie or read its password"),
+    Right.OPEN: (Standing.TEAMMATE, "open a Genie, work in it or read its password"),
     Right.EDIT: (Standing.TEAMMATE, "edit an Agent"),
     Right.BACKUP: (Standing.TEAMMATE, "back a Genie up"),
     Right.RESTORE: (Standing.TEAMMATE, "restore and move a Genie"),

@@ -4,15 +4,16 @@ import operator
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from fleet.access.policy import Right
-from fleet.agents import github_app
+from fleet.agents import git_urls, github_app
+from fleet.agents.git_urls import GitUrl
 from fleet.agents.mcp_config import McpName, McpServer
 from fleet.agents.providers import PROVIDERS, provider_named
 from fleet.errors import FleetError
+from fleet.marquees import ssh
 from fleet.settings import COMMA_SEPARATED, MB, settings
 from fleet.support.declarations import setting, settings_of
 from fleet.support.validation import (
@@ -46,6 +47,16 @@ def _file_name(name: str) -> str:
     return name
 
 
+def _host_key(text: str) -> str:
+    """Take the key alone, or a line of known_hosts or of ssh-keyscan."""
+    key = re.sub(r"^(?!ssh-|ecdsa-)\S+\s+", "", text.strip())
+    return key and ssh.host_key(key)
+
+
+def _words(typed: Any) -> Any:
+    return typed.replace(",", " ").split() if isinstance(typed, str) else typed
+
+
 Text = Annotated[str, AfterValidator(_text)]
 FileName = Annotated[str, AfterValidator(storable), AfterValidator(_file_name)]
 ImageName = Annotated[str, matching(r"([a-z0-9][A-Za-z0-9._:/@-]*)?", "Not a valid image name")]
@@ -58,10 +69,25 @@ Repository = Annotated[
         "Write OWNER/NAME, or * for all. With several installations, put ID: before it",
     ),
 ]
+BranchName = Annotated[
+    str,
+    matching(r"((?![-/])(?!.*\.\.)[^\0- \x7f~^:?*\[\\]{1,200})?", "That is no branch's name"),
+]
+Directory = Annotated[
+    Line, matching(r"(?![/~])(?!(.*/)?\.\.(/|$)).*", "Give a path inside it, such as web/app")
+]
+Package = Annotated[
+    str,
+    ANY_CASE,
+    matching(
+        r"[a-z0-9][a-z0-9+.-]{0,100}[a-z0-9+](=[a-z0-9][a-z0-9.+:~-]{0,100})?",
+        "Give the names of Debian packages, with commas or spaces between them",
+    ),
+]
 Installation = Annotated[PositiveInt, Field(lt=2**63)]
 
 INSTRUCTIONS, MCP, GIT, CONTAINER = "Instructions", "MCP servers", "Git", "Model and container"
-TASKS, BACKUPS = "Tasks", "Backups"
+WORKSPACE, TASKS, BACKUPS = "Workspace", "Tasks", "Backups"
 Approval = Literal["ask", "edits", "unattended"]  # the strictest first
 
 
@@ -201,8 +227,17 @@ class AgentConfig(Input):
     )
     git_name: Line = setting("", "Author", "The name on its commits.", section=GIT)
     git_email: Line = setting("", "Email", "The address on its commits.", section=GIT)
-    git_url: HttpUrlText = setting(
-        "", "Repository", "An http(s) URL. It is cloned at the first start.", section=GIT
+    git_url: GitUrl = setting(
+        "", "Repository", "Its HTTPS or SSH URL. It is cloned at the first start.", section=GIT
+    )
+    git_branch: BranchName = setting(
+        "", "Branch", "To clone, and to base tasks on. Empty means the default one.", section=GIT
+    )
+    git_host_key: Annotated[str, AfterValidator(_host_key)] = setting(
+        "",
+        "SSH host key",
+        "That of the repository's host. Empty means the first one that a Genie sees.",
+        section=GIT,
     )
     git_host: HttpUrlText = setting(
         "",
@@ -214,7 +249,7 @@ class AgentConfig(Input):
         "", "Git user", "Only if the host wants a particular one with its tokens.", section=GIT
     )
     git_token: Token = setting(
-        "", "Git token", "For cloning and pushing over HTTPS.", section=GIT, secret=True
+        "", "Git token", "For HTTPS, and for pull requests.", section=GIT, secret=True
     )
     git_forge: Annotated[Literal["", "github", "gitea"], ANY_CASE] = setting(
         "",
@@ -222,6 +257,27 @@ class AgentConfig(Input):
         "Where pull requests are opened. Empty means GitHub for github.com, and else Gitea.",
         section=GIT,
         choices={"": "By its address", "github": "GitHub", "gitea": "Gitea"},
+    )
+    directory: Directory = setting(
+        "",
+        "Directory",
+        "Where the CLI starts: a folder of the repository or, without one, of the workspace.",
+        section=WORKSPACE,
+    )
+    packages: Annotated[tuple[Package, ...], Field(max_length=300), BeforeValidator(_words)] = (
+        setting(
+            (),
+            "System packages",
+            "Debian packages, which are added to its image.",
+            section=WORKSPACE,
+        )
+    )
+    setup: Text = setting(
+        "",
+        "Setup script",
+        "It runs in the CLI's directory, as the Genie's user, whenever it has changed.",
+        section=WORKSPACE,
+        lines=5,
     )
     check_command: Annotated[
         str, AfterValidator(storable), matching(r"[^\0-\x1f]{0,2000}", "Give one line")
@@ -255,14 +311,19 @@ class AgentConfig(Input):
         if self.git_token and not self.git_origin:
             message = "A Git token needs a repository or a Git host that it belongs to"
             raise FleetError(message, "git_token")
-        if self.git_url and not urlsplit(self.git_url).path.strip("/."):
+        if self.git_url and not git_urls.path(self.git_url).strip("/."):
             raise FleetError("The repository's URL names no repository", "git_url")
         return self
 
     @property
     def git_origin(self) -> str:
-        url = urlsplit((self.git_host or self.git_url).lower())
-        return f"{url.scheme}://{url.netloc}" if url.netloc else ""
+        return git_urls.site(self.git_host or self.git_url).lower()
+
+    @property
+    def needs_the_workspace(self) -> bool:
+        """Whether it has a setting that an image from before the workspace would ignore."""
+        over_ssh = git_urls.ssh_host(self.git_url)
+        return bool(self.setup.strip() or self.directory or self.git_branch or over_ssh)
 
     @property
     def needs_login(self) -> bool:

@@ -27,7 +27,7 @@ def template_values(genie: GenieFile, target: Target) -> dict[str, Any]:
     """Collect what the template may use. Free text is left out, since Compose would expand it."""
     return {
         **{name: getattr(target, name) for name in ("chat", "container", "network", "host_name")},
-        "image": genie.image_name,
+        "image": genie.run_image,
         "slot_name": slots.NAMES[target.slot],
         "labels": target.labels,
         "volumes": dict(zip(VOLUMES, target.volumes, strict=True)),

@@ -20,6 +20,7 @@ from fleet.agents.providers import PROVIDERS
 from fleet.agents.skills import Skill, SkillName
 from fleet.errors import FleetError
 from fleet.genies import slots
+from fleet.marquees import ssh
 from fleet.settings import MB
 from fleet.support import strict_yaml, texts
 from fleet.support.validation import HttpUrlText, Input, Token, matching, plainly
@@ -27,7 +28,7 @@ from fleet.support.validation import HttpUrlText, Input, Token, matching, plainl
 VOLUMES = ("data", "node-cache", "build-cache")
 SECRET_KEYS = (
     *(name for name, each in SETTINGS.items() if each.secret),
-    *("password", "platform_key", "registries"),
+    *("password", "platform_key", "registries", "deploy_key"),
 )
 
 
@@ -68,6 +69,9 @@ class GenieFile(AgentConfig):
     slot: int = Field(ge=0, lt=len(slots.NAMES))
     password: Password = Field("", repr=False)
     platform_key: Token = Field("", repr=False)
+    deploy_key: Annotated[str, AfterValidator(lambda key: key and ssh.private_key(key))] = Field(
+        "", repr=False
+    )
     login_file: LocalPath | None = None
     # Set by jobs: which login that file is a state of, and the GitHub App's tokens.
     login_id: str = ""
@@ -94,12 +98,18 @@ class GenieFile(AgentConfig):
         return self.image or PROVIDERS[self.provider].image
 
     @property
+    def run_image(self) -> str:
+        """The image that its container is made from. The one with packages is built on the host."""
+        return packaged_image(self.id) if self.packages else self.image_name
+
+    @property
     def has_own_image(self) -> bool:
         return self.image_name != PROVIDERS[self.provider].image
 
     def secrets(self) -> list[str]:
         return [
             *(*super().secrets(), self.password, self.platform_key, self.platform_key[-20:]),
+            *ssh.secret_lines(self.deploy_key),
             *(registry.password for registry in self.registries),
             *(token for token, _ in self.minted_tokens.values()),
             *login_files.secrets(self.read_login() or "{}"),
@@ -145,6 +155,10 @@ class GenieFile(AgentConfig):
 
 def volume_names(agent_id: UUID | str) -> list[str]:
     return [f"genie-{agent_id}-{volume}" for volume in VOLUMES]
+
+
+def packaged_image(agent_id: UUID | str) -> str:
+    return f"genie-packages:{agent_id}"
 
 
 def refuse_twins(kind: str, names: list[str]) -> None:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from fleet.deploy.failures import Cause, StepError
+from fleet.genies import client
 from fleet.genies.probes import Endpoint, Health, probe
 
 STILL_ISSUING = "The certificate is still issuing."
@@ -32,6 +33,14 @@ def wait(
             last_look = time.monotonic()
         time.sleep(min(2, max(0.025, waited / 10)))
     return []
+
+
+def image_notices(endpoint: Endpoint, password: str) -> list[str]:
+    """Say so if the Genie's runtime has ignored the settings of its workspace."""
+    activity = client.activity(endpoint, password)
+    if activity.has_workspace or activity.state == "silent":
+        return []
+    return [f"A setup script, a branch, a directory or Git over SSH {client.NEEDS_NEW_IMAGE}"]
 
 
 def answers_without_password(endpoint: Endpoint) -> bool:

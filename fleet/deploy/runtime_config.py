@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from fleet.access.redaction import Redactor
-from fleet.agents import mcp_wiring
+from fleet.agents import git_urls, mcp_wiring
 from fleet.agents.providers import PROVIDERS
 from fleet.agents.providers.entry import Access
 from fleet.deploy.genie_file import GenieFile
@@ -37,7 +37,11 @@ def render(genie: GenieFile, target: Target) -> str:
             "origin": genie.git_origin,
             "user": genie.git_user or "x-access-token",
             "token": genie.git_token,
+            "branch": genie.git_branch,
+            "site": genie.git_host or genie.git_origin,
+            "ssh": _ssh(genie),
         },
+        "directory": genie.directory,
         "launch": {
             **provider.launch(access),
             "promptPath": provider.prompt_path,
@@ -56,6 +60,11 @@ def render(genie: GenieFile, target: Target) -> str:
         "secrets": _secrets_in(document, genie),
     }
     return yaml.safe_dump(document, sort_keys=False)
+
+
+def _ssh(genie: GenieFile) -> dict[str, str]:
+    host = git_urls.ssh_host(genie.git_url)
+    return {"host": host, "key": genie.deploy_key, "hostKey": genie.git_host_key} if host else {}
 
 
 def _secrets_in(document: dict[str, Any], genie: GenieFile) -> list[str]:

@@ -15,6 +15,9 @@ def gather(genie: GenieFile, folder: Path, recovery: bool) -> dict[str, str]:
     """Returns, for a recovery, why each missing download failed. Otherwise that raises."""
     provider = PROVIDERS[genie.provider]
     _write(folder / "main.md", (provider.prompt_header + genie.read_prompt()).encode())
+    if genie.setup.strip():
+        _write(folder / "setup", genie.setup.encode())
+        (folder / "setup").chmod(0o755)
     for skill in genie.read_skills():
         staged = skill.with_front_matter() if provider.skills_need_front_matter else skill
         staged.write(folder / "skills" / skill.name)

@@ -14,6 +14,12 @@ from fleet.genies.probes import Endpoint
 from fleet.settings import settings
 
 TICKET_SECONDS = 120
+NEEDS_NEW_IMAGE = (
+    "needs a newer runtime image. Update it with `geniectl marquee images`, or build the Agent's "
+    "own image again."
+)
+# How the runtime's notice begins.
+CLI_IS_DOWN = "The CLI keeps exiting."
 
 
 class HeldLogin(BaseModel):
@@ -31,10 +37,15 @@ class Activity(BaseModel):
         dict[UUID, Annotated[str, Field(max_length=2000)]], Field(max_length=50)
     ] = {}
     announces_terminal: bool = False  # whether its page tells the panel's that it has loaded
+    has_workspace: bool = False
 
     @property
     def busy(self) -> bool:
         return self.state in ("busy", "waiting")
+
+    @property
+    def cli_is_down(self) -> bool:
+        return any(notice.startswith(CLI_IS_DOWN) for notice in self.notices)
 
     @property
     def lacks_tasks(self) -> bool:
@@ -48,14 +59,18 @@ class Activity(BaseModel):
 
 def ticket(password: str, origin: str, panel_session: str) -> str:
     """Make a ticket that signs one browser in to the Genie, from a page of that origin."""
-    claims = {
-        "origin": origin,
-        "expires": time.time() + TICKET_SECONDS,
-        "id": secrets.token_hex(8),
-        "panel": panel_session,
-    }
-    body = base64.b16encode(json.dumps(claims).encode()).decode()
-    signature = hmac.new(password.encode(), f"ticket.{body}".encode(), "sha256").hexdigest()
+    return _signed(password, "ticket", origin=origin, panel=panel_session)
+
+
+def stream_ticket(password: str) -> str:
+    """Make a ticket with which geniectl opens a shell, a command or a port."""
+    return _signed(password, "stream")
+
+
+def _signed(password: str, purpose: str, **claims: str) -> str:
+    more = {"expires": time.time() + TICKET_SECONDS, "id": secrets.token_hex(8)}
+    body = base64.b16encode(json.dumps(claims | more).encode()).decode()
+    signature = hmac.new(password.encode(), f"{purpose}.{body}".encode(), "sha256").hexdigest()
     return f"{body}.{signature}"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
+from fleet.genies.client import CLI_IS_DOWN
 from fleet.store.agents import Agent
 from fleet.store.copies import Copy
 from fleet.store.images import Image
@@ -53,6 +54,8 @@ def of_genie(genie: Genie) -> Iterator[Condition]:
         yield Condition("terminal-error", chat.id, "")
     if chat.crash_looping:
         yield Condition("crash-loop", chat.id, "Its container keeps exiting. Its page has the log.")
+    elif CLI_IS_DOWN in chat.runtime_notice:
+        yield Condition("crash-loop", chat.id, "Its CLI keeps exiting. Its page has the log.")
     elif chat.has_work or chat.attempts:
         yield Condition("crash-loop", chat.id, "")
     if chat.silence:

@@ -55,6 +55,11 @@ def public_half(key: str) -> str:
     return f"{public.public_bytes(*form).decode()} genie-fleet"
 
 
+def secret_lines(key: str) -> list[str]:
+    """List the lines to redact. The first lines of every such key are the same."""
+    return [line for line in key.splitlines()[2:] if not line.startswith("-----")]
+
+
 def host_key(text: str) -> str:
     key = " ".join(text.split()[:2])
     try:

@@ -7,10 +7,12 @@ from typing import Any, Literal
 from uuid import UUID
 
 from fleet.access import keys
+from fleet.agents import git_urls
 from fleet.agents.config import PLAIN, TOKENS, AgentConfig
 from fleet.agents.mcp_config import McpServer
 from fleet.agents.providers import PROVIDERS
 from fleet.errors import FleetError, NotFoundError
+from fleet.marquees import ssh
 from fleet.store.db import Db, insert, many, one, unique, update
 
 Lock = Literal["", "FOR SHARE", "FOR UPDATE"]
@@ -28,6 +30,7 @@ class Agent:
     sealed_env: str
     sealed_tokens: str | None
     sealed_mcp_servers: str | None
+    sealed_deploy_key: str | None
     plain: dict[str, Any]  # every setting that is no secret, each from the column of its name
 
     name: str
@@ -74,6 +77,16 @@ class Agent:
     @property
     def why_no_tasks(self) -> str:
         return PROVIDERS[self.provider].why_no_tasks(self.auth)
+
+    @property
+    def deploy_key(self) -> str:
+        """The private half, while its repository is reached over SSH."""
+        is_used = self.sealed_deploy_key and git_urls.ssh_host(self.git_url)
+        return keys.decrypt(self.sealed_deploy_key or "") if is_used else ""
+
+    @property
+    def public_deploy_key(self) -> str:
+        return self.deploy_key and ssh.public_half(self.deploy_key)
 
     def config(self) -> AgentConfig:
         values = self.plain | _opened(self.sealed_tokens)
@@ -130,6 +143,10 @@ def save(db: Db, agent: Agent, config: AgentConfig) -> Agent:
         return update(db, Agent, "agents", agent.id, _columns(config))
 
 
+def renew_deploy_key(db: Db, agent_id: UUID) -> Agent:
+    return update(db, Agent, "agents", agent_id, {"sealed_deploy_key": keys.encrypt(ssh.new_key())})
+
+
 def set_owner(db: Db, agent_id: UUID, owner_id: UUID) -> Agent:
     return update(db, Agent, "agents", agent_id, {"owner_id": owner_id})
 
@@ -142,8 +159,8 @@ def set_status(db: Db, agent: Agent, authenticated: bool, expires_at: datetime |
 
 
 def wipe_credentials(db: Db, agent_id: UUID, status: Literal["revoked", "deleting"]) -> None:
-    wiped = {"sealed_api_key": None, "sealed_tokens": None, "status": status}
-    update(db, Agent, "agents", agent_id, wiped)
+    wiped = {"sealed_api_key": None, "sealed_tokens": None, "sealed_deploy_key": None}
+    update(db, Agent, "agents", agent_id, wiped | {"status": status})
     db.execute("DELETE FROM vault_links WHERE agent_id = %s", [agent_id])
     db.execute("DELETE FROM logins WHERE agent_id = %s", [agent_id])
 

@@ -7,6 +7,7 @@ from fleet.agents import login_files
 from fleet.genies import slots
 from fleet.genies.probes import Endpoint
 from fleet.genies.target import Target
+from fleet.marquees import ssh
 from fleet.store import agents, chats, installation, logins, marquees, users
 from fleet.store.db import Db
 
@@ -63,6 +64,7 @@ class Genie:
         login = logins.find(db, self.agent.id, self.marquee.id)
         return [
             *(*self.agent.config().secrets(), self.chat.password, platform_key, platform_key[-20:]),
+            *ssh.secret_lines(self.agent.deploy_key),
             *(registry.password for registry in self.marquee.config().registries),
             *(login_files.secrets(login.file) if login else ()),
         ]

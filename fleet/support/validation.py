@@ -128,7 +128,7 @@ def _address(text: str) -> str:
     return address
 
 
-def _http_url(text: str) -> str:
+def http_url(text: str) -> str:
     url = storable(text.strip())
     try:
         parts = urlsplit(url)
@@ -156,6 +156,6 @@ ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word,
 Name = Annotated[str, AfterValidator(_name)]
 Domain = Annotated[str, AfterValidator(_domain)]
 Address = Annotated[str, AfterValidator(_address)]
-HttpUrlText = Annotated[str, AfterValidator(_http_url)]
+HttpUrlText = Annotated[str, AfterValidator(http_url)]
 EnvName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "Not a valid variable name")]
 Token = Annotated[str, matching(r"[ -~]{0,4096}", "A key or token is one line of ASCII text")]

@@ -1,6 +1,11 @@
 # shellcheck shell=sh
 # One Genie's Compose project.
 : "${state:?}" "${folder:?}" "${project:?}" "${container:?}" "${network:?}" "${chat:?}" "${run:?}"
+: "${agent:?}" "${image:?}" "${packaged_image:?}" "${packages?}"
+
+run_image=${packages:+$packaged_image}
+run_image=${run_image:-$image}
+trial=genie-setup-$agent # the container in which a changed setup script is tried
 
 # Print the deploy that this run staged or, if it staged none, the newest.
 staged() {
@@ -20,9 +25,22 @@ require_own_image() {
     refuse no-image "The Marquee lacks the image ${image:?}. Get it on the Marquee's page, or with: geniectl marquee images"
 }
 
+# has_packages BASE_ID: whether the Agent's image with packages is of that base and today's list.
+has_packages() {
+  [ -z "$packages" ] || [ "$(docker image inspect "$packaged_image" 2>/dev/null \
+    --format '{{index .Config.Labels "genie-fleet.packages"}}')" = "$1 $packages" ]
+}
+
+# A trial outlives the run that began it, if a newer one has ended that.
+end_trial() {
+  [ ! -e "$folder/trial" ] || docker rm --force "$trial" >/dev/null 2>&1 || true
+  rm -f "$folder/trial"
+}
+
 # Take the Genie off Traefik. Call it before `compose down`, or the network outlives that.
 detach() {
   drop_route "$project"
+  end_trial
   docker stop "$container" >/dev/null 2>&1 || true # first, so that open requests end and not hang
   docker network disconnect --force "$network" genie-traefik 2>/dev/null || true
   rm -rf "$state/sockets/$chat"

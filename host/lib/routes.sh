@@ -5,14 +5,32 @@ edge=$HOME/.genie-fleet/edge
 
 route_file() { echo "$edge/dynamic/route-$1.yml"; }
 
-# write_route NAME HOST_NAME CONTAINER
+# Print the port of a container's or an image's server. One from before GENIE_PORT has none.
+runtime_port() {
+  docker inspect --format '{{range .Config.Env}}{{println .}}{{end}}' "$1" 2>/dev/null |
+    sed -n 's/^GENIE_PORT=\([0-9]\{1,5\}\)$/\1/p' | tail -n 1
+}
+
+# write_route NAME HOST_NAME CONTAINER PORT [without-previews]. With no PORT it is 3000.
 write_route() (
-  tls='{}'
-  ! grep -qs tlsChallenge "$edge/traefik.yml" || tls='{certResolver: acme}'
+  slot=${2%%.*} domain=${2#*.} has_previews=$4
+  [ -z "${5:-}" ] || has_previews=''
+  rule="Host(\`$2\`)" tls='{}' middlewares='' used=''
+  if grep -qs tlsChallenge "$edge/traefik.yml"; then
+    tls='{certResolver: acme}'
+    if [ -n "$has_previews" ]; then
+      # No wildcard can be ordered in this mode, so one name serves for every port.
+      rule="$rule || Host(\`$slot-preview.$domain\`)" used=$1
+      middlewares="
+  middlewares: {$1: {headers: {customRequestHeaders: {X-Genie-One-Preview: 'true'}}}}"
+    fi
+  elif [ -n "$has_previews" ]; then
+    rule="$rule || HostRegexp(\`^$slot-[0-9]+[.]$(echo "$domain" | sed 's/[.]/[.]/g')\$\`)"
+  fi
   # With the dot, no search domain can answer in place of a container that is gone.
   route="http:
-  routers: {$1: {rule: 'Host(\`$2\`)', service: $1, tls: $tls}}
-  services: {$1: {loadBalancer: {servers: [{url: 'http://$3.:3000'}]}}}"
+  routers: {$1: {rule: '$rule', service: $1, tls: $tls${used:+, middlewares: [$used]}}}
+  services: {$1: {loadBalancer: {servers: [{url: 'http://$3.:${4:-3000}'}]}}}$middlewares"
   [ "$(cat "$(route_file "$1")" 2>/dev/null)" != "$route" ] || return 0
   changing
   # Outside the watched folder, so that Traefik never reads half of it.

@@ -177,7 +177,7 @@ def _save(
     fields = list(dict.fromkeys([*before.differences(after), *attached.changed]))
     revisions.note(db, actor, agent.id, fields)
     if changed:
-        agent = agents.save(db, agent, after)
+        agent = credentials.with_deploy_key(db, agents.save(db, agent, after))
     if restate or CREDENTIAL_FIELDS.intersection(changed):
         status = agent.current_status
         agent = credentials.restate(db, agent.id)
@@ -194,6 +194,17 @@ def _save(
         for chat in chats.of_agent(db, agent.id):
             transitions.stamp_drift(db, chat, actor, f"Changed: {', '.join(changed)}.")
     return agent, set(changed)
+
+
+def renew_deploy_key(actor: Actor, agent_id: UUID) -> None:
+    with transaction() as db:
+        agent = access.lock_for_change(db, actor, Right.REVOKE, agent_id)
+        if not agent.deploy_key:
+            raise FleetError(f"{agent.name} has no deploy key. It gets one with an SSH URL.")
+        agents.renew_deploy_key(db, agent_id)
+        events.record(db, actor, "edited", agent_id, "Changed: deploy key.")
+        for chat in chats.of_agent(db, agent_id):
+            transitions.stamp_drift(db, chat, actor, "Changed: deploy key.")
 
 
 def revoke(actor: Actor, agent_id: UUID, agreed: Agreed = None) -> None:

@@ -1,6 +1,7 @@
 """Open a Genie, and say who else may."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 from uuid import UUID
 
 from fleet.access.policy import Actor, Right
@@ -12,6 +13,8 @@ from fleet.store.overview import Genie
 from fleet.store.revisions import UNCHECKED, Seen
 from jobs.actions.agents import write_token
 from jobs.rules import credentials, withdrawals
+
+Purpose = Literal["shell", "exec", "copy-in", "copy-out", "forward", "ssh"]
 
 
 def share(
@@ -93,31 +96,33 @@ def drop_lapsed_links(db: Db, actor: Actor) -> str:
 
 
 def ticket(actor: Actor, chat_id: UUID, origin: str) -> str:
-    password = _visit(actor, Right.OPEN, chat_id, "opened").chat.password
+    password = _visit(actor, chat_id, "opened").chat.password
     return genie_client.ticket(password, origin, str(actor.session_id or ""))
 
 
 def reveal_password(actor: Actor, chat_id: UUID) -> str:
-    return _visit(actor, Right.OPEN, chat_id, "password-shown").chat.password
+    return _visit(actor, chat_id, "password-shown").chat.password
 
 
-def enter(actor: Actor, right: Right, chat_id: UUID, purpose: str) -> Genie:
-    genie = _visit(actor, right, chat_id, purpose)
+def enter(actor: Actor, chat_id: UUID, purpose: Purpose) -> Genie:
+    with transaction() as db:
+        genie = overview.get(db, chat_id)
+        access.check(db, actor, Right.OPEN, genie.agent)
     if genie.chat.status == "stopped":
         raise FleetError(f"{genie.agent.name} is stopped on {genie.marquee.name}. Start it first.")
-    return genie
+    return _visit(actor, chat_id, purpose)
 
 
-def _visit(actor: Actor, right: Right, chat_id: UUID, purpose: str) -> Genie:
+def _visit(actor: Actor, chat_id: UUID, purpose: str) -> Genie:
     with transaction() as db:
         actor = access.admit(db, actor)
         genie = overview.get(db, chat_id)
-        access.check(db, actor, right, genie.agent)
+        access.check(db, actor, Right.OPEN, genie.agent)
         if actor.user_id:
             access.note_visit(db, chat_id, actor.user_id)
         # Each load of its page opens a Genie again, and only a session's first time is news.
         again = actor.session_id and sessions.note_opened(db, chat_id, actor.session_id)
-        if actor.token_id and right == Right.OPEN:
+        if actor.token_id:
             access.note_password_read(db, chat_id, tokens.lock(db, actor.token_id).id)
         if not again:
             events.record(db, actor, purpose, chat_id)

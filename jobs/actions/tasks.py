@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from fleet.access.policy import Actor, Right
 from fleet.access.redaction import Redactor
-from fleet.agents.config import Approval, Line
+from fleet.agents.config import Approval, BranchName, Line
 from fleet.errors import Agreed, FleetError, ForbiddenError
 from fleet.genies import gate
 from fleet.store import access, agents, chats, events, marquees, overview, tasks, transcripts, turns
@@ -17,7 +17,7 @@ from fleet.store.agents import Agent
 from fleet.store.chats import Chat
 from fleet.store.db import Db, transaction
 from fleet.store.tasks import Task
-from fleet.support.validation import ANY_CASE, Input, confirms, matching, plainly, storable
+from fleet.support.validation import ANY_CASE, Input, confirms, plainly, storable
 from fleet.tasks.states import MOST_PROMPT_BYTES, MOST_QUEUED, Decision
 from jobs.actions import chats as chat_actions
 from jobs.queue import queues
@@ -37,10 +37,6 @@ def _prompt(text: str) -> str:
 
 
 Text = Annotated[str, BeforeValidator(lambda text: str(text).replace("\r\n", "\n"))]
-BranchName = Annotated[
-    str,
-    matching(r"((?![-/])(?!.*\.\.)[^\0- \x7f~^:?*\[\\]{1,200})?", "That is no branch's name"),
-]
 
 
 class Message(Input):

@@ -84,6 +84,7 @@ def _whole(db: Db, genie: Genie, session: Session, minted: credentials.Minted) -
             "password": genie.chat.password,
             "model_url": config.model_url or settings().model_url,
             "platform_key": users.platform_key(db, agent.owner_id),
+            "deploy_key": agent.deploy_key,
             "login_file": login and session.write("login.json", login.file),
             "login_id": str(login.id) if login else "",
             "minted_tokens": minted,

@@ -1,5 +1,7 @@
 """Roll a new runtime image through a Marquee's idle Genies, one at a time."""
 
+from uuid import UUID
+
 from fleet.genies import client as genie_client
 from fleet.genies.probes import Health, probe
 from fleet.settings import settings
@@ -18,6 +20,14 @@ def advance_all() -> None:
         _advance(image)
 
 
+def leave_failed_images(db: Db, marquee_id: UUID) -> None:
+    """Redeploy a Genie whose image's CLI failed, now that the previous image is back."""
+    failed = {each.image_id for each in images.on_marquee(db, marquee_id) if each.state == "failed"}
+    for genie in overview.live(db, marquee_id) if failed else ():
+        if genie.chat.image_id in failed and genie.chat.settled:
+            transitions.stamp_drift(db, genie.chat, PLAYGUARD, "Changed: runtime image.")
+
+
 def _advance(image: Image) -> None:
     with transaction() as db:
         users = [
@@ -32,6 +42,8 @@ def _advance(image: Image) -> None:
         soaked = chat.settled and chat.has_run_for(settings().rollout_soak_seconds)
         if not soaked or probe(trial.endpoint).health not in (Health.HEALTHY, Health.TLS_ERROR):
             return None
+        if genie_client.activity(trial.endpoint, chat.password).cli_is_down:
+            return _give_up(image, trial)
     behind = [g for g in users if g.chat.status == "running" and g.chat.image_id != image.image_id]
     chosen = next((genie for genie in behind if _is_idle(genie)), None)
     with transaction() as db:
@@ -55,7 +67,7 @@ def _is_idle(genie: Genie) -> bool:
     if not genie.chat.settled or genie.chat.attempts:
         return False
     activity = genie_client.activity(genie.endpoint, genie.chat.password)
-    return activity.state == "idle" and not activity.recently_open
+    return activity.state == "idle" and not (activity.recently_open or activity.cli_is_down)
 
 
 def _give_up(image: Image, trial: Genie) -> None:
@@ -65,7 +77,7 @@ def _give_up(image: Image, trial: Genie) -> None:
     """
     detail = (
         f"The new {image.provider} image failed on {trial.agent.name}, so the previous one stays. "
-        f"{trial.chat.summary}"
+        f"{trial.chat.summary or genie_client.CLI_IS_DOWN}"
     )
     with transaction() as db:
         if images.advance(db, image, "failed", detail=detail):

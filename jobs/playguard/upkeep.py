@@ -61,7 +61,9 @@ def _visit(heard: tuple[Genie, genie_client.Activity]) -> None:
 
 
 def _note(genie: Genie, activity: genie_client.Activity, problems: list[str]) -> None:
-    notice = " ".join([*problems, *activity.notices])
+    # First, since the stored notice is cut short and an incident depends on this one.
+    notices = sorted(activity.notices, key=lambda n: not n.startswith(genie_client.CLI_IS_DOWN))
+    notice = " ".join([*problems, *notices])
     # Recorded now, because a Genie whose Docker has failed can no longer say.
     if activity.recently_open or notice or genie.chat.runtime_notice:
         with transaction() as db:

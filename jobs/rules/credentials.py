@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from uuid import UUID
 
 from fleet.access.policy import Actor
-from fleet.agents import github_app, login_files, mcp_wiring
+from fleet.agents import git_urls, github_app, login_files, mcp_wiring
 from fleet.agents.providers import PROVIDERS
 from fleet.deploy.failures import Cause, StepError
 from fleet.errors import FleetError
@@ -28,12 +28,19 @@ def restate(db: Db, agent_id: UUID) -> Agent:
     """Set the Agent's status from the credentials that it has now."""
     agent = agents.get(db, agent_id)
     config = agent.config()
+    agent = with_deploy_key(db, agent)
     if config.needs_login:
         ends = [login.expires_at for login in logins.of_agent(db, agent_id)]
         last = None if None in ends else max(filter(None, ends), default=None)
         return agents.set_status(db, agent, authenticated=bool(ends), expires_at=last)
     usable = config.has_key(users.platform_key(db, agent.owner_id))
     return agents.set_status(db, agent, authenticated=usable, expires_at=None)
+
+
+def with_deploy_key(db: Db, agent: Agent) -> Agent:
+    """Make the key that a repository over SSH needs, unless the Agent has one."""
+    lacks_it = git_urls.ssh_host(agent.git_url) and not agent.deploy_key
+    return agents.renew_deploy_key(db, agent.id) if lacks_it else agent
 
 
 def follow_platform_key(db: Db, actor: Actor, agent: Agent, removed: bool) -> None:

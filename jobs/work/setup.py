@@ -11,7 +11,7 @@ from fleet.store.db import Db, transaction
 from fleet.store.events import JOB
 from fleet.store.marquees import Marquee
 from jobs.ansible import marquee_variables, playbooks
-from jobs.playguard import certificate_watch
+from jobs.playguard import certificate_watch, rollout
 from jobs.queue import lock, queues
 from jobs.rules import availability
 from jobs.work import checkup
@@ -70,5 +70,6 @@ def _record(db: Db, marquee: Marquee, outcome: Outcome) -> None:
         marquees.set_image_problems(db, marquee.id, outcome.facts["image_problems"])
         events.record(db, JOB, "set-up", marquee.id)
         availability.retry_chats(db, JOB, marquee.id, "The Marquee was set up.")
+        rollout.leave_failed_images(db, marquee.id)
         if problem := outcome.facts.get("cname_problem"):
             certificate_watch.await_cname(db, marquee.id, problem)

@@ -33,7 +33,8 @@ async function showTerminal() {
   if (!opens) return;
   const iframe = Object.assign(document.createElement("iframe"), { name: "genie", title: "Terminal" });
   // The Genie's page is not trusted to navigate the panel's tab.
-  iframe.sandbox = "allow-scripts allow-same-origin allow-popups allow-popups-to-escape-sandbox";
+  iframe.sandbox = "allow-scripts allow-same-origin allow-popups allow-popups-to-escape-sandbox allow-downloads";
+  iframe.allow = `clipboard-write ${screen.dataset.address}; clipboard-read ${screen.dataset.address}`;
   frame.replaceChildren(iframe);
   // The frame's own request can still fail. Once it is removed, the next round opens it again.
   iframe.onload = async () => {

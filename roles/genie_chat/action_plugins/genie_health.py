@@ -39,6 +39,8 @@ class ActionModule(GenieAction):
         endpoint = Endpoint(self.attempt.target.url, args["address"], ca)
         result = self._wait(endpoint)
         if not health_wait.answers_without_password(endpoint):
+            if "notices" in result and self.attempt.needs_the_workspace:
+                result["notices"] += health_wait.image_notices(endpoint, self.read_genie().password)
             return result
         self.run_script("health/shut-out.sh", Access.CHANGE)
         message = "The image answers its API without a password, so its container was removed."

@@ -1,4 +1,4 @@
-"""Pull a Genie's own image if the Marquee lacks it."""
+"""Pull a Genie's own image if the Marquee lacks it, or add the Agent's packages."""
 
 from typing import Any
 
@@ -8,15 +8,17 @@ from plugin_utils.scripts import Access
 
 DOCUMENTATION = """
 module: genie_image
-short_description: Pull a Genie's own image
+short_description: Pull a Genie's own image, or add system packages to its image
 description:
   - A missing runtime image is refused, since the marquee role provides those.
 options:
   state:
-    description: The Marquee has the image.
+    description:
+      - C(present) means that the Marquee has the image.
+      - C(packaged) builds one from it that has the Agent's packages. A newer run ends that build.
     type: str
     default: present
-    choices: [present]
+    choices: [present, packaged]
   logins:
     description:
       - C(genie) sends the Genie's registry logins along, and pulls only an image that is missing.
@@ -29,6 +31,8 @@ options:
 
 class ActionModule(GenieAction):
     def perform(self, args: dict[str, Any]) -> Result:
+        if args["state"] == "packaged":
+            return self.run_script("image/packages.sh", Access.PULL)
         if args["logins"] == "staged":
             return self.run_script("image/pull.sh", Access.PULL)
         if self.run_script("image/look.sh", Access.LOOK)["facts"]["has_image"]:

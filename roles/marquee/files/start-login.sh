@@ -10,4 +10,4 @@ docker run --detach --rm --pull never --name "genie-$name" --network genie-0-edg
   --user 1000:1000 --cap-drop ALL --security-opt no-new-privileges --memory 1g --pids-limit 512 \
   --label "genie-fleet.chat=$name" --label com.docker.compose.project= \
   "$image" genie login "$recipe" >/dev/null
-write_route "genie-$name" "$name.$root_domain" "genie-$name"
+write_route "genie-$name" "$name.$root_domain" "genie-$name" "$(runtime_port "$image")" without-previews

@@ -13,6 +13,6 @@ for folder in "$HOME"/.genie-fleet/projects/*; do
   # A Compose file of format 1 has the name in a label for Traefik.
   # shellcheck disable=SC2016 # the backticks are Traefik's
   host_name=$(sed -n 's/^ *genie-fleet\.host-name: //p; s/^ *traefik.*Host(`\(.*\)`)$/\1/p' "$compose")
-  write_route "$project" "$host_name" "$container"
+  write_route "$project" "$host_name" "$container" "$(runtime_port "$container")"
 done
 drop_ended_login_routes

@@ -4,7 +4,7 @@
 : "${state:?}" "${folder:?}" "${project:?}" "${chat:?}" "${agent:?}" "${volumes:?}"
 : "${owned:?}" "${has_parts:?}" "${found_volumes?}" "${volume_mark?}"
 : "${marker:?}" "${volume_record:?}" "${expected_volume?}" "${replaced_text:?}"
-: "${orphan:?}" "${keep_volumes:?}" "${surveyed_mark?}" "${check_mode:?}"
+: "${orphan:?}" "${keep_volumes:?}" "${surveyed_mark?}" "${check_mode:?}" "${packaged_image:?}"
 
 agent_has_another_project() {
   grep -ls "\"agent\": \"$agent\"" "$state"/projects/*/owner.json | grep -qvF "$folder/"
@@ -40,5 +40,6 @@ if [ "$keep_volumes" = false ]; then
     docker volume rm -f "$name" >/dev/null
   done
   rm -f "$marker" "$volume_record"
+  docker image rm "$packaged_image" >/dev/null 2>&1 || true
 fi
 [ "$owned" = false ] || rm -rf "$folder"

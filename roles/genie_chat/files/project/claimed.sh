@@ -2,7 +2,7 @@
 # Refuse a host that cannot take this deploy, and report what the later steps need to know of it.
 # host/guard.py has taken the project's name by now.
 : "${state:?}" "${marker:?}" "${image:?}" "${cpus?}" "${docker_root?}" "${registry_index?}"
-: "${min_free_disk_mb:?}" "${staged_mb:?}"
+: "${min_free_disk_mb:?}" "${staged_mb:?}" "${packages?}" "${has_parts:?}"
 
 # require_room FOLDER MB. Docker Desktop keeps its disk in a VM, where df cannot see it.
 require_room() {
@@ -16,13 +16,20 @@ require_room() {
   refuse incomplete "Its data here is an unfinished restore. Restore it again, or purge it."
 check_volume
 
-docker image inspect "$image" >/dev/null 2>&1 &
+(
+  base=$(docker image inspect --format '{{.Id}}' "$image" 2>/dev/null) || exit 1
+  has_packages "$base" || exit 2
+) &
 require_room "$docker_root" $((min_free_disk_mb + staged_mb))
 require_room "$state/projects" "$staged_mb"
-if wait $!; then has_image=true; else has_image=false; fi
+lack=0 has_image=true has_packages=true
+wait $! || lack=$?
+[ "$lack" != 1 ] || has_image=false
+[ "$lack" = 0 ] || [ -z "$packages" ] || has_packages=false
 
 # shellcheck disable=SC2012 # stat differs between Linux and macOS
 socket_group=$(ls -nL /var/run/docker.sock | awk '{ print $4 }')
 printf '{"host": {"cpus": %d, "subnet_range": "%s", "socket_group": %d}, ' \
   "$cpus" "$(cat "$state/edge/subnets")" "$socket_group"
-printf '"has_image": %s, "index": "%s"}' "$has_image" "$registry_index"
+printf '"has_image": %s, "has_packages": %s, "has_parts": %s, "index": "%s"}' \
+  "$has_image" "$has_packages" "$has_parts" "$registry_index"

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Create the volumes, and run the container from the staged files. Report its image and its volume.
 : "${state:?}" "${folder:?}" "${project:?}" "${container:?}" "${image:?}" "${volumes:?}"
-: "${installation:?}" "${agent:?}" "${chat:?}" "${found_volumes?}" "${recreate:?}"
+: "${installation:?}" "${agent:?}" "${chat:?}" "${found_volumes?}" "${recreate:?}" "${run_image:?}"
 
 report() {
   docker image inspect "$image" --format \
@@ -10,7 +10,7 @@ report() {
 
 # Whether the container runs, from today's image and from the files that were staged last.
 is_current() {
-  image_id=$(docker image inspect --format '{{.Id}}' "$image" 2>/dev/null) || return 1
+  image_id=$(docker image inspect --format '{{.Id}}' "$run_image" 2>/dev/null) || return 1
   found=$(docker inspect "$container" 2>/dev/null --format \
     '{{.State.Status}} {{.Image}} {{index .Config.Labels "com.docker.compose.project.working_dir"}}')
   case "$found" in
@@ -39,6 +39,14 @@ conflict() {
   sed -n "s|.*container name \"/\([0-9a-f_]*$container\)\" is already in use.*|\1|p" compose.log
 }
 
+# Docker cannot mount the caches if the agent has put a file or a loop of links in their way.
+# shellcheck disable=SC2016 # for the shell in the container
+set_aside_what_is_no_folder() {
+  in_volume rw sh -c 'for path in home home/.npm home/.cache; do
+      if [ -L $path ] || [ -e $path ] && [ ! -d $path ]; then mv $path $path.unusable-$0; fi
+    done' "$staged" >/dev/null 2>&1 </dev/null || true
+}
+
 check_volume # again, since a pull can take long
 if [ "$recreate" = false ] && is_current; then
   report
@@ -48,6 +56,7 @@ changing
 
 cd "$folder" || exit
 staged=$(staged)
+end_trial
 install -d -m 755 "$state/sockets/$chat" # the Marquee's Docker proxy puts a socket there
 has_data || create_data_volume
 remember_volume
@@ -62,6 +71,11 @@ if [ "$status" != 0 ] && [ -n "$(conflict)" ]; then
   up || status=$?
   [ "$status" = 0 ] || [ -z "$(conflict)" ] ||
     refuse name-conflict "A stale container holds the name $container and outlived its cleanup."
+fi
+if [ "$status" != 0 ] && grep -Eq '/data/home|too many links' compose.log; then
+  set_aside_what_is_no_folder
+  status=0
+  up || status=$?
 fi
 if [ "$status" != 0 ]; then
   cat compose.log >&2

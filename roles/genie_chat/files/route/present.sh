@@ -3,11 +3,15 @@
 : "${project:?}" "${network:?}" "${container:?}" "${host_name:?}"
 
 networks=$(traefik_networks) || refuse traefik-down "Traefik is not running on the Marquee."
+connecting=''
 case "$networks" in
 *" $network "*) ;;
 *)
   changing
-  docker network connect "$network" genie-traefik
+  docker network connect "$network" genie-traefik &
+  connecting=$!
   ;;
 esac
-write_route "$project" "$host_name" "$container"
+port=$(runtime_port "$container")
+[ -z "$connecting" ] || wait "$connecting"
+write_route "$project" "$host_name" "$container" "$port"
