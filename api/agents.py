@@ -66,6 +66,7 @@ class AgentDetail(AgentView):
     teammates: list[str]
     genies: list[GenieView]
     config: dict[str, Any] | None  # only for those who may use it, and without its secrets
+    deploy_key: str  # its public half, if the repository is reached over SSH
     version: int
     interruption: str  # what a revoke would interrupt
     notice: str = ""
@@ -119,6 +120,13 @@ def add_agent(actor: Actor, change: Change) -> AgentDetail:
 def change_agent(actor: Actor, agent: UUID, change: Change, version: Version = None) -> AgentDetail:
     """Change an Agent. Its running Genies are redeployed once they are idle."""
     return get_agent(actor, agents.change(actor, agent, change.edit(version)).id)
+
+
+@operation("POST /agents/{agent}/deploy-key", Right.REVOKE)
+def renew_deploy_key(actor: Actor, agent: UUID) -> AgentDetail:
+    """Replace its deploy key. Add the new one to the repository, and remove the old one there."""
+    agents.renew_deploy_key(actor, agent)
+    return get_agent(actor, agent)
 
 
 @operation("PUT /agents/{agent}/access", Right.SHARE, Right.GRANT)
@@ -236,6 +244,7 @@ def _detail(db: Db, actor: Actor, agent: stored.Agent) -> AgentDetail:
         teammates=[user.name for user in access.teammates(db, agent.id)],
         genies=[views.of_genie(genie) for genie in overview.of_agent(db, agent.id)],
         config=config,
+        deploy_key=agent.public_deploy_key if config else "",
         version=revisions.version(db, agent.id),
         interruption=task_rules.interruption_of_agent(db, agent.id),
         notice="",

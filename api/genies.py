@@ -9,6 +9,7 @@ from api import views
 from api.operation import operation
 from api.views import GenieView, View
 from fleet.access.policy import Actor, Right
+from fleet.genies import client as genie_client
 from fleet.store import agents, events, marquees, overview, runs
 from fleet.store.db import Db, transaction
 from jobs.actions import chats, sharing
@@ -23,6 +24,13 @@ class Text(View):
 
 class Refusals(View):
     refused: dict[UUID, str]
+
+
+class Entry(View):
+    url: str
+    ticket: str
+    address: str  # where to connect if the URL's name leads nowhere
+    ca: str  # empty means the public authorities
 
 
 class UsageView(View):
@@ -113,6 +121,14 @@ def act_in_bulk(actor: Actor, action: chats.BulkAction, genies: list[UUID]) -> R
 def reveal_password(actor: Actor, genie: UUID) -> Text:
     """Show the password of a Genie's own address and API. This is audited."""
     return Text(text=sharing.reveal_password(actor, genie))
+
+
+@operation("POST /genies/{genie}/enter", Right.OPEN)
+def enter_genie(actor: Actor, genie: UUID, purpose: sharing.Purpose) -> Entry:
+    """Get a two-minute ticket for a stream to the Genie's own address. This is audited."""
+    found = sharing.enter(actor, genie, purpose)
+    ticket, at = genie_client.stream_ticket(found.chat.password), found.endpoint
+    return Entry(url=at.url, ticket=ticket, address=at.address, ca=at.ca)
 
 
 @operation("GET /genies/{genie}/log", Right.INSPECT)

@@ -18,6 +18,7 @@ from geniectl.commands import (
     marquees,
     people,
     tasks,
+    workspace,
 )
 
 # EX_UNAVAILABLE and EX_NOPERM are from sysexits.h.
@@ -57,6 +58,7 @@ for module in (
     marquees,
     people,
     tasks,
+    workspace,
 ):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -46,7 +46,7 @@ def agent() -> None:
 @_config
 def add(**typed: Any) -> None:
     """Create an Agent."""
-    _report(call("add_agent", change=_change(**typed)))
+    _report(_with_its_deploy_key(call("add_agent", change=_change(**typed)), typed))
 
 
 @agent.command("set")
@@ -64,7 +64,8 @@ def add(**typed: Any) -> None:
 def set_(current: str, confirm: str, wait: bool, **typed: Any) -> None:
     """Change an Agent. Its running Genies are redeployed once they are idle."""
     change = _change(**typed) | {"confirm": confirm}
-    _report(call("change_agent", agent=id_of(current), change=change), wait)
+    changed = call("change_agent", agent=id_of(current), change=change)
+    _report(_with_its_deploy_key(changed, typed), wait)
 
 
 @agent.command()
@@ -105,6 +106,18 @@ def delete(name: str, wait: bool, **choices: Any) -> None:
         waiting.for_deletion(agent_id)
     status = "deleted" if wait else "deleting"
     _report({"id": agent_id, "name": name, "status": status, "notice": notice})
+
+
+@agent.command("deploy-key")
+@options.name
+@click.option("--renew", is_flag=True, help="Replace it first.")
+@options.as_json
+def deploy_key(name: str, renew: bool) -> None:
+    """Print the public key with which an Agent reaches its repository over SSH."""
+    found = call("renew_deploy_key" if renew else "get_agent", agent=id_of(name))
+    if not found["deploy_key"]:
+        raise FleetError(f"{name} has no deploy key that you may see. It gets one with an SSH URL.")
+    output.result({"deploy_key": found["deploy_key"]}, found["deploy_key"])
 
 
 @agent.command()
@@ -186,6 +199,12 @@ def _change(
         "mcp_servers": dict.fromkeys(remove_mcp) | {n: s.model_dump() for n, s in servers.items()},
         "links": {n.lower().replace("-", "_"): entry for n, entry in _pairs("--link", links)},
     }
+
+
+def _with_its_deploy_key(found: dict[str, Any], typed: dict[str, Any]) -> dict[str, Any]:
+    if typed["git_url"] and found["deploy_key"]:
+        output.note(f"Give this deploy key write access to the repository:\n{found['deploy_key']}")
+    return found
 
 
 def _pairs(option: str, typed: tuple[str, ...]) -> list[tuple[str, str]]:

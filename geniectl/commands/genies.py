@@ -1,19 +1,13 @@
 """Start, stop and use Genies."""
 
-import subprocess
-import sys
 import time
 from typing import Any
-from uuid import UUID
 
 import click
 
-from fleet.access.policy import Right
 from fleet.errors import FleetError
-from geniectl import client, options, output, waiting
+from geniectl import options, output, waiting
 from geniectl.client import call
-from jobs.actions import sharing
-from jobs.queries import genies as genie_queries
 
 one_genie = options.several(options.name, options.on, options.as_json)
 some_genies = options.several(
@@ -126,21 +120,6 @@ def password(name: str, on: str | None) -> None:
     output.result(shown, shown["text"])
 
 
-@click.command("exec")
-@options.name
-@options.on
-@click.argument("command", nargs=-1, required=True)
-def exec_(name: str, on: str | None, command: tuple[str, ...]) -> None:
-    """Run a command in a Genie, with the CLI's user, directory and environment."""
-    genie = sharing.enter(client.local_actor(), Right.OPEN, UUID(id_of(name, on)), "exec")
-    terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    docker = ["docker", "exec", "-it" if terminal else "-i", genie.target.container]
-    with genie_queries.on_host(
-        genie.marquee, [*docker, "genie", "exec", *command], terminal
-    ) as argv:
-        sys.exit(subprocess.run(argv).returncode)
-
-
 def id_of(name: str, marquee: str | None) -> str:
     return str(call("find_genie", agent=name, marquee=marquee)["id"])
 
@@ -175,5 +154,5 @@ def _line(genie: dict[str, Any]) -> str:
 
 COMMANDS = (
     *(start, stop, restart, apply_now, purge, ls, list_runs),
-    *(history, logs, usage, password, exec_),
+    *(history, logs, usage, password),
 )

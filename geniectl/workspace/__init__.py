@@ -1,0 +1,1 @@
+"""Work inside a Genie, over a WebSocket to its own address."""
