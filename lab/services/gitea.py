@@ -28,6 +28,8 @@ class Gitea(contextlib.ExitStack):
         programs = conda_programs("gitea", VERSION)
         self._folder.mkdir()
         (self._folder / "app.ini").write_text(self._settings())
+        # Its own would be RSA, which takes seconds to make.
+        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self._folder / "host_key")
         gitea = (programs / "gitea", "--work-path", self._folder, "-c", self._folder / "app.ini")
         environment = {"PATH": f"{programs}:/usr/bin:/bin", "HOME": str(self._folder)}
         run(*gitea, "migrate", env=environment)
@@ -68,7 +70,13 @@ class Gitea(contextlib.ExitStack):
             HTTP_ADDR = {self._address}
             HTTP_PORT = {self._port}
             ROOT_URL = {self.url}/
-            DISABLE_SSH = true
+            START_SSH_SERVER = true
+            BUILTIN_SSH_SERVER_USER = git
+            SSH_DOMAIN = {self._address}
+            SSH_LISTEN_HOST = {self._address}
+            SSH_PORT = {free_port()}
+            SSH_SERVER_HOST_KEYS = {self._folder}/host_key
+            LFS_START_SERVER = true
             OFFLINE_MODE = true
             [database]
             DB_TYPE = sqlite3

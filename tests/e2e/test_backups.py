@@ -168,7 +168,9 @@ def test_by_hand_a_genie_moves_and_a_move_that_fails_starts_the_source_again(fle
     options = ("-e", f"genie_chat_backups_file={operator.folder}/backups.yml")
     options += ("-e", "genie_chat_from=mq1 genie_chat_to=mq2")
     operator.succeed("deploy", "--limit", "mq1")
-    fleet.mq1.sh(f"docker exec {operator.target.container} sh -c 'echo precious >note'")
+    fleet.mq1.sh(
+        f"docker exec {operator.target.container} sh -c 'echo precious >/data/workspace/note'"
+    )
 
     (operator.folder / "backups").write_text("a file in the repository's way")
     assert "backup repository failed" in operator.play("move", *options).output

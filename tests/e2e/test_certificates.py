@@ -5,10 +5,12 @@ import pytest
 from playwright.sync_api import expect
 
 from fleet.errors import FleetError
+from fleet.genies.probes import Endpoint
 from fleet.tls import certificates
 from jobs.actions import marquees
 from lab.services.acme import EAB_KID, Acme
 from lab.shell import wait_for
+from tests.support import workspace
 from tests.support.records import USER, fresh, kinds, runs_of, sql
 
 DOMAIN = "genies.test"
@@ -140,3 +142,38 @@ def test_a_marquee_switches_to_its_own_certificate_and_back_with_no_redeploy(fle
 
     wait_for(lambda: fleet.answers(chat), "the private CA's certificate")
     assert (fresh(chat).status, len(runs_of(chat))) == ("running", 1)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("mode", ["wildcard", "per-name", "own"])
+def test_a_preview_has_a_valid_certificate_and_hot_reloads(
+    fleet, machine, acme, page, browser, tmp_path, mode
+):
+    machine.root_domain = domain = "spare.localhost"  # which the browser resolves by itself
+    acme.records[f"*.{domain}.", "A"] = [machine.address]
+    fleet.hosts["spare"].light_image()
+    if mode == "own":
+        ca = certificates.new_ca("The operator's")
+        own, authorities = certificates.wildcard(ca, domain), ca.certificate
+        fleet.add_spare()
+        given = {"own_certificate": own.certificate, "own_key": own.key, "trusted_ca": authorities}
+        marquees.change(USER, fleet.marquee("spare").id, {"tls": "own", **given})
+    else:
+        add(fleet, machine, acme, tmp_path, mode, acme.eab_key)
+        authorities = acme.authorities
+    for account in acme.accounts.values():
+        acme.records[f"_acme-challenge.{domain}.", "CNAME"] = [f"{account['fulldomain']}."]
+    chat = fleet.start(on="spare")
+    wait_for(lambda: fleet.answers(chat), "the certificate", 180)
+    workspace.start_vite(fleet, chat)
+    page.goto(f"{fleet.plane.url}/genies/{chat.id}")
+
+    preview = workspace.open_preview(page, 5173)
+
+    workspace.check_that_it_hot_reloads(fleet, chat, preview)
+    stranger = browser.new_context(ignore_https_errors=True).new_page()
+    workspace.check_that_it_is_apart(fleet, chat, page, preview, stranger)
+    label = "preview" if mode == "per-name" else "5173"
+    assert preview.url == f"https://aladdin-{label}.{domain}:{machine.https_port}/"
+    assert Endpoint(preview.url, machine.address, authorities).status_code("/") == 401
+    assert acme.issued() == (0 if mode == "own" else 1)

@@ -54,7 +54,7 @@ def test_a_genie_is_checked_deployed_stopped_and_only_with_a_confirmation_purged
     assert snapshot(host) == before
 
     operator.succeed("deploy")
-    host.sh(f"docker exec {target.container} sh -c 'echo precious >note'")
+    host.sh(f"docker exec {target.container} sh -c 'echo precious >/data/workspace/note'")
     before = snapshot(host)
     operator.succeed("deploy stop purge maintain repair", "--check", *CONFIRMED)
     assert snapshot(host) == before

@@ -196,8 +196,9 @@ def test_a_certificate_that_is_still_issuing_is_never_recovered(fleet):
 # Without Playguard
 
 
-def test_the_runtime_restarts_a_dead_cli_and_exits_when_it_cannot(fleet):
-    host, container = fleet.mq1, fleet.container(fleet.start())
+def test_the_runtime_restarts_a_dead_cli_and_says_so_when_it_cannot(fleet):
+    chat = fleet.start()
+    host, container = fleet.mq1, fleet.container(chat)
     cli = f"docker exec {container} pgrep -x cat || true"
     first = wait_for(lambda: host.sh(cli), "the CLI")
 
@@ -207,8 +208,12 @@ def test_the_runtime_restarts_a_dead_cli_and_exits_when_it_cannot(fleet):
 
     host.sh(f"docker exec -u root {container} sed -i 's/exec cat/exit 1/' /usr/local/sbin/claude")
     host.sh(f"docker exec {container} pkill -KILL -x cat")
-    wait_for(lambda: host.inspect(container)["RestartCount"], "Docker to restart it")
-    assert "The CLI keeps exiting" in host.sh(f"docker logs {container} 2>&1")
+    fleet.guard(lambda: sql("SELECT FROM incidents WHERE kind = 'crash-loop'"), "the incident")
+    assert "The CLI keeps exiting" in fresh(chat).summary
+    assert (fleet.answers(chat), host.inspect(container)["RestartCount"]) == (True, 0)
+
+    host.sh(f"docker exec -u root {container} sed -i 's/exit 1/exec cat/' /usr/local/sbin/claude")
+    wait_for(lambda: host.sh(cli), "the mended CLI")
 
 
 @pytest.mark.parametrize("shutdown", ["power cut", long("clean")])

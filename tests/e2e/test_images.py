@@ -47,12 +47,15 @@ def offer(fleet, host, source):
 
 
 @pytest.mark.long
-def test_an_update_rolls_through_idle_genies_and_a_bad_one_stops_at_the_first(fleet, host):
+@pytest.mark.parametrize(("fault", "redeploys"), [("LIFE=0", 2), ("BROKEN_CLI=1", 3)])
+def test_an_update_rolls_through_idle_genies_and_a_bad_one_stops_at_the_first(
+    fleet, host, fault, redeploys
+):
     host.sh(f"docker tag {host.tiny_image()} {LATEST}")
     old, good, bad = (
         id_of(host, LATEST),
         host.tiny_image("good", "A=1"),
-        host.tiny_image("bad", "LIFE=0"),
+        host.tiny_image("bad", fault),
     )
     with fleet.with_settings(rollout_soak_seconds=1, upkeep_seconds=1):
         fleet.add_spare()
@@ -70,9 +73,10 @@ def test_an_update_rolls_through_idle_genies_and_a_bad_one_stops_at_the_first(fl
 
         offer(fleet, host, bad)
         wait_for(lambda: image(fleet).state == "failed", "the roll-out to stop")
+        wait_for(lambda: fleet.marquee("spare").setup == "ready", "the previous image")
         assert [fleet.until(chat, "running").image_id for chat in started] == [new] * 3
 
-    assert sorted(kinds(chat).count("drift") for chat in started) == [1, 1, 2]
+    assert sorted(kinds(chat).count("drift") for chat in started) == [1, 1, redeploys]
     assert id_of(host, LATEST) == new
     assert "so the previous one stays" in image(fleet).detail
 

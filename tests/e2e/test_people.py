@@ -171,7 +171,7 @@ def test_the_panel_behind_a_marquees_traefik_serves_a_browser_and_a_remote_genie
     # Python does not resolve *.localhost by itself.
     (tmp_path / "sitecustomize.py").write_text(
         "import socket; real = socket.getaddrinfo\n"
-        "socket.getaddrinfo = lambda host, *rest: real('127.0.0.1', *rest)"
+        "socket.getaddrinfo = lambda host, *rest, **more: real('127.0.0.1', *rest, **more)"
     )
     (tmp_path / "ca.pem").write_text(fleet.ctl("ca"))
     (tmp_path / "fleet.yml").write_text(
@@ -193,7 +193,7 @@ def test_the_panel_behind_a_marquees_traefik_serves_a_browser_and_a_remote_genie
         assert genie["status"] == "running"
         for arguments, code in (
             (("marquee", "setup", "mq1"), 77),
-            (("exec", "far", "--", "id"), 1),
+            (("exec", "far", "--", "id"), 0),
         ):
             assert run_process(laptop, *arguments).returncode == code
 

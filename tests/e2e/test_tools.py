@@ -7,9 +7,9 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 
 from jobs.actions import chats, marquees, vault
-from lab.shell import run, wait_for
+from lab.shell import run
 from tests.support import services
-from tests.support.records import USER, fresh, runs_of, sql
+from tests.support.records import USER, runs_of, sql
 
 
 def curl(path, method):
@@ -64,7 +64,7 @@ def test_a_genie_sees_only_itself_and_changes_nothing(fleet, genie):
 
     # Nor does the network lead from one to the other.
     [network] = fleet.mq1.inspect(other)["NetworkSettings"]["Networks"].values()
-    url = f"http://{network['IPAddress']}:3000/api/health"
+    url = f"http://{network['IPAddress']}:39000/api/health"
     ask = f"curl -s -m 2 -o /dev/null -w '%{{http_code}}' {url} || true"
     assert (fleet.inside(neighbour, ask), fleet.inside(chat, ask)) == ("200", "000")
 
@@ -145,16 +145,13 @@ def test_a_genie_clones_once_commits_and_pushes_to_a_private_repository(fleet, r
 
         vault.put(USER, "git", "git-canary $x")
         fleet.until(chat, "running")
-        wait_for(lambda: fleet.inside(chat, "ls") == "charts", "the clone")
-        fleet.inside(
-            chat, "cd charts; git commit --allow-empty -m 'Set sail'; git push origin HEAD:main"
-        )
+        fleet.inside(chat, "git commit --allow-empty -m 'Set sail'; git push origin HEAD:main")
         fleet.inside(chat, f"! GIT_TERMINAL_PROMPT=0 git ls-remote {elsewhere}/charts.git")
 
         log = run("git", "-C", repository, "log", "--format=%an <%ae> %s")
         assert log == "{git_name} <{git_email}> Set sail\n".format(**identity)
         assert offered_elsewhere == []
-        assert fleet.inside(chat, "grep -rl git-canary /data || true; rm -rf charts") == ""
+        assert fleet.inside(chat, "grep -rl git-canary /data || true; cd ..; rm -rf charts") == ""
         fleet.until(chats.restart(USER, chat.id), "running")
-        fleet.sweeps(2)
-        assert (fleet.inside(chat, "ls"), fresh(chat).summary) == ("", "")
+        fleet.when(chat, lambda now: "charts is missing" in now.summary, guarded=True)
+        assert fleet.inside(chat, "pwd; ls") == "/data/workspace"

@@ -4,16 +4,22 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
+from playwright.sync_api import expect
+
 from fleet import assets
+from fleet.agents.providers import PROVIDERS
 from fleet.genies.probes import Endpoint, Health, probe
 from fleet.support import web
 from lab.cache import cached
 from lab.control_plane import GENIECTL
+from lab.services.model import PREFIX
 from lab.shell import run, wait_for
-from tests.support import geniectl, repositories, warm_geniectl
+from tests.support import asking, geniectl, repositories, warm_geniectl
 from tests.support.by_hand import Operator
 from tests.support.geniectl import OtherPlane
-from tests.support.records import API_KEY, PASSWORD
+from tests.support.host import LIGHT
+from tests.support.records import API_KEY, PASSWORD, edit_agent
 
 # Format version 1.
 RELEASED = "b840c2b"
@@ -33,12 +39,13 @@ def install_the_release(folder):
     run(UV, "pip", "install", "--python", environment, *pinned, source)
 
 
-def give_the_released_runtime(host, source):
+def give_the_released_runtime(host, source, base=LIGHT):
     packed = run("sh", "-c", 'tar -C "$0" -c runtime | base64', source)
     host.sh(
-        f"""docker run --name draft --user 0 {host.light_image()} rm -r /opt/genie/runtime
+        f"""docker run --name draft --user 0 {base} rm -r /opt/genie/runtime
             base64 -d | docker cp - draft:/opt/genie
             docker commit --change 'USER genie' --change 'CMD ["genie", "serve"]' \
+                --change 'ENV GENIE_PORT=' --change 'WORKDIR /data/workspace' \
                 draft {IMAGE} && docker rm draft""",
         stdin=packed,
     )
@@ -59,6 +66,7 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
 
     warm = warm_geniectl.started(release / "environment/bin/python")
     with fleet.spare() as host, warm as plane.run_warm, plane:
+        host.light_image()
         give_the_released_runtime(host, source)
         plane.add_marquee(host.machine, fleet.lab.ssh_key)
         plane.ctl("vault", "set", "key", stdin=API_KEY)
@@ -106,9 +114,14 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
 
         # What is new holds for what is old.
         assert "image is from before tasks" in geniectl.run(plane, "ask", "running", "Hi").stderr
+        assert (
+            "needs a newer runtime image"
+            in geniectl.run(plane, "cp", "running:note", tmp_path).stderr
+        )
+        plane.ctl("agent", "set", "stopped", "--directory", "web")
         plane.ctl("token", "revoke", ctl("token", "ls")[0]["id"])
         assert me(child) == 401
-        plane.ctl("start", "stopped", "--wait")
+        assert "needs a newer runtime image" in plane.ctl("start", "stopped", "--wait")
         assert plane.ctl("exec", "stopped", "--", "cat", "note") == "stopped"
         [new] = ctl("backup", "running", "--wait")["snapshots"]
         assert [each["id"] for each in ctl("backups", "running")] == [new]
@@ -127,3 +140,28 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
     restored.home.mkdir(mode=0o711)
     (restored.home / "keys").write_text((plane.home / "keys").read_text())
     assert "Restored the snapshot" in restored.ctl("control-plane", "restore")
+
+
+@pytest.mark.long
+def test_a_genie_on_the_released_runtime_keeps_its_terminal_and_then_its_conversation(fleet, page):
+    release = cached("release", [RELEASED, str(PYTHON)], install_the_release)
+    give_the_released_runtime(fleet.mq1, release / "source", PROVIDERS["claude-code"].image)
+    gitea = fleet.lab.gitea
+    chat = fleet.start(image=IMAGE, git_url=gitea.new_repository("old"), git_token=gitea.token)
+    endpoint, rows = fleet.genie(chat).endpoint, page.frame_locator("iframe").locator(".xterm-rows")
+    page.goto(f"{fleet.plane.url}/genies/{chat.id}")
+    expect(rows).to_contain_text("for shortcuts")
+    page.keyboard.type("Remember the tide")
+    expect(rows).to_contain_text("Remember the tide")
+    page.keyboard.press("Enter")
+    expect(rows).to_contain_text(f"{PREFIX} Remember the tide")
+
+    edit_agent(chat, fields={"image": ""})
+    fleet.until(chat, "running")
+
+    page.reload()
+    expect(page.frame_locator("iframe").get_by_role("tab", name="Shell")).to_be_visible()
+    expect(rows).to_contain_text(f"{PREFIX} Remember the tide")
+    assert fleet.inside(chat, "pwd; ls").split() == ["/data/workspace", "old"]
+    asking.ask(endpoint, chat.password, "And now?")
+    assert "Remember the tide" in fleet.model.asked("And now?").text

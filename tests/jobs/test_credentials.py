@@ -215,3 +215,25 @@ def test_an_older_copy_never_overwrites_a_newer_one(marquee):
 
     assert do(stored_logins.refresh, read_by_both, "newer", None)
     assert not do(stored_logins.refresh, read_by_both, "older", None)
+
+
+def test_a_deploy_key_comes_with_an_ssh_url_and_lasts_until_a_renewal_or_a_revoke(marquee):
+    chat = running_chat(marquee, git_url="https://git.test/a/b")
+
+    def key():
+        return do(stored.get, chat.agent_id).deploy_key
+
+    assert key() == ""
+    edit_agent(chat, fields={"git_url": "git@git.test:a/b"})
+    first = key()
+    edit_agent(chat, fields={"git_url": "git@git.test:a/c", "api_key": "sk-another"})
+    assert ("PRIVATE KEY" in first, key()) == (True, first)
+    assert first.splitlines()[3] not in str(sql("SELECT agents::text FROM agents"))
+
+    agents.renew_deploy_key(USER, chat.agent_id)
+    second = key()
+    assert fresh(chat).recovery_reason == "Changed: deploy key."
+    agents.revoke(USER, chat.agent_id)
+    assert key() == ""
+    edit_agent(chat, fields={"api_key": "sk-a-third"})
+    assert len({"", first, second, key()}) == 4

@@ -9,6 +9,7 @@ from fleet.agents.config import TOKENS, AgentConfig
 from fleet.deploy.outcome import Outcome
 from fleet.store import agents, runs, transitions
 from jobs.actions import sharing, users, vault
+from tests.support.furnished import host_key
 from tests.support.records import (
     USER,
     add_agent,
@@ -40,6 +41,7 @@ ROUTES = {
         agents.add agents.change agents.share agents.revoke agents.delete logins.paste logins.broker
         vault.index vault.put vault.remove people.platform_key
         start_genie stop_genie restart_genie apply_now purge_genie act_in_bulk ask_genie
+        enter_genie renew_deploy_key
         reveal_password get_log add_agent change_agent share_agent revoke_agent delete_agent
         store_login begin_login continue_login end_login list_secrets put_secret remove_secret
         list_users set_platform_key apply_fleet export_fleet backups.remove backups.back_up
@@ -72,13 +74,13 @@ SCOPES = {
     "task": """run_task list_task_events get_task_diff reply_to_task answer_task cancel_task
         publish_task discard_task""",
     "approve": "answer_task",
-    "open": "reveal_password",
+    "open": "reveal_password enter_genie",
     "edit": "change_agent store_login begin_login continue_login end_login apply_fleet",
     "backup": "back_up_genie",
     "restore": "restore_genie move_genie",
     "retain": "",
     "share": "share_agent list_users",
-    "revoke": "revoke_agent",
+    "revoke": "revoke_agent renew_deploy_key",
     "purge": "purge_genie delete_agent remove_backups",
     "grant": "share_agent",
     "marquees": """get_marquee add_marquee change_marquee remove_marquee set_up_marquee get_images
@@ -98,6 +100,13 @@ FIELDS = {
         **{"gitea_token": "t", "git_name": "n", "git_email": "e", "git_user": "u"},
         **{"git_url": "https://g.test/r", "git_host": "https://h.test", "git_token": "t"},
         "plain_env": "A",
+        **{
+            "git_branch": "b",
+            "git_host_key": host_key(),
+            "directory": "d",
+            "packages": "jq",
+            "setup": "s",
+        },
         **{"git_forge": "gitea", "check_command": "c", "tasks_at_once": 3, "turn_minutes": 5},
     },
     # Another provider drops the key, which is to revoke it.
@@ -178,7 +187,7 @@ def test_a_token_that_is_limited_to_one_agent_learns_and_does_nothing_about_anot
         **dict.fromkeys(("name", "confirm"), "canary"),
         **dict.fromkeys(("marquee", "to"), "mq1"),
         **{"change": {}, "document": {"agents": {"canary": {}}}, "action": "stop", "text": "Hi"},
-        **{"file": "{}", "teammates": ["admin"]},
+        **{"file": "{}", "teammates": ["admin"], "purpose": "shell"},
     }
 
     for name, operation in OPERATIONS.items():

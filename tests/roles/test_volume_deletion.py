@@ -3,7 +3,7 @@ import re
 from fleet import assets
 
 DELETES_VOLUMES = re.compile(
-    r"""(volume|system)["',\s]+(rm|remove|prune) | --volumes | --renew-anon | docker_volume
+    r"""(volume|system)["',\s]+(rm|remove|prune) | --volumes(?!-from) | --renew-anon | docker_volume
         | \b(down|rm)\b[^\n|&;]*[\s"'](-v|-[a-z]v|-v[a-z])\b""",
     re.VERBOSE,
 )

@@ -1,6 +1,7 @@
 """The relay follows a server's redirects, and takes its token to no other host."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
 import pytest
@@ -18,7 +19,8 @@ def through_the_relay(url):
         async with aiohttp.request("POST", relayed, data=b"hello") as reply:
             return reply.status, await reply.text()
 
-    return asyncio.run(call())
+    with ThreadPoolExecutor() as apart:  # the browser's tests leave a loop running in this thread
+        return apart.submit(asyncio.run, call()).result()
 
 
 def echo(request, body):

@@ -90,7 +90,9 @@ class Fleet:
 
     def start_with_note(self, name="reviewer", **fields):
         chat = self.start(name, **fields)
-        self.host(chat).sh(f"docker exec {self.container(chat)} sh -c 'echo precious >note'")
+        self.host(chat).sh(
+            f"docker exec {self.container(chat)} sh -c 'echo precious >/data/workspace/note'"
+        )
         return chat
 
     def start_again(self, chat):

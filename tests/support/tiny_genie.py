@@ -1,5 +1,6 @@
 """The whole of a tiny image: small enough for a registry, and able to misbehave."""
 
+import json
 import os
 import signal
 import threading
@@ -12,9 +13,9 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/api/agent/status" and self.headers["Authorization"]:
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(
-                b'{"state": "%s"}' % (b"busy" if Path("/dev/shm/busy").exists() else b"idle")
-            )
+            state = "busy" if Path("/dev/shm/busy").exists() else "idle"
+            notices = ["The CLI keeps exiting."] if "BROKEN_CLI" in os.environ else []
+            self.wfile.write(json.dumps({"state": state, "notices": notices}).encode())
             return
         self.send_response(200 if self.path == "/api/health" or "OPEN_API" in os.environ else 401)
         self.end_headers()

@@ -163,6 +163,17 @@ def test_tidying_removes_only_what_is_pushed_and_a_reply_brings_it_back(running,
     assert len(github.pulls) == 2
 
 
+def test_tidying_spares_a_pushed_task_whose_submodule_has_commits(running, local, github):
+    order = "run git init -q lib; git -C lib commit -q --allow-empty -m Inner"
+    task = local.until(hand_over(running(**github.settings), order, pull_request=True), "done")
+    for start in local.folder.glob("records/tasks/*/*.start"):
+        os.utime(start, (0, 0))
+
+    local.call(local.desk.tidy())
+
+    assert (task.is_pushed, (local.work_folder(task) / "lib/.git").exists()) == (True, True)
+
+
 def test_a_discard_takes_a_confirmation_for_the_last_turn_and_spares_the_others(
     running, local, github
 ):
