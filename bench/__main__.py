@@ -21,6 +21,7 @@ AT_MOST = {
     **{"start_vs_floor": 2.5, "floor_vs_bare": 2.5, "start_200_vs_20_skills": 1.3},
     **{"burst_vs_floor": 3, "heal_vs_sweep": 2, "sweep_1000_vs_interval": 0.6},
     **{"page_1000_vs_100": 2, "idle_mb": 250, "stream_seconds": 1},
+    "prepared_vs_start": 1.1,
 }
 AT_LEAST = {"stock_playbook_vs_start": 6}
 

@@ -31,7 +31,7 @@ COMPOSE_TEMPLATE = assets.ROLES / "genie_chat/templates/compose.yml.j2"
 ROUTES = ".genie-fleet/edge/dynamic"
 ANSWER_AT_ONCE = """
 $SIG{TERM} = sub { exit };
-$server = IO::Socket::INET->new(LocalPort => 3000, Listen => 9);
+$server = IO::Socket::INET->new(LocalPort => $ENV{GENIE_PORT}, Listen => 9);
 while ($client = $server->accept) {
     while (<$client>) { last if /^\\r$/ }
     print $client "HTTP/1.0 200 OK\\r\\n\\r\\n";
@@ -102,7 +102,7 @@ class Floor:
             ]
             del service["volumes"], compose["volumes"]
         (self.folder / "compose.yml").write_text(yaml.safe_dump(compose))
-        project, url = self.target.project, f"http://{self.target.container}.:3000"
+        project, url = self.target.project, f"http://{self.target.container}.:39000"
         router = {"rule": f"Host(`{self.target.host_name}`)", "service": project, "tls": {}}
         backend = {"loadBalancer": {"servers": [{"url": url}]}}
         route = {"http": {"routers": {project: router}, "services": {project: backend}}}

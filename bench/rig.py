@@ -34,11 +34,12 @@ class Rig:
     lab: Lab
     plane: ControlPlane
 
-    def add(self, name: str, on: str = "mq1", skills: int = 20) -> Genie:
+    def add(self, name: str, on: str = "mq1", skills: int = 20, **more: str) -> Genie:
         """Running, with that many skills and five files."""
         text = random.Random(0).randbytes(1000).hex()
         edit = Edit(
-            {"name": name, "provider": "claude-code", "api_key": "made-up-key", "prompt": text},
+            {"name": name, "provider": "claude-code", "api_key": "made-up-key", "prompt": text}
+            | more,
             skills=[Skill(name=f"skill-{n}", body=text) for n in range(skills)],
             files=[MountedFile(name=f"file-{n}", content=text.encode()) for n in range(5)],
         )

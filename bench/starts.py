@@ -15,13 +15,17 @@ BURST = 20
 def single(rig: Rig) -> Samples:
     ours, many = rig.add("twenty"), rig.add("two hundred", skills=200)
     floor, bare = Floor(rig, ours, 200), Floor(rig, ours, 201, bare=True)
-    settle("running", ours, many)
-    rig.stop(ours, many)
+    # The lab has no mirror, so these are packages that the image has. It is built all the same.
+    prepared = rig.add("prepared", packages="jq unzip", setup="sleep 1")
+    settle("running", ours, many, prepared)
+    rig.plane.ctl("exec", "prepared", "true")  # which waits for the script
+    rig.stop(ours, many, prepared)
     sides: dict[str, tuple[Callable[[], float], Callable[[], None]]] = {
         "start": (lambda: rig.start(ours), lambda: rig.stop(ours)),
         "floor": (floor.by_script, floor.down),
         "bare": (bare.by_script, bare.down),
         "start_200": (lambda: rig.start(many), lambda: rig.stop(many)),
+        "start_prepared": (lambda: rig.start(prepared), lambda: rig.stop(prepared)),
         "stock": (floor.by_stock_playbook, floor.down),
     }
     taken: Samples = defaultdict(list)
@@ -39,6 +43,7 @@ def single(rig: Rig) -> Samples:
         "floor_vs_bare": ratios(taken["floor"], taken["bare"]),
         "stock_playbook_vs_start": ratios(taken["stock"], taken["start"]),
         "start_200_vs_20_skills": ratios(taken["start_200"], taken["start"]),
+        "prepared_vs_start": ratios(taken["start_prepared"], taken["start"]),
     }
 
 
