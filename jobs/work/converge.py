@@ -140,7 +140,7 @@ def _play(
         note_connection()
         with contextlib.suppress(*DATABASE_AWAY), transaction() as db:
             # The user wins over a deploy. A teardown is short, and always finishes.
-            if chat.playbook == "deploy" and chats.get(db, chat.id).playbook != "deploy":
+            if chat.playbook == "deploy" and _is_overtaken(db, genie):
                 return False
         return follow(progress)
 
@@ -161,6 +161,15 @@ def _play(
         silent = outcome.cause == "unreachable" and time.monotonic() - began >= ssh.CONNECT_SECONDS
         reachability.note(marquee.id, reachability.DOWN if silent else None)
     return outcome, session.log
+
+
+def _is_overtaken(db: Db, genie: Genie) -> bool:
+    """Whether a deploy is no longer wanted. A mended script must not wait for a hung one."""
+    now = chats.get(db, genie.chat.id)
+    if now.playbook != "deploy" or now.generation == genie.chat.generation:
+        return now.playbook != "deploy"
+    plain = agents.get(db, now.agent_id).plain
+    return any(plain[name] != genie.agent.plain[name] for name in ("setup", "packages"))
 
 
 def _let_the_others_go(genie: Genie) -> None:

@@ -13,7 +13,7 @@ from lab.services.model import PREFIX
 from lab.shell import run, wait_for
 from tests.support.host import LIGHT
 from tests.support.marks import long
-from tests.support.records import USER, fresh
+from tests.support.records import USER, edit_agent, fresh
 from tests.support.workspace import in_the_background, screen
 
 TOOLS = """
@@ -122,6 +122,8 @@ def test_a_setup_script_runs_once_for_each_change_and_a_failing_one_spares_the_g
             "agent", "set", "reviewer", "--setup-file", tmp_path / "setup.sh", "--wait"
         )
 
+    edit_agent(chat, fields={"setup": "sleep 600"})
+    wait_for(lambda: fleet.mq1.containers("name=genie-setup"), "the script that hangs")
     assert change("#!/bin/sh\nid -un >>ran\n").returncode == 0
     restarted(fleet, chat)
     assert fleet.inside(chat, "cat ran") == "genie"
@@ -182,3 +184,18 @@ def test_packages_become_a_cached_image_and_a_wrong_name_spares_the_genie(fleet,
         assert (host.inspect(fleet.container(chat))["Id"], fleet.answers(chat)) == (container, True)
     fleet.ctl("purge", "reviewer", "--confirm", "reviewer", "--wait")
     assert host.sh(f"docker images -q genie-packages:{chat.agent_id}") == ""
+
+
+@pytest.mark.long
+def test_by_hand_a_second_run_with_packages_and_a_script_changes_nothing(fleet, operator):
+    operator.genie |= {"packages": ["jq"], "setup": "echo ran >>ran"}
+    operator.succeed("deploy")
+    ran = f"docker exec {operator.target.container} genie exec cat ran"
+    assert fleet.mq1.sh(ran) == "ran"
+
+    assert "changed=0" in operator.succeed("deploy").output
+    operator.genie["setup"] = "echo again >>ran; exit 9"
+    operator.succeed("deploy", "--check")
+    assert fleet.mq1.sh(ran) == "ran"
+    outcome = operator.play("deploy").outcome
+    assert (outcome.result, outcome.cause, fleet.mq1.sh(ran)) == ("terminal", "setup", "ran\nagain")

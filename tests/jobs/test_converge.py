@@ -184,6 +184,17 @@ def test_changes_saved_during_a_deploy_are_applied_by_one_more(chat, hosts):
     assert staged == [["s0"], [f"s{number}" for number in range(6)]]
 
 
+@pytest.mark.parametrize("name", ["setup", "packages"])
+def test_another_script_or_package_list_cancels_the_deploy_of_the_last(chat, hosts, name):
+    hosts.script["deploy"] = [lambda: edit_agent(chat, fields={name: "mended"})]
+
+    edit_agent(chat, fields={name: "hangs"})
+    hosts.settle()
+
+    assert (results(chat)[1:], fresh(chat).settled) == (["cancelled", "ok"], True)
+    assert "mended" in getattr(hosts.plays[-1].genie, name)
+
+
 def test_a_failing_redeploy_of_a_working_genie_does_not_flap(genie_says, chat, hosts):
     hosts.script["deploy"] = [terminal()]
 

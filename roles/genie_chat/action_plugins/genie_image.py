@@ -32,6 +32,7 @@ options:
 class ActionModule(GenieAction):
     def perform(self, args: dict[str, Any]) -> Result:
         if args["state"] == "packaged":
+            self.report("Installing the system packages", always=True)
             return self.run_script("image/packages.sh", Access.PULL)
         if args["logins"] == "staged":
             return self.run_script("image/pull.sh", Access.PULL)
