@@ -57,13 +57,16 @@ def in_the_middle(fleet, command):
 
 
 def kill_the_worker(fleet, copy, frozen):
+    killed = []
     for process in fleet.playbook_processes():
         with contextlib.suppress(psutil.NoSuchProcess):
             if "warm_client" in str(process.cmdline()) and "inspect" not in str(process.cmdline()):
                 for each in process.parents()[:2][::-1]:
                     each.kill()
+                    killed.append(each)
     with contextlib.suppress(psutil.NoSuchProcess):
         frozen.resume()
+    assert killed, "The run was not found."
 
 
 def cut_the_link(fleet, copy, frozen):

@@ -210,6 +210,7 @@ class Fleet:
     def playbook_processes(self):
         """Every Ansible, ssh and rsync of a job, wherever it hangs in the process tree."""
         found = []
+        psutil.process_iter.cache_clear()  # or a reused id would stand for a process that is gone
         for process in psutil.process_iter(["cmdline", "cwd"]):
             # A run of the warm Ansible has its supervisor's command line.
             command = " ".join([*(process.info["cmdline"] or ()), process.info["cwd"] or ""])
