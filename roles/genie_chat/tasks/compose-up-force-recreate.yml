@@ -1,19 +1,10 @@
 ---
-- name: Pull the image
-  genie_image:
-    state: present
-    logins: staged
-  when: not genie_chat_claim.facts.has_image
-
-- name: Add the system packages to the image
-  genie_image:
-    state: packaged
-  when: not genie_chat_claim.facts.has_packages
-
-- name: Try a changed setup script beside the running Genie
-  genie_setup:
-    host_cpus: "{{ genie_chat_claim.facts.host.cpus }}"
-  when: ansible_facts.genie_attempt.has_setup and genie_chat_claim.facts.has_parts
+# Included, so that the usual start skips one task and not three.
+- name: Prepare what the container needs
+  ansible.builtin.include_tasks: prepare.yml
+  when: >-
+    not genie_chat_claim.facts.has_image or not genie_chat_claim.facts.has_packages
+    or (ansible_facts.genie_attempt.has_setup and genie_chat_claim.facts.has_parts)
 
 - name: Create the volumes and run the container
   genie_project:
