@@ -50,12 +50,12 @@ def bare_root() -> Path:
             f'--download-only {MIRRORED_PACKAGES} && cp "$1"/var/cache/apt/archives/*.deb {mirror}'
         )
         bootstrap(folder / "root", BARE_PACKAGES, f"--customize-hook={download}")
-        (mirror / "Packages").write_text("\n".join(map(_index_entry, mirror.glob("*.deb"))))
+        (mirror / "Packages").write_text("\n".join(map(index_entry, mirror.glob("*.deb"))))
 
     return cached("bare-root", [SUITE, BARE_PACKAGES, MIRRORED_PACKAGES], build) / "root"
 
 
-def _index_entry(package: Path) -> str:
+def index_entry(package: Path) -> str:
     content = package.read_bytes()
     return (
         f"{run('dpkg-deb', '--field', package)}Filename: ./{package.name}\n"

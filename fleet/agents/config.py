@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from fleet.access.policy import Right
 from fleet.agents import git_urls, github_app
@@ -51,10 +51,6 @@ def _host_key(text: str) -> str:
     """Take the key alone, or a line of known_hosts or of ssh-keyscan."""
     key = re.sub(r"^(?!ssh-|ecdsa-)\S+\s+", "", text.strip())
     return key and ssh.host_key(key)
-
-
-def _words(typed: Any) -> Any:
-    return typed.replace(",", " ").split() if isinstance(typed, str) else typed
 
 
 Text = Annotated[str, AfterValidator(_text)]
@@ -264,13 +260,8 @@ class AgentConfig(Input):
         "Where the CLI starts: a folder of the repository or, without one, of the workspace.",
         section=WORKSPACE,
     )
-    packages: Annotated[tuple[Package, ...], Field(max_length=300), BeforeValidator(_words)] = (
-        setting(
-            (),
-            "System packages",
-            "Debian packages, which are added to its image.",
-            section=WORKSPACE,
-        )
+    packages: Annotated[tuple[Package, ...], Field(max_length=300), COMMA_SEPARATED] = setting(
+        (), "System packages", "Debian packages, which are added to its image.", section=WORKSPACE
     )
     setup: Text = setting(
         "",

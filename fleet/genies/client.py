@@ -14,10 +14,8 @@ from fleet.genies.probes import Endpoint
 from fleet.settings import settings
 
 TICKET_SECONDS = 120
-NEEDS_NEW_IMAGE = (
-    "needs a newer runtime image. Update it with `geniectl marquee images`, or build the Agent's "
-    "own image again."
-)
+UPDATE_THE_IMAGE = "Update it with `geniectl marquee images`, or build the Agent's own image again."
+NEEDS_NEW_IMAGE = f"needs a newer runtime image. {UPDATE_THE_IMAGE}"
 # How the runtime's notice begins.
 CLI_IS_DOWN = "The CLI keeps exiting."
 

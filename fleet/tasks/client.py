@@ -17,10 +17,7 @@ from fleet.tasks.reports import Chore, M, Progress
 WAIT_SECONDS = 1
 SYNC_SECONDS, CHORE_SECONDS = 15, 120
 MOST_BYTES = 32 * MB
-OLD_IMAGE = (
-    "Its Genie's image is from before tasks. Update it with `geniectl marquee images`, or build "
-    "the Agent's own image again."
-)
+OLD_IMAGE = f"Its Genie's image is from before tasks. {genie_client.UPDATE_THE_IMAGE}"
 
 
 class Link:

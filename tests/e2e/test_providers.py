@@ -9,7 +9,7 @@ from fleet.agents import mcp_config
 from fleet.agents.providers import PROVIDERS
 from fleet.agents.skills import Skill
 from fleet.genies import client as genie_client
-from jobs.actions import chats, users
+from jobs.actions import users
 from lab.services.model import FAIL, HOLD, PREFIX
 from lab.shell import wait_for
 from tests.support import asking, services
@@ -60,7 +60,7 @@ def ask(fleet, chat, text):
 
 def redeployed(fleet, chat, **edit):
     edit_agent(chat, **edit)
-    return fleet.until(chats.restart(USER, chat.id), "running")
+    return fleet.restarted(chat)
 
 
 def type_in_the_terminal(fleet, chat, provider, text, is_echoed=True):

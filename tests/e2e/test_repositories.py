@@ -5,13 +5,12 @@ import uuid
 
 import pytest
 
-from jobs.actions import chats
 from jobs.actions.edits import MountedFile
 from lab.services.gitea import USER as OWNER
 from lab.services.model import PREFIX
 from lab.shell import wait_for
 from tests.support.furnished import host_key
-from tests.support.records import USER, edit_agent
+from tests.support.records import edit_agent
 from tests.support.tasks import hand_over, result
 from tests.support.workspace import screen
 
@@ -45,10 +44,6 @@ def repository(fleet):
     return Repository(fleet.lab.gitea)
 
 
-def restarted(fleet, chat):
-    return fleet.until(chats.restart(USER, chat.id), "running")
-
-
 def test_over_https_the_cli_starts_in_the_checkout_with_its_instructions(fleet, repository):
     settings = '{"env": {"FROM_THE_REPOSITORY": "yes"}, "permissions": {"allow": ["Bash"]}}'
     repository.add(
@@ -74,7 +69,7 @@ def test_over_ssh_it_needs_its_deploy_key_and_the_right_host_key(fleet, reposito
     key = fleet.ctl("agent", "deploy-key", "reviewer")
     repository.call("POST", "/keys", {"title": "Genie", "key": key, "read_only": False})
 
-    restarted(fleet, chat)
+    fleet.restarted(chat)
 
     assert fleet.inside(chat, "pwd") == f"/data/workspace/{repository.name}/web"
     fleet.inside(chat, "git commit --allow-empty -m 'Over SSH'; git push")
@@ -86,7 +81,7 @@ def test_over_ssh_it_needs_its_deploy_key_and_the_right_host_key(fleet, reposito
     assert "Host key verification failed" in fleet.inside(chat, fetch)
     for pinned, is_refused in ((seen, False), (host_key(), True)):
         edit_agent(chat, fields={"git_host_key": pinned})
-        restarted(fleet, chat)
+        fleet.restarted(chat)
         assert ("Host key verification failed" in fleet.inside(chat, fetch)) == is_refused
 
 
@@ -113,7 +108,7 @@ def test_submodules_and_large_files_reach_the_checkout_a_task_and_its_pull_reque
     key = fleet.ctl("agent", "deploy-key", "reviewer")
     gitea.call("POST", "/user/keys", {"title": repository.name, "key": key})
     fleet.until(chat, "running")
-    restarted(fleet, chat)
+    fleet.restarted(chat)
     assert fleet.inside(chat, "cat a.bin; ls ../lib").split() == ["large", "README.md"]
 
     order = (
@@ -135,9 +130,9 @@ def test_submodules_and_large_files_reach_the_checkout_a_task_and_its_pull_reque
 def test_a_genie_that_began_without_a_repository_keeps_its_directory(fleet, repository):
     chat = fleet.start()
     edit_agent(chat, fields={"git_url": repository.url, "git_token": repository.gitea.token})
-    restarted(fleet, chat)
+    fleet.restarted(chat)
     assert fleet.inside(chat, "pwd; ls").split() == ["/data/workspace", repository.name]
 
     edit_agent(chat, fields={"directory": "."})
-    restarted(fleet, chat)
+    fleet.restarted(chat)
     assert fleet.inside(chat, "pwd") == f"/data/workspace/{repository.name}"

@@ -6,7 +6,7 @@ import shlex
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from jobs.actions import chats, marquees, vault
+from jobs.actions import marquees, vault
 from lab.shell import run
 from tests.support import services
 from tests.support.records import USER, runs_of, sql
@@ -152,6 +152,6 @@ def test_a_genie_clones_once_commits_and_pushes_to_a_private_repository(fleet, r
         assert log == "{git_name} <{git_email}> Set sail\n".format(**identity)
         assert offered_elsewhere == []
         assert fleet.inside(chat, "grep -rl git-canary /data || true; cd ..; rm -rf charts") == ""
-        fleet.until(chats.restart(USER, chat.id), "running")
+        fleet.restarted(chat)
         fleet.when(chat, lambda now: "charts is missing" in now.summary, guarded=True)
         assert fleet.inside(chat, "pwd; ls") == "/data/workspace"

@@ -1,19 +1,18 @@
 """Ordinary work inside a Genie, and what an agent can do to its own files."""
 
 import contextlib
-import hashlib
 
 import pytest
 from playwright.sync_api import expect
 
-from jobs.actions import chats
 from jobs.actions.edits import MountedFile
+from lab import debian
 from lab.services import http
 from lab.services.model import PREFIX
 from lab.shell import run, wait_for
 from tests.support.host import LIGHT
 from tests.support.marks import long
-from tests.support.records import USER, edit_agent, fresh
+from tests.support.records import edit_agent, fresh
 from tests.support.workspace import in_the_background, screen
 
 TOOLS = """
@@ -23,10 +22,6 @@ echo '{"name": "tool", "version": "1.0.0", "bin": {"tool": "cli.js"}}' >package.
 npm pack --silent && npm install -g --offline --silent tool-1.0.0.tgz
 pip install --quiet --no-index --ignore-installed /usr/share/python-wheels/pip-*.whl
 """
-
-
-def restarted(fleet, chat):
-    return fleet.until(chats.restart(USER, chat.id), "running")
 
 
 def notices(fleet, chat, words):
@@ -42,7 +37,7 @@ def test_what_a_developer_types_works_and_what_it_installs_outlives_a_redeploy(f
     wait_for(lambda: fleet.inside(chat, "cat guide* || true") == "Mounted", "the mounted file")
     wait_for(lambda: fleet.inside(chat, "git status --short") == "", "Git to ignore it")
 
-    restarted(fleet, chat)
+    fleet.restarted(chat)
 
     said = fleet.inside(chat, "tool; bash -lc 'command -v tool pip'; df -m --output=size /dev/shm")
     assert said.split() == [
@@ -61,7 +56,7 @@ def test_the_real_cli_is_mended_after_a_cut_settings_file_and_a_chmod(fleet):
     )
 
     fleet.inside(chat, "find ~/.claude -depth ! -type l -exec chmod 644 {} +")
-    restarted(fleet, chat)
+    fleet.restarted(chat)
     assert fleet.ctl("ask", "reviewer", "Still there?") == f"{PREFIX} Still there?"
     notices(fleet, chat, "The permissions of /data/home/.claude were mended.")
 
@@ -96,7 +91,7 @@ def test_whatever_an_agent_does_to_its_files_the_genie_starts_and_a_shell_opens(
     chat, (script, notice) = fleet.start(), HARM[harm]
     fleet.inside(chat, script)
 
-    restarted(fleet, chat)
+    fleet.restarted(chat)
 
     page.goto(f"{fleet.plane.url}/genies/{chat.id}")
     frame = page.frame_locator("iframe")
@@ -125,7 +120,7 @@ def test_a_setup_script_runs_once_for_each_change_and_a_failing_one_spares_the_g
     edit_agent(chat, fields={"setup": "sleep 600"})
     wait_for(lambda: fleet.mq1.containers("name=genie-setup"), "the script that hangs")
     assert change("#!/bin/sh\nid -un >>ran\n").returncode == 0
-    restarted(fleet, chat)
+    fleet.restarted(chat)
     assert fleet.inside(chat, "cat ran") == "genie"
     container = fleet.mq1.inspect(fleet.container(chat))["Id"]
 
@@ -150,8 +145,7 @@ def image_with_a_mirror(fleet, folder):
     (folder / "lamp/DEBIAN/control").write_text(control)
     run("dpkg-deb", "--build", folder / "lamp")
     package = (folder / "lamp.deb").read_bytes()
-    digest = hashlib.sha256(package).hexdigest()
-    index = f"{control}Filename: lamp.deb\nSize: {len(package)}\nSHA256: {digest}\n".encode()
+    index = debian.index_entry(folder / "lamp.deb").encode()
     files, asked = {"lamp.deb": package, "Packages": index}, []
 
     def answer(request, _):

@@ -98,6 +98,9 @@ class Fleet:
     def start_again(self, chat):
         return self.until(chats.start(USER, chat.agent_id, chat.marquee_id).chat, "running")
 
+    def restarted(self, chat):
+        return self.until(chats.restart(USER, chat.id), "running")
+
     def stop(self, chat):
         return self.until(chats.stop(USER, chat.id), "stopped")
 
