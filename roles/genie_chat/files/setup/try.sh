@@ -14,13 +14,14 @@ end_trial
 touch "$folder/trial"
 status=0
 # The labels by which projects are found are set here, or the image could name a neighbour's.
+# Its output is one stream, since Docker keeps no order between two and the verdict comes last.
 docker run --rm --name "$trial" --pull never --log-driver none \
   --label "genie-fleet.installation=$installation" --label "genie-fleet.chat=$trial" \
   --label com.docker.compose.project= --env DOCKER_HOST=unix:///run/docker/docker.sock \
   --user 1000:1000 --cap-drop ALL --security-opt no-new-privileges \
   --memory "${memory_mb}m" --pids-limit "$processes" --cpus "$cpu_limit" --shm-size 1g \
   --network "container:$container" --volumes-from "$container" --volume "$new:/genie:ro" \
-  "$run_image" genie setup --if-due >"$folder/trial" 2>&1 || status=$?
+  "$run_image" sh -c 'exec genie setup --if-due 2>&1' >"$folder/trial" 2>&1 || status=$?
 said=$(tail -n 1 "$folder/trial")
 tail -n 40 "$folder/trial" | sed '$d' >&2
 rm "$folder/trial"
