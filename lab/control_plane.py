@@ -1,5 +1,6 @@
 """A real `geniectl up`, with a home of its own and nothing from this machine's environment."""
 
+import contextlib
 import os
 import secrets
 import subprocess
@@ -9,13 +10,25 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
+import psutil
+
 from lab.lab import Lab
 from lab.marquee import SSH_USER, Marquee
 from lab.shell import LabError, free_port, progress, run, wait_for
+from plugin_utils import processes
 
 GENIECTL = str(Path(sys.executable).with_name("geniectl"))
 PASSED_ON = ("PATH", "HOME", "USER", "TMPDIR", "DOCKER_HOST", "DOCKER_CONTEXT")
 SHORT_TIMERS = {"grace_seconds": 10, "reaper_seconds": 15}
+
+
+def init_options(server: Marquee, ssh_key: Path | str) -> list[str]:
+    """What `geniectl init` needs for a lab server, apart from the key on its standard input."""
+    return [
+        *("--address", server.address, "--probe-address", server.address),
+        *("--root-domain", server.root_domain, "--https-port", str(server.https_port)),
+        *("--ssh-user", SSH_USER, "--ssh-key-file", str(ssh_key), "--provider", "claude-code"),
+    ]
 
 
 class ControlPlane:
@@ -60,6 +73,15 @@ class ControlPlane:
     def stop(self) -> None:
         self.process.terminate()
         self.process.wait()
+
+    def stop_the_one_in_the_background(self) -> None:
+        """End what `geniectl init` started in this home: the parent of its private Redis."""
+        with contextlib.suppress(FileNotFoundError, psutil.NoSuchProcess):
+            redis = psutil.Process(int((self.home / "redis/pid").read_text()))
+            up, is_ours = psutil.Process(redis.ppid()), Path(redis.cwd()).is_relative_to(self.home)
+            if is_ours and up.cmdline()[-2:] == ["geniectl", "up"]:
+                up.terminate()
+                wait_for(lambda: processes.is_gone(up.pid), "the control plane to end")
 
     def ctl(self, *arguments: str | Path, stdin: str = "") -> str:
         return run(self.geniectl, *arguments, env=self.environment, input=stdin).removesuffix("\n")

@@ -1,6 +1,5 @@
 """Debian roots from mmdebstrap, through this machine's own mirror and apt settings."""
 
-import hashlib
 from pathlib import Path
 
 from lab.cache import cached
@@ -9,12 +8,15 @@ from lab.shell import run
 SUITE = "trixie"
 MARQUEE_PACKAGES = (
     "docker.io,docker-cli,docker-compose,docker-registry,openssh-server,rsync,python3,"
-    "iptables,iproute2,sudo,procps,tini,ca-certificates,e2fsprogs,apache2-utils"
+    "iptables,iproute2,sudo,procps,tini,ca-certificates,e2fsprogs,apache2-utils,ufw,fish,tcsh"
 )
 # A server as it is rented. The last three are what the lab boots and inspects it with.
-BARE_PACKAGES = "openssh-server,sudo,python3,iproute2,procps,tini"
+BARE_PACKAGES = "openssh-server,sudo,python3,ca-certificates,iproute2,procps,tini"
+WITH_SYSTEMD = ",systemd,systemd-sysv,dbus,libpam-systemd"
+# What a Marquee's setup installs, and what the manual has an operator install.
 MIRRORED_PACKAGES = (
-    "docker.io docker-cli docker-compose docker-buildx rsync iptables apparmor python3-apt"
+    "docker.io docker-cli docker-compose docker-buildx rsync iptables apparmor python3-apt "
+    "postgresql redis-server restic python3-venv ufw"
 )
 
 
@@ -39,25 +41,18 @@ def marquee_root() -> Path:
     return cached("marquee-root", [SUITE, MARQUEE_PACKAGES], build) / "root"
 
 
-def bare_root() -> Path:
-    """Beside it, `mirror` is an apt repository with what a Marquee's setup installs."""
+def bare_root(systemd: bool = False) -> Path:
+    """Beside it, `packages` holds what can be installed on it."""
+    installed = BARE_PACKAGES + (WITH_SYSTEMD if systemd else "")
 
     def build(folder: Path) -> None:
-        mirror = folder / "mirror"
-        mirror.mkdir()
+        (folder / "packages").mkdir()
+        archives = '"$1"/var/cache/apt/archives/*.deb'
         download = (
-            f'rm "$1"/var/cache/apt/archives/*.deb; chroot "$1" apt-get install --yes '
-            f'--download-only {MIRRORED_PACKAGES} && cp "$1"/var/cache/apt/archives/*.deb {mirror}'
+            f'rm {archives}; chroot "$1" apt-get install --yes --download-only {MIRRORED_PACKAGES}'
+            f" && cp {archives} {folder}/packages"
         )
-        bootstrap(folder / "root", BARE_PACKAGES, f"--customize-hook={download}")
-        (mirror / "Packages").write_text("\n".join(map(index_entry, mirror.glob("*.deb"))))
+        bootstrap(folder / "root", installed, f"--customize-hook={download}")
 
-    return cached("bare-root", [SUITE, BARE_PACKAGES, MIRRORED_PACKAGES], build) / "root"
-
-
-def index_entry(package: Path) -> str:
-    content = package.read_bytes()
-    return (
-        f"{run('dpkg-deb', '--field', package)}Filename: ./{package.name}\n"
-        f"Size: {len(content)}\nSHA256: {hashlib.sha256(content).hexdigest()}\n"
-    )
+    name = "systemd-root" if systemd else "bare-root"
+    return cached(name, [SUITE, installed, MIRRORED_PACKAGES], build) / "root"

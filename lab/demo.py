@@ -74,7 +74,7 @@ def _serve_the_repository(stack: contextlib.ExitStack, home: Path, address: str)
 
 
 def _on_a_lab_marquee(stack: contextlib.ExitStack) -> tuple[ControlPlane, str]:
-    lab = stack.enter_context(Lab(("mq1",), with_images=False))
+    lab = stack.enter_context(Lab({"mq1": "plain"}, with_images=False))
     settings = {"model_url": lab.model.url}
     plane = stack.enter_context(ControlPlane(lab.folder / "home", settings, _port(8400)))
     plane.add_marquees(lab)

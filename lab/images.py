@@ -6,13 +6,17 @@ from pathlib import Path
 
 from fleet.agents.providers import PROVIDERS
 from fleet.agents.providers.entry import Provider
-from fleet.marquees.images import TRAEFIK_IMAGE, TRAEFIK_VERSION, build_command, recipe
+from fleet.marquees.images import build_command, recipe
+from fleet.settings import Settings
 from lab import debian
 from lab.builder import builder
 from lab.cache import cached
 from lab.shell import LabError, run, succeeds
 
-OFFICIAL_BASE = f"debian:{debian.SUITE}-slim"
+OFFICIAL_BASE: str = Settings.model_fields["base_image"].default
+TRAEFIK_IMAGE: str = Settings.model_fields["traefik_image"].default
+# Where no registry answers, conda-forge's newest build goes by that image's name.
+STAND_IN_TRAEFIK = "3.7.1"
 LAB_BASE = "genie-lab-base:used"
 BOOTSTRAPPED_BASE = f"genie-lab-base:{debian.SUITE}"
 
@@ -76,7 +80,7 @@ def _import_traefik(work: Path, env: dict[str, str]) -> None:
         raise LabError(f"No registry serves {TRAEFIK_IMAGE}, and micromamba is not installed.")
     run(
         *("micromamba", "create", "--yes", "--prefix", work / "conda", "--override-channels"),
-        *("--channel", "conda-forge", f"traefik={TRAEFIK_VERSION}"),
+        *("--channel", "conda-forge", f"traefik={STAND_IN_TRAEFIK}"),
     )
     root = work / "root"
     (root / "lib64").mkdir(parents=True)

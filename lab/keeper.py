@@ -11,6 +11,7 @@ import psutil
 
 from lab.control_plane import SHORT_TIMERS, ControlPlane
 from lab.lab import LABS, Lab, sweep
+from lab.marquee import Kind
 from lab.services.gitea import USER
 from lab.shell import LabError, until_interrupted
 
@@ -19,7 +20,8 @@ LOG = LABS / "up.log"
 
 
 def keep() -> None:
-    with until_interrupted() as wait, Lab(every_provider=True) as lab:
+    kinds: dict[str, Kind] = {"mq1": "ufw", "mq2": "containerd"}
+    with until_interrupted() as wait, Lab(kinds, every_provider=True) as lab:
         settings = SHORT_TIMERS | lab.model.settings
         plane = lab.enter_context(ControlPlane(lab.folder / "home", settings))
         plane.add_marquees(lab)

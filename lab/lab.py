@@ -5,7 +5,7 @@ import functools
 import itertools
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Self
 
@@ -13,14 +13,20 @@ from filelock import FileLock, Timeout
 
 from lab import debian, images
 from lab.cache import cached
-from lab.marquee import Marquee
+from lab.marquee import BARE, Kind, Marquee
 from lab.services.gitea import Gitea
 from lab.services.model import ScriptedModel
 from lab.shell import LabError, background, progress, run
+from lab.systemd_server import SystemdServer
 
 # Short, since Unix sockets live below it, and on disk, since images do.
 LABS = Path("/var/tmp/genie-lab")
 MOST_LABS = 16
+# On a host's disk: the folders of each image store, and the big and unchanging parts in them.
+STORES: dict[Kind, tuple[list[str], list[str]]] = {
+    "plain": (["docker/image", "docker/overlay2"], ["docker/overlay2/*/diff"]),
+    "containerd": (["containerd"], ["containerd/*/snapshots/*/fs", "containerd/*/blobs/sha256/*"]),
+}
 
 
 class Lab(contextlib.ExitStack):
@@ -30,14 +36,14 @@ class Lab(contextlib.ExitStack):
 
     def __init__(
         self,
-        names: tuple[str, ...] = ("mq1", "mq2"),
+        kinds: Mapping[str, Kind] = {"mq1": "plain", "mq2": "containerd"},
         with_images: bool = True,
         every_provider: bool = False,
     ) -> None:
         super().__init__()
         self._with_images = with_images
         self.archives = images.archives(every_provider)
-        self._names = names
+        self._kinds = kinds
         self._host_numbers = itertools.count(11)
         self.marquees: dict[str, Marquee] = {}
 
@@ -59,16 +65,16 @@ class Lab(contextlib.ExitStack):
         self.ssh_key = self.folder / "id_ed25519"
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", self.ssh_key)
         self.public_key = self.ssh_key.with_suffix(".pub").read_text().strip()
-        for name in self._names:
-            self.marquees[name] = self.enter_context(self.one_more(name))
+        for name, kind in self._kinds.items():
+            self.marquees[name] = self.enter_context(self.one_more(name, kind))
         self.model = self.enter_context(ScriptedModel(self.gateway))
 
     @contextlib.contextmanager
-    def one_more(self, name: str, bare: bool = False) -> Iterator[Marquee]:
-        """A bare one has only sshd, sudo and Python. Afterwards nothing is left of it."""
-        marquee = self._marquee(name, next(self._host_numbers), bare)
+    def one_more(self, name: str, kind: Kind = "plain") -> Iterator[Marquee]:
+        """Boot one more host. Afterwards nothing is left of it."""
+        marquee = self._marquee(name, next(self._host_numbers), kind)
         try:
-            if self._with_images and not bare:
+            if self._with_images and kind not in BARE:
                 self._give_images(marquee)
             with progress(f"Booting the Marquee {name}"):
                 marquee.boot(self.public_key)
@@ -90,36 +96,39 @@ class Lab(contextlib.ExitStack):
         self._give_images(marquee)
         marquee.boot(self.public_key)
 
-    def _marquee(self, name: str, host_number: int, bare: bool = False) -> Marquee:
+    def _marquee(self, name: str, host_number: int, kind: Kind) -> Marquee:
         link, address = f"gl{self.folder.name}-{name}", f"10.231.{self.folder.name}.{host_number}"
-        marquee = Marquee(name, self.folder / name, link, address, self.gateway, bare)
+        make = SystemdServer if kind == "systemd" else Marquee
+        marquee = make(name, self.folder / name, link, address, self.gateway, kind)
         self.callback(marquee.power_off)
         return marquee
 
     def _give_images(self, marquee: Marquee) -> None:
         """Give it Docker's own store from the cache. Loading the archives takes half a minute."""
+        kind: Kind = marquee.kind if marquee.kind in STORES else "plain"
+        folders, layers = STORES[kind]
 
         def build(store: Path) -> None:
-            loader = self._marquee("loader", 10)
+            loader = self._marquee("loader", 10, kind)
             loader.boot(self.public_key)
             for archive in self.archives:
                 loader.load(archive)
             loader.power_off()
-            run("mv", loader.folder / "docker/image", loader.folder / "docker/overlay2", store)
+            for folder in folders:
+                (store / folder).parent.mkdir(exist_ok=True)
+                run("mv", loader.folder / folder, store / folder)
+            shutil.rmtree(loader.folder)
 
         store = cached(
-            f"loaded-{self.archives[-1].parts[-3]}",
+            f"loaded-{kind}-{self.archives[-1].parts[-3]}",
             map(str, [debian.marquee_root(), *self.archives]),
             build,
         )
-        disk = marquee.folder / "docker"
-        disk.mkdir(parents=True)
-        run("cp", "-a", store / "image", disk)
-        # The layers' files are not copied. boot.sh mounts them read-only, and these lead there.
-        run("rsync", "-a", "--exclude=/overlay2/*/diff", store / "overlay2", disk)
-        for layer in (each.parent.name for each in store.glob("overlay2/*/diff")):
-            (disk / "overlay2" / layer / "diff").symlink_to(f"/var/lib/lab-layers/{layer}/diff")
-        (marquee.folder / "layers").symlink_to(store / "overlay2")
+        # The layers are not copied. boot.sh mounts the cache read-only, and links lead there.
+        run("rsync", "-a", *(f"--exclude=/{each}" for each in layers), f"{store}/", marquee.folder)
+        for layer in (found.relative_to(store) for each in layers for found in store.glob(each)):
+            (marquee.folder / layer).symlink_to(f"/var/lib/lab-layers/{layer}")
+        (marquee.folder / "layers").symlink_to(store)
 
     def _take_a_number(self) -> int:
         for number in range(MOST_LABS):

@@ -19,6 +19,7 @@ HOLD = "hold this reply"
 # The text of its answer stops before these words, until `release` is set.
 PAUSE = "and after a pause"
 FAIL = "answer with an error"
+WRONG_KEY = "wrong"  # a key with this in it may not list the models
 FLOOD = re.compile(r"say megabytes: (\d+)")
 TOOL_RESULT = re.compile(r'"(tool_result|functionResponse|\w+_call_output)"|"role": "tool"')
 LABELS = {"id", "type", "role", "name", "status", "call_id", "tool_call_id", "tool_use_id"}
@@ -81,6 +82,18 @@ class ScriptedModel(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     server: ScriptedModel
 
+    def do_GET(self) -> None:
+        if not self.path.partition("?")[0].endswith("/models"):
+            return self.send_error(404)
+        if WRONG_KEY in self._key():
+            error = {"type": "authentication_error", "message": "invalid x-api-key"}
+            return self._reply("application/json", [json.dumps({"error": error})], 401)
+        return self._reply("application/json", [json.dumps({"data": []})])
+
+    def _key(self) -> str:
+        keys = (self.headers.get(name) for name in ("x-api-key", "x-goog-api-key", "authorization"))
+        return next(filter(None, keys), "").removeprefix("Bearer ")
+
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = self.path.partition("?")[0]
@@ -90,9 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
         protocol = next((each for end, each in BY_PATH_END.items() if path.endswith(end)), None)
         if protocol is None:
             return self.send_error(404)
-        keys = (self.headers.get(name) for name in ("x-api-key", "x-goog-api-key", "authorization"))
-        key = next(filter(None, keys), "").removeprefix("Bearer ")
-        request = Request(path, key, body, protocol.turns(body))
+        request = Request(path, self._key(), body, protocol.turns(body))
         self.server.requests.append(request)
         if HOLD in request.question:
             self.server.release.wait(300)

@@ -67,7 +67,7 @@ def test_with_no_engine_the_demo_runs_a_genie_on_a_throwaway_marquee(tmp_path):
 @pytest.mark.long
 def test_with_an_engine_the_demo_uses_it_and_keeps_the_data_for_next_time(tmp_path):
     """A lab Marquee plays the developer's machine: its network, its `docker`, one shared home."""
-    with Lab(("own",)) as lab:
+    with Lab({"own": "plain"}) as lab:
         machine = lab.marquees["own"]
         home = machine.folder / "docker/h"
         home.mkdir()

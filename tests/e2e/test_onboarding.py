@@ -1,7 +1,5 @@
-import functools
 import json
 import re
-from http.server import SimpleHTTPRequestHandler
 
 import pytest
 from playwright.sync_api import expect
@@ -10,12 +8,11 @@ from fleet.deploy.genie_file import volume_names
 from fleet.marquees import ssh
 from jobs.actions import chats
 from jobs.playguard import alerts, reaper
-from lab import debian
+from lab.services import apt
 from lab.shell import LabError, wait_for
 from tests.support.furnished import host_key
 from tests.support.host import STATE
 from tests.support.records import USER, fresh, kinds, runs_of, sql
-from tests.support.servers import serving
 
 
 def findings(fleet, name):
@@ -27,15 +24,7 @@ def findings(fleet, name):
 
 @pytest.fixture
 def bare(fleet):
-    mirror = functools.partial(
-        SimpleHTTPRequestHandler, directory=debian.bare_root().with_name("mirror")
-    )
-    with fleet.spare(bare=True) as host, serving(mirror, fleet.lab.gateway) as server:
-        source = f"deb [trusted=yes] http://{fleet.lab.gateway}:{server.port}/ ./"
-        host.sh(f"rm -f /etc/apt/apt.conf.d/*mmdebstrap; echo '{source}' >/etc/apt/sources.list")
-        # Docker's init script raises limits, which a lab's namespaces may not.
-        hook = "DPkg::Post-Invoke {\"echo 'ulimit() { :; }' >>/etc/default/docker\";};"
-        host.sh("cat >/etc/apt/apt.conf.d/lab", hook)
+    with fleet.spare("bare") as host, apt.mirror_for(host.machine):
         yield host
 
 
@@ -44,7 +33,7 @@ def test_a_bare_server_becomes_a_marquee_by_one_click_and_a_second_run_changes_n
     fleet, bare, page
 ):
     machine = bare.machine
-    assert bare.sh("command -v docker rsync iptables || true") == ""
+    assert bare.sh("command -v docker iptables || true") == ""
     page.goto(f"{fleet.plane.url}/marquees/new")
     for label, value in {
         "Name": "spare",
@@ -61,7 +50,7 @@ def test_a_bare_server_becomes_a_marquee_by_one_click_and_a_second_run_changes_n
 
     bare.sh("cat >/home/deploy/.ssh/authorized_keys", page.locator("#public-key").inner_text())
     lacking = {name for name, each in findings(fleet, "spare").items() if each["fix"]}
-    assert lacking == {"Docker", "Compose", "rsync", "Firewall", "Certificate"}
+    assert lacking == {"Docker", "Compose", "Firewall", "Certificate"}
 
     page.get_by_role("button", name="Set up", exact=True).click()
     expect(page.locator("#state")).to_contain_text("Install the packages")

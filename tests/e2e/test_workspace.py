@@ -6,8 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from jobs.actions.edits import MountedFile
-from lab import debian
-from lab.services import http
+from lab.services import apt, http
 from lab.services.model import PREFIX
 from lab.shell import run, wait_for
 from tests.support.host import LIGHT
@@ -145,7 +144,7 @@ def image_with_a_mirror(fleet, folder):
     (folder / "lamp/DEBIAN/control").write_text(control)
     run("dpkg-deb", "--build", folder / "lamp")
     package = (folder / "lamp.deb").read_bytes()
-    index = debian.index_entry(folder / "lamp.deb").encode()
+    index = apt.index_entry(folder / "lamp.deb").encode()
     files, asked = {"lamp.deb": package, "Packages": index}, []
 
     def answer(request, _):

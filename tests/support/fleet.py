@@ -28,6 +28,7 @@ QUICK_TIMERS = {
     "backoff_first_seconds": 2,
     "backoff_cap_seconds": 6,
     "drift_gather_seconds": 0.5,
+    "ssh_pace_seconds": 3,
     "reaper_seconds": 86400,
     "maintenance_seconds": 86400,
     "control_plane_backup_hours": 0,
@@ -48,9 +49,9 @@ class Fleet:
         return do(marquees.named, name)
 
     @contextlib.contextmanager
-    def spare(self, bare=False):
+    def spare(self, kind="plain"):
         """One more host, for a test that spoils its own. It is no Marquee yet."""
-        with self.lab.one_more("spare", bare) as machine:
+        with self.lab.one_more("spare", kind) as machine:
             self.hosts["spare"] = Host(machine)
             try:
                 yield self.hosts["spare"]

@@ -153,8 +153,7 @@ class Host:
                  | xargs -r docker rm -f
             find /var/lib/docker/volumes -mindepth 1 -maxdepth 1 -type d -printf '%f\\n' \
                  | xargs -r docker volume rm -f
-            ! grep -q {PRIVATE_IMAGE} /var/lib/docker/image/*/repositories.json \
-                 || docker rmi {PRIVATE_IMAGE} || true
+            [ ! -e /etc/registry.yml ] || docker rmi {PRIVATE_IMAGE} || true
             rm -rf {STATE}/projects/* {STATE}/sockets/* {STATE}/incomplete
             rm -f {STATE}/volumes/* {STATE}/edge/dynamic/route-*
             if [ "$(ip -brief link show type bridge | grep -c ^br-)" != 1 ]; then
