@@ -22,6 +22,7 @@ MB = 1024 * 1024
 COMMA_SEPARATED = BeforeValidator(
     lambda value: value.replace(",", " ").split() if isinstance(value, str) else value
 )
+ImageName = Annotated[str, matching(r"\w[\w.:/@-]*", "Not an image's name")]
 
 
 def _default_home() -> Path:
@@ -90,8 +91,10 @@ class Settings(BaseSettings):
     model_url: HttpUrlText = ""
     # Where Marquees pull REPOSITORY:PROVIDER-latest from. Empty means that they build it.
     image_repository: Annotated[str, matching(r"[a-z0-9._:/-]*", "Not an image's name")] = ""
-    # What the runtime image is built FROM. Empty means the Dockerfile's own choice.
-    base_image: str = ""
+    # What the runtime image is built FROM.
+    base_image: ImageName = "debian:trixie-slim"
+    # The Marquees' proxy. Each gets a new one at its next setup.
+    traefik_image: ImageName = "traefik:v3.7.20"
     # The fibe-mana gateway, and the MCP servers that need only a token. Empty means not offered.
     mana_url: HttpUrlText = ""
     fibe_mcp_url: HttpUrlText = ""
@@ -132,6 +135,8 @@ class Settings(BaseSettings):
     ask_seconds: PositiveFloat = 3600
     # A probe has this long to connect, and as long again to get its answer.
     probe_seconds: PositiveFloat = 2
+    # One machine tries at most three logins to a Marquee's SSH server in this time.
+    ssh_pace_seconds: PositiveFloat = 30
     # A lock's holder reports in this often, and counts as dead after this long in silence.
     heartbeat_seconds: PositiveFloat = 5
     dead_after_seconds: PositiveFloat = 20
@@ -196,6 +201,10 @@ class Settings(BaseSettings):
     @property
     def ansible_socket(self) -> Path:
         return self.home / "ansible" / "socket"
+
+    @property
+    def ssh_dir(self) -> Path:
+        return self.home / f"ssh-{os.geteuid()}"  # ssh shares a connection with no other user
 
     @property
     def redis_socket(self) -> Path:

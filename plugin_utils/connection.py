@@ -9,6 +9,7 @@ import os
 import shlex
 import subprocess
 import sys
+import tarfile
 import tempfile
 import threading
 from collections import deque
@@ -21,12 +22,13 @@ from ansible.errors import AnsibleConnectionFailure
 
 from fleet.agents.config import Registry
 from fleet.deploy import docker_config
+from fleet.deploy.failures import NOT_SENT
+from fleet.marquees import remote_shell, ssh
 from host import guard
 from plugin_utils import processes, scripts
 from plugin_utils.internals import ActionPlugin
 
 Reply = dict[str, Any]
-SSH_FAILED = 255
 # The credentials come on stdin, and last only as long as the pull.
 PULL = """config=$(mktemp -d); trap 'rm -rf "$config"' EXIT; cat >"$config/config.json"
 engine=$(docker context inspect --format '{{.Endpoints.docker.Host}}')
@@ -47,12 +49,16 @@ class Connection:
     def __init__(self, action: ActionPlugin, report: Callable[[str], None]) -> None:
         self._action, self._report = action, report
         self._python = sys.executable if action.is_local else "python3"
+        # A second try would only count against us with the host's sshd and firewall.
+        if (folder := os.environ.get("GENIE_RUN_FOLDER")) and (
+            refusal := (Path(folder) / processes.NO_CONNECTION).read_text()
+        ):
+            raise AnsibleConnectionFailure(refusal)
 
     def run(self, command: str, stdin: str = "") -> tuple[str, str]:
         """Run a shell command, and return its standard output and error."""
-        if folder := os.environ.get("GENIE_RUN_FOLDER"):
-            processes.await_connection(Path(folder))
-        code, stdout, stderr = self._action.execute(shlex.join(["sh", "-c", command]), stdin)
+        code, *said = self._action.execute(remote_shell.command(command), stdin)
+        stdout, stderr = map(remote_shell.own, said)
         if code:
             raise CommandError(code, stderr or stdout)
         return stdout.strip(), stderr
@@ -61,7 +67,7 @@ class Connection:
         """Pipe a program from host/ to the Marquee's Python, and return its reply."""
         command = f"exec {shlex.quote(self._python)} -I -S -"
         stdout, _ = self.run(command, scripts.program(module, request))
-        reply: Reply = json.loads(stdout.splitlines()[-1])
+        reply: Reply = json.loads(stdout)
         if reply["rc"]:
             raise CommandError(**reply)
         return reply
@@ -75,10 +81,8 @@ class Connection:
         with tempfile.TemporaryFile() as errors:
             process = subprocess.Popen(self._remote(python), stderr=errors, **pipes)
             try:
-                # A user's shell profile may print first, and that would spoil the archive.
-                for line in process.stdout or ():
-                    if line == guard.STREAM_BEGINS:
-                        break
+                if process.stdout:
+                    remote_shell.skip_to_own(process.stdout)
                 pipe = process.stdout or process.stdin
                 assert pipe
                 yield pipe
@@ -87,7 +91,7 @@ class Connection:
                 process.kill()
                 process.wait()
             errors.seek(0)
-            said = errors.read().decode(errors="replace")
+            said = remote_shell.own(errors.read().decode(errors="replace"))
         replies = [line for line in said.splitlines() if line.startswith('{"rc": ')]
         if not replies or process.returncode:
             raise _failure(process.returncode or 1, said)
@@ -97,7 +101,7 @@ class Connection:
     def feed(self, command: str, chunks: Iterable[bytes], doing: str = "") -> None:
         """Run a long command on this input. With `doing`, its lines are shown as progress."""
         process = subprocess.Popen(
-            self._remote(command),
+            self._remote(f"exec 2>&1; {command}", marks_errors=False),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -105,7 +109,11 @@ class Connection:
         lines: deque[str] = deque(maxlen=2000)
 
         def listen() -> None:
-            for raw in process.stdout or ():
+            assert process.stdout
+            lines.extend(
+                remote_shell.skip_to_own(process.stdout).decode(errors="replace").splitlines()
+            )
+            for raw in process.stdout:
                 if line := raw.decode(errors="replace").strip():
                     lines.append(line)
                     if doing:
@@ -126,27 +134,32 @@ class Connection:
         config = docker_config.render(logins, index).encode()
         self.feed(shlex.join(["sh", "-c", PULL, "sh", image]), [config], f"Pulling {image}")
 
-    def rsync(self, source: Path, destination: str, permissions: str, seconds: float) -> None:
+    def send(self, source: Path, destination: str, seconds: float, private: bool = False) -> None:
         """Copy a folder to below ~/.genie-fleet. The destination's parent must exist."""
-        command = ["rsync", "--recursive", "--perms", f"--chmod={permissions}", f"{source}/"]
-        if self._action.is_local:
-            command.append(f"{guard.STATE}/{destination}")
-        else:
-            *ssh, host = self._action.ssh_command()
-            host = f"[{host}]" if ":" in host else host
-            command += [f"--rsh={shlex.join(ssh)}", f"{host}:.genie-fleet/{destination}"]
-        try:
-            done = subprocess.run(command, input=b"", capture_output=True, timeout=seconds)
-        except subprocess.TimeoutExpired:
-            raise CommandError(guard.TIMED_OUT, "rsync timed out.") from None
-        if done.returncode:
-            raise _failure(done.returncode, done.stderr.decode(errors="replace"))
 
-    def _remote(self, command: str) -> list[str]:
+        def with_our_mode(member: tarfile.TarInfo) -> tarfile.TarInfo:
+            member.mode = (0o755 if member.mode & 0o100 else 0o644) & (0o700 if private else 0o777)
+            return member
+
+        folder = f'"$HOME"/.genie-fleet/{shlex.quote(destination)}'
+        command = self._remote(f"[ -d {folder} ] || mkdir {folder} && tar -xmopf - -C {folder}")
+        with tempfile.TemporaryFile(dir=source.parent) as archive:
+            with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
+                tar.add(source, ".", filter=with_our_mode)
+            archive.seek(0)
+            try:
+                done = subprocess.run(command, stdin=archive, capture_output=True, timeout=seconds)
+            except subprocess.TimeoutExpired:
+                raise CommandError(guard.TIMED_OUT, NOT_SENT) from None
+        if done.returncode:
+            said = remote_shell.own(done.stderr.decode(errors="replace")).splitlines()
+            raise _failure(done.returncode, " ".join([NOT_SENT, *said[:2]]))
+
+    def _remote(self, command: str, marks_errors: bool = True) -> list[str]:
         """Return the local command that runs this one on the Marquee."""
-        shell = ["sh", "-c", command]
-        return shell if self._action.is_local else [*self._action.ssh_command(), shlex.join(shell)]
+        shell = ["sh", "-c"] if self._action.is_local else self._action.ssh_command()
+        return [*shell, remote_shell.command(command, marks_errors)]
 
 
 def _failure(code: int, said: str) -> Exception:
-    return AnsibleConnectionFailure(said) if code == SSH_FAILED else CommandError(code, said)
+    return AnsibleConnectionFailure(said) if code == ssh.FAILED else CommandError(code, said)

@@ -3,24 +3,13 @@
 import contextlib
 import os
 import shutil
-import subprocess
-import time
 from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
 
-CONTROL_SOCKET = "ssh"
-CONNECTING = "connecting"
-HEAD_START_SECONDS = 0.8
-
-
-def await_connection(folder: Path) -> None:
-    """Wait briefly for the SSH connection that the job has begun to open."""
-    with contextlib.suppress(FileNotFoundError):
-        deadline = (folder / CONNECTING).stat().st_mtime + HEAD_START_SECONDS
-        while time.time() < deadline and not (folder / CONTROL_SOCKET).exists():
-            time.sleep(0.005)
+# In a job's folder: why it got no SSH connection for the run, or nothing.
+NO_CONNECTION = "no-connection"
 
 
 def kill(processes: Iterable[psutil.Process]) -> None:
@@ -39,7 +28,6 @@ def is_gone(pid: int) -> bool:
 def clear_away(folder: Path) -> None:
     """End a run whose worker has died, and remove its folder, which holds secrets."""
     kill(psutil.Process().children(recursive=True))
-    close_ssh(folder)
     shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -64,10 +52,3 @@ def _kill_tree(top: psutil.Process) -> None:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.suspend()  # or it could fork between the listing and the kill
     kill([*top.children(recursive=True), top])
-
-
-def close_ssh(folder: Path) -> None:
-    socket = folder / CONTROL_SOCKET
-    if socket.exists():
-        command = ["ssh", "-F", "none", "-S", str(socket), "-O", "exit", "marquee"]
-        subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False)

@@ -66,7 +66,7 @@ def guard_request(
     return {
         "access": access.value,
         "check_mode": check_mode,
-        "library": _library("common", "routes", "project", "volumes"),
+        "library": _library("common", "engine", "routes", "project", "volumes"),
         "script": script,
         "variables": _as_text({**inputs, **variables}),
         "owner": target.owner,
@@ -86,6 +86,12 @@ def marquee_command(script: str, inputs: Mapping[str, Any], check_mode: bool) ->
     variables = _as_text({**inputs, "mark_format": guard.VOLUME_MARK, "check_mode": check_mode})
     assignments = [f"{name}={value}" for name, value in variables.items()]
     return shlex.join(["env", *assignments, "sh", "-euc", _library("common", "routes") + script])
+
+
+def look_request(https_port: int, suspects: Mapping[str, str]) -> dict[str, Any]:
+    """Describe a look at a Marquee to host/facts.py or host/survey.py."""
+    given = {"https_port": https_port, "suspects": suspects}
+    return given | {"mark_format": guard.VOLUME_MARK, "library": _library("engine")}
 
 
 def _library(*names: str) -> str:

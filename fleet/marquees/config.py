@@ -15,6 +15,9 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 # It is also a host name in Ansible inventories and a part of API paths.
 MarqueeName = Annotated[str, matching(r"\w[\w.-]{0,62}", "Use up to 63 letters, digits and dashes")]
 UserName = Annotated[str, matching(r"([A-Za-z_][A-Za-z0-9_.-]*)?", "Not a user name")]
+PrivateKey = Annotated[str, AfterValidator(lambda key: key and ssh.private_key(key))]
+# Its key is fetched from it, and whoever has that key is root on the host.
+HttpsUrlText = Annotated[HttpUrlText, matching(r"(https://[!-~]+)?", "Use an https:// address")]
 OTHER = "Other"
 
 
@@ -30,7 +33,7 @@ class MarqueeConfig(TlsConfig):
     )
     ssh_port: Port = setting(22, "SSH port", "Where its SSH server listens.")
     ssh_user: UserName = setting("", "SSH user", "With sudo, and no password for it.")
-    ssh_key: Annotated[str, AfterValidator(lambda key: key and ssh.private_key(key))] = setting(
+    ssh_key: PrivateKey = setting(
         "",
         "Private SSH key",
         "Without a passphrase. A new Marquee that is given none gets one made.",
@@ -72,6 +75,12 @@ class MarqueeConfig(TlsConfig):
         "",
         "Serve the panel from",
         "A URL that its Traefik then serves at panel.<root domain>.",
+        section=OTHER,
+    )
+    docker_repository: HttpsUrlText = setting(
+        "",
+        "Docker's apt repository",
+        "Setup adds it where the distribution has no Compose v2. Its key is at URL/gpg.",
         section=OTHER,
     )
     registries: tuple[Registry, ...] = setting(

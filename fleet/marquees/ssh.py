@@ -1,9 +1,14 @@
 """SSH keys, and connections that trust one pinned host key and nothing of the local user's."""
 
 import base64
+import contextlib
 import hashlib
-import socket
+import os
 import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -11,11 +16,46 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from fleet.errors import FleetError
+from fleet.marquees import remote_shell, ssh_pace
 from fleet.settings import settings
-from fleet.support import web
 
 HOST_ALIAS = "marquee"
 CONNECT_SECONDS = 10
+FAILED = 255  # ssh's own exit code
+FOLDER_PREFIX = "genie-run-"
+
+
+@dataclass(frozen=True)
+class Account:
+    """All that a login to a Marquee takes."""
+
+    address: str
+    port: int
+    user: str
+    key: str = field(repr=False)
+    host_key: str = ""
+
+    @property
+    def id(self) -> str:
+        whole = (self.address, self.port, self.user, self.key, self.host_key)
+        return hashlib.sha256(repr(whole).encode()).hexdigest()[:12]
+
+    def options(self, folder: Path, seconds: float = CONNECT_SECONDS) -> list[str]:
+        """Write the two key files into a private folder, and return ssh's options for them."""
+        (folder / "id").touch(0o600)
+        (folder / "id").write_text(self.key)
+        (folder / "known_hosts").write_text(self.host_key and f"{HOST_ALIAS} {self.host_key}\n")
+        return [
+            *("-F", "none", "-i", str(folder / "id")),
+            f'-oUserKnownHostsFile="{folder}/known_hosts"',
+            f"-oHostKeyAlias={HOST_ALIAS}",
+            "-oGlobalKnownHostsFile=/dev/null",
+            "-oStrictHostKeyChecking=yes",
+            "-oIdentitiesOnly=yes",
+            "-oIdentityAgent=none",
+            "-oBatchMode=yes",
+            f"-oConnectTimeout={max(1, round(seconds))}",
+        ]
 
 
 def private_key(text: str) -> str:
@@ -69,46 +109,66 @@ def host_key(text: str) -> str:
     return key
 
 
-def scan_host_key(address: str, port: int) -> str:
-    command = ["ssh-keyscan", "-T", "5", "-p", str(port), "--", address]
-    lines = subprocess.run(command, capture_output=True, text=True, check=False).stdout.splitlines()
-    keys = [line.partition(" ")[2] for line in lines if not line.startswith("#")]
-    if not keys:
-        raise FleetError(f"No SSH server answers at {address}, port {port}.", "address")
-    return host_key(min(keys, key=lambda key: not key.startswith("ssh-ed25519")))
-
-
-def answers(address: str, port: int) -> bool:
-    """Whether a server greets there. No login is tried."""
-
-    def greeting() -> bytes:
-        with socket.create_connection((address, port), settings().probe_seconds) as connection:
-            return connection.recv(64)
-
-    try:
-        return bool(web.within(2 * settings().probe_seconds, greeting))
-    except OSError:
-        return False
-
-
 def fingerprint(key: str) -> str:
     digest = hashlib.sha256(base64.b64decode(key.split()[1])).digest()
     return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
 
 
-def options(folder: Path, key: str, pinned_host_key: str) -> list[str]:
-    """Writes the two key files into a private folder and returns ssh's options for them."""
-    (folder / "id").touch(0o600)
-    (folder / "id").write_text(key)
-    (folder / "known_hosts").write_text(f"{HOST_ALIAS} {pinned_host_key}\n")
-    return [
-        *("-F", "none", "-i", str(folder / "id")),
-        f'-oUserKnownHostsFile="{folder}/known_hosts"',
-        f"-oHostKeyAlias={HOST_ALIAS}",
-        "-oGlobalKnownHostsFile=/dev/null",
-        "-oStrictHostKeyChecking=yes",
-        "-oIdentitiesOnly=yes",
-        "-oIdentityAgent=none",
-        "-oBatchMode=yes",
-        f"-oConnectTimeout={CONNECT_SECONDS}",
-    ]
+def shown_host_key(account: Account) -> str:
+    """Find out which host key the server shows, by one login that trusts any.
+
+    ssh-keyscan would open five connections that never log in, and that gets an address blocked.
+    Without a key, none is tried.
+    """
+    seconds = 5
+    with (
+        ssh_pace.turn(account.address, account.port, settings().ssh_pace_seconds) as tries,
+        private_folder() as folder,
+    ):
+        time.sleep(tries.wait)
+        # Of two values for an option, the first counts.
+        options = ["-oStrictHostKeyChecking=accept-new", *account.options(folder, seconds)]
+        options += [] if account.key else ["-oPubkeyAuthentication=no"]
+        (folder / "known_hosts").write_text("")
+        log_in(account, options, "true", seconds)
+        tries.add("")
+        shown = (folder / "known_hosts").read_text().partition(" ")[2]
+    if not shown:
+        message = f"No SSH server answers at {account.address}, port {account.port}."
+        raise FleetError(message, "address")
+    return host_key(shown)
+
+
+def log_in(
+    account: Account, options: Sequence[str], script: str, seconds: float
+) -> subprocess.CompletedProcess[str]:
+    where = ["-p", str(account.port), "-l", account.user, "--", account.address]
+    command = ["ssh", *options, *where, remote_shell.command(script)]
+    try:
+        return run(command, seconds + 2 * CONNECT_SECONDS)
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(command, FAILED, "", "The login timed out.")
+
+
+def run(command: list[str], seconds: float, stdin: str = "") -> subprocess.CompletedProcess[str]:
+    """Run ssh with none of our secrets in its environment, since a master outlives its job."""
+    done = subprocess.run(
+        command,
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=seconds,
+        cwd=ssh_pace.folder(),
+        env={"PATH": os.environ["PATH"]},
+    )
+    done.stdout, done.stderr = remote_shell.own(done.stdout), remote_shell.own(done.stderr)
+    return done
+
+
+@contextlib.contextmanager
+def private_folder() -> Iterator[Path]:
+    """Yield a folder for secrets. Its name says whose it is, in case that process dies."""
+    # No digit after the dash: Ansible tries paths as Python literals, and would warn.
+    with tempfile.TemporaryDirectory(prefix=f"{FOLDER_PREFIX}{os.getpid()}-_") as name:
+        yield Path(name)

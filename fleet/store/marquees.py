@@ -88,6 +88,7 @@ class Marquee:
     ssh_problem_since: datetime | None
     https_silent_since: datetime | None
     image_problems: dict[str, str]
+    docker_repository: str
 
     def endpoint(self, name: str, private_ca: str) -> Endpoint:
         ca = private_ca if self.tls == "private-ca" else self.trusted_ca
@@ -172,6 +173,11 @@ class Marquee:
         if self.silent_since is None or not has_lasted(self.silent_since):
             return ""
         return f"Not answering since {self.silent_since.astimezone(UTC):%Y-%m-%d %H:%M} UTC."
+
+    @property
+    def account(self) -> ssh.Account:
+        key = keys.decrypt(self.sealed_ssh_key)
+        return ssh.Account(self.address, self.ssh_port, self.ssh_user, key, self.host_key)
 
     @property
     def public_key(self) -> str:

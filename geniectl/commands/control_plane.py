@@ -5,6 +5,7 @@ import functools
 
 import click
 
+from fleet.marquees import ssh_pool
 from fleet.settings import settings
 from fleet.support import logs
 from geniectl.up import private_servers
@@ -28,6 +29,7 @@ def up(workers_only: bool) -> None:
     logs.configure()
     with contextlib.ExitStack() as stack:
         stack.enter_context(private_servers.home_to_ourselves())
+        stack.callback(ssh_pool.close_all)
         listeners = [] if workers_only else [stack.enter_context(server.listen())]
         supervisor = stack.enter_context(Supervisor())
         if workers_only:

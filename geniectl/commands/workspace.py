@@ -5,7 +5,6 @@ Each imports its helpers when it runs, since the other commands should not pay f
 
 import re
 import shlex
-import subprocess
 import sys
 from typing import TYPE_CHECKING
 from uuid import UUID
@@ -17,8 +16,8 @@ from fleet.errors import FleetError
 from fleet.settings import settings
 from geniectl import client, options, output
 from geniectl.commands.genies import id_of
+from geniectl.workspace import through_docker
 from jobs.actions import sharing
-from jobs.queries import genies as genie_queries
 
 if TYPE_CHECKING:
     from geniectl.workspace.streams import Door
@@ -53,13 +52,8 @@ def exec_(name: str, on: str | None, command: tuple[str, ...]) -> None:
         from geniectl.workspace import console
 
         sys.exit(console.run(_door(name, on, "exec"), ["exec", *command], terminal))
-    # Through the Marquee's Docker, which also works while the Genie's address does not.
     genie = sharing.enter(client.local_actor(), UUID(id_of(name, on)), "exec")
-    docker = ["docker", "exec", "-it" if terminal else "-i", genie.target.container]
-    with genie_queries.on_host(
-        genie.marquee, [*docker, "genie", "exec", *command], terminal
-    ) as argv:
-        sys.exit(subprocess.run(argv).returncode)
+    sys.exit(through_docker.run(genie, command, terminal))
 
 
 @click.command()

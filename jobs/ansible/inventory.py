@@ -25,6 +25,7 @@ def host_variables(marquee: Marquee) -> dict[str, Any]:
         "marquee_probe_address": marquee.address_to_probe,
         "marquee_firewall": marquee.firewall,
         "marquee_panel_upstream": unsafe(marquee.panel_upstream),
+        "marquee_docker_repository": unsafe(marquee.docker_repository),
         "marquee_funded": marquee.funded,
         "marquee_root_docker": marquee.root_docker,
         "marquee_status": marquee.status,

@@ -4,7 +4,6 @@ import json
 from typing import Any
 
 from fleet.access import keys
-from fleet.marquees.images import TRAEFIK_IMAGE
 from fleet.settings import settings
 from fleet.store import images, installation, marquees
 from fleet.store.db import transaction
@@ -61,7 +60,7 @@ def of_images(session: Session, marquee: Marquee) -> dict[str, Any]:
         this, known = installation.get(db), images.on_marquee(db, marquee.id)
     return {
         "marquee_installation": str(this.id),
-        "marquee_traefik_image": TRAEFIK_IMAGE,
+        "marquee_traefik_image": settings().traefik_image,
         "marquee_image_archives": [
             unsafe(str(path)) for path in sorted(settings().images_dir.glob("*.tar"))
         ],

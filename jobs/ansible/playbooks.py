@@ -6,7 +6,6 @@ import marshal
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 import threading
@@ -21,7 +20,8 @@ from fleet import assets
 from fleet.access.redaction import Redactor
 from fleet.deploy.failures import Failure, classify
 from fleet.deploy.outcome import Outcome, Result
-from fleet.marquees import ssh
+from fleet.marquees import ssh, ssh_pool
+from fleet.marquees.ssh_pace import SshError
 from fleet.settings import settings
 from fleet.store import runs
 from fleet.store.db import DATABASE_AWAY, transaction
@@ -31,9 +31,11 @@ from jobs.queue.lock import Lock
 from jobs.rules import host_keys, ssh_access
 from plugin_utils import processes
 
-FOLDER_PREFIX = "genie-run-"
 # Ansible gets these variables and no others, so no secret of the control plane reaches it.
-PASSED_ON = ("HOME", "PATH", "TMPDIR", "USER", "SSL_CERT_FILE", "DOCKER_HOST", "DOCKER_CONTEXT")
+PASSED_ON = (
+    *("HOME", "PATH", "TMPDIR", "USER", "SSL_CERT_FILE", "DOCKER_HOST", "DOCKER_CONTEXT"),
+    "OBJC_DISABLE_INITIALIZE_FORK_SAFETY",
+)
 SETTINGS_PASSED_ON = {
     *("base_image", "mana_url", "fibe_mcp_url", "gitea_mcp_url", "github_mcp_url"),
     *("copy_seconds", "copy_stall_seconds", "repository_lock_seconds"),
@@ -46,47 +48,34 @@ OVERTIME_SECONDS = 20
 POLL_SECONDS = 0.25
 LOG_BYTES = 100_000
 
-# As in ansible.cfg.
-KEEP_OPEN = ("-M", "-oControlPersist=10s", "-oServerAliveInterval=5", "-oServerAliveCountMax=3")
+# These try the login out for someone, so they wait for a fresh answer.
+PATIENT = ("check", "provision")
 
 Watcher = Callable[[Outcome], bool]
 
 
 class Session:
-    """A private folder and one SSH connection to one Marquee."""
+    """A private folder, and a seat on the SSH connection to one Marquee."""
 
-    def __init__(self, folder: Path, marquee: Marquee) -> None:
+    def __init__(
+        self, folder: Path, marquee: Marquee, connection: ssh_pool.Shared | None = None
+    ) -> None:
         self.folder = folder
         self.log = ""
         self.redactor = Redactor()
+        self.is_connected = False
         self._marquee = marquee
+        self._ssh = connection
         self._host = inventory.host_variables(marquee)
-        if marquee.address:
-            self._ssh = ssh.options(folder, marquee.config().ssh_key, marquee.host_key)
-            self._host["ansible_ssh_common_args"] = shlex.join(self._ssh)
-
-    @contextlib.contextmanager
-    def connecting(self) -> Iterator[None]:
-        """Open the connection while Ansible starts. If that fails, Ansible's own try says why."""
-        marquee = self._marquee
-        if not marquee.address:
-            yield
-            return
-        (self.folder / processes.CONNECTING).touch()
-        command = [
-            *("ssh", *self._ssh, "-S", str(self.folder / processes.CONTROL_SOCKET), *KEEP_OPEN),
-            *("-p", str(marquee.ssh_port), "-l", marquee.ssh_user, marquee.address, "true"),
-        ]
-        nowhere: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        with subprocess.Popen(command, **nowhere) as early:
-            try:
-                yield
-            finally:
-                early.kill()
-
-    @property
-    def is_connected(self) -> bool:
-        return (self.folder / processes.CONTROL_SOCKET).exists()
+        if connection:
+            # With the keys, Ansible can log in again if the connection ends under it.
+            socket = str(settings().ssh_dir / connection.name)
+            self._host |= {
+                "ansible_ssh_args": shlex.join(ssh_pool.KEEP_OPEN),
+                "ansible_ssh_common_args": shlex.join(connection.account.options(folder)),
+                # Ansible and ssh each expand a %.
+                "ansible_control_path": inventory.unsafe(socket.replace("%", "%%%%")),
+            }
 
     def write(self, name: str, content: str | bytes) -> str:
         path = self.folder / name
@@ -105,6 +94,7 @@ class Session:
         ended_as: Result | None = None
         (self.folder / "outcome.json").unlink(missing_ok=True)
         self.write("progress", "")
+        refusal = self._connect(patient=playbook in PATIENT)
         with tempfile.TemporaryFile(dir=self.folder) as output, Path(os.devnull).open() as nothing:
             thread, runner = self._start(playbook, variables, nothing, output)
             try:
@@ -121,9 +111,21 @@ class Session:
             log = output.read().decode(errors="replace")
         self.log = self.redactor.clean(log).strip()[-LOG_BYTES:]
         outcome = self._conclude(ended_as, runner.rc)
-        host_keys.note(self._marquee, outcome)
+        host_keys.note(self._marquee, outcome, refusal)
         ssh_access.note(self._marquee, outcome)
         return outcome
+
+    def _connect(self, patient: bool) -> str:
+        """Open the connection, or return why not. The run begins anyway: its gate may refuse."""
+        refusal = ""
+        if self._ssh:
+            try:
+                self._ssh.open(patient=patient)
+            except SshError as error:
+                refusal = str(error) or "ssh failed."
+            self.is_connected = not refusal
+        self.write(processes.NO_CONNECTION, refusal)
+        return refusal
 
     def _start(
         self, playbook: str, variables: Mapping[str, Any], stdin: IO[str], output: IO[bytes]
@@ -164,8 +166,6 @@ class Session:
             "GENIE_PROGRESS_FILE": str(self.folder / "progress"),
             "GENIE_RUN_FOLDER": str(self.folder),
             "GENIE_WORKER_PID": str(os.getpid()),
-            # One per run: a shared master would let a run with a wrong key in.
-            "ANSIBLE_SSH_CONTROL_PATH": str(self.folder / processes.CONTROL_SOCKET),
         }
 
     def _outcome(self) -> Outcome:
@@ -230,12 +230,9 @@ def follow(run: runs.Run, held: Lock) -> Watcher:
 
 @contextlib.contextmanager
 def session(marquee: Marquee) -> Iterator[Session]:
-    # No digit after the dash: Ansible tries paths as Python literals, and would warn.
-    with tempfile.TemporaryDirectory(prefix=f"{FOLDER_PREFIX}{os.getpid()}-_") as name:
-        try:
-            yield Session(Path(name), marquee)
-        finally:
-            processes.close_ssh(Path(name))
+    seat = ssh_pool.shared(marquee.account) if marquee.address else contextlib.nullcontext()
+    with ssh.private_folder() as folder, seat as connection:
+        yield Session(folder, marquee, connection)
 
 
 # What a job takes to run playbooks. Tests give it one that answers from a script.
@@ -244,7 +241,7 @@ Runner = Callable[[Marquee], contextlib.AbstractContextManager[Session]]
 
 def remove_abandoned_folders() -> None:
     """Remove the folders of runs that died together with their worker. They hold secrets."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{FOLDER_PREFIX}[0-9]*-*"):
-        pid = folder.name.removeprefix(FOLDER_PREFIX).partition("-")[0]
+    for folder in Path(tempfile.gettempdir()).glob(f"{ssh.FOLDER_PREFIX}[0-9]*-*"):
+        pid = folder.name.removeprefix(ssh.FOLDER_PREFIX).partition("-")[0]
         if pid.isdigit() and processes.is_gone(int(pid)):
             shutil.rmtree(folder, ignore_errors=True)

@@ -11,7 +11,7 @@ from fleet.genies.gate import GONE
 from fleet.genies.probes import Health, Probe, concurrently, probe
 from fleet.healing import recovery
 from fleet.healing.recovery import Response
-from fleet.marquees import ssh
+from fleet.marquees import ssh_pool
 from fleet.settings import settings
 from fleet.store import chats, healing, marquees, overview, transitions
 from fleet.store.db import transaction
@@ -89,7 +89,7 @@ def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> Non
     if not (needs_look or marquee.infra_state in GONE):
         return
     # Checked here, all hosts at once, so that a dead one never occupies a worker.
-    if marquee.address and not ssh.answers(marquee.address, marquee.ssh_port):
+    if marquee.address and not marquee.look_problem and not ssh_pool.answers(marquee.account):
         if not healthy:
             surveys.note_silence(marquee)
     elif needs_look:
@@ -97,7 +97,7 @@ def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> Non
 
 
 def _knock(marquee: Marquee) -> None:
-    if not ssh.answers(marquee.address, marquee.ssh_port):
+    if not ssh_pool.answers(marquee.account):
         reachability.note(marquee.id, reachability.DOWN)
         return
     reachability.note(marquee.id, None)

@@ -3,12 +3,15 @@
 The collector of tasks runs in this process too.
 """
 
+import itertools
 import logging
 import threading
 import time
 
 from redis import RedisError
 
+from fleet.access.keys import MissingKeyError
+from fleet.marquees import ssh_pool
 from fleet.settings import settings
 from fleet.store import chats, copies, duties, leftovers, marquees, sessions
 from fleet.store.db import DATABASE_AWAY, transaction
@@ -21,12 +24,22 @@ log = logging.getLogger(__name__)
 
 def run_forever() -> None:
     threading.Thread(target=collector_rounds.run_forever, daemon=True).start()
-    while True:
+    for count in itertools.count():
         try:
             tick()
-        except (*DATABASE_AWAY, RedisError) as error:
+            if count % 5 == 0:
+                close_unwanted_connections()
+        except (*DATABASE_AWAY, RedisError, MissingKeyError) as error:
             log.warning("This tick was skipped: %s", error)
         time.sleep(settings().tick_seconds)
+
+
+def close_unwanted_connections() -> None:
+    """Close this machine's SSH connections whose Marquee is gone, or has other keys now."""
+    if ssh_pool.names():
+        with transaction() as db:
+            wanted = [each.account for each in marquees.every(db) if each.address]
+        ssh_pool.close_all_but(wanted)
 
 
 def tick() -> None:

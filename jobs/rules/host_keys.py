@@ -1,6 +1,7 @@
 """Every run checks the pinned host key. This records what the host showed in its place."""
 
 import contextlib
+from dataclasses import replace
 
 from fleet.deploy.failures import HOST_KEY_CHANGED
 from fleet.deploy.outcome import Outcome
@@ -11,11 +12,13 @@ from fleet.store.db import transaction
 from fleet.store.marquees import Marquee
 
 
-def note(marquee: Marquee, outcome: Outcome) -> None:
+def note(marquee: Marquee, outcome: Outcome, refusal: str) -> None:
+    """Record the key that the host shows. `refusal` is what ssh said, with its fingerprint."""
     offered = "" if outcome.result == "ok" else marquee.offered_host_key
-    if outcome.reason.startswith(HOST_KEY_CHANGED):
+    is_known = offered and ssh.fingerprint(offered) in refusal
+    if outcome.reason.startswith(HOST_KEY_CHANGED) and not is_known:
         with contextlib.suppress(FleetError):
-            offered = ssh.scan_host_key(marquee.address, marquee.ssh_port)
+            offered = ssh.shown_host_key(replace(marquee.account, key=""))  # it is not trusted
     if offered == marquee.offered_host_key:
         return
     with transaction() as db:

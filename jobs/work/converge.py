@@ -149,7 +149,7 @@ def _play(
     marquee = genie.marquee
     if chat.playbook == "deploy":
         marquee = availability.refresh_funding(marquee)
-    with runner(marquee) as session, session.connecting():
+    with runner(marquee) as session:
         minted = credentials.mint_github_tokens(genie.agent) if chat.playbook == "deploy" else {}
         # One snapshot, so that a file removed meanwhile is either listed and there, or neither.
         with snapshot() as db:

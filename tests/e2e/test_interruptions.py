@@ -124,7 +124,7 @@ def test_a_killed_worker_is_taken_over_and_leaves_nothing_behind(fleet, genie):
 
     assert [run.result for run in runs_of(chat)] == ["interrupted", "ok"]
     wait_for(fleet.is_idle, "the job to end")
-    assert fleet.playbook_processes() == fleet.mq1.pids("^(sshd|python3|sh|docker|rsync)") == []
+    assert fleet.playbook_processes() == fleet.mq1.pids("^(python3|sh|docker|tar)") == []
     assert list(Path(fleet.plane.environment["TMPDIR"]).glob("genie-run-*")) == []
     assert fleet.inside(chat, "cat note") == "precious"
 

@@ -15,7 +15,7 @@ from fleet import assets
 from fleet.deploy.outcome import Outcome
 from fleet.genies.probes import Endpoint
 from fleet.genies.target import Target
-from plugin_utils import processes
+from lab.shell import succeeds
 from tests.support.host import LIGHT
 from tests.support.records import API_KEY
 
@@ -116,9 +116,7 @@ class Operator:
                 text=True,
             )
             for socket in Path(private).glob("10.*"):
-                processes.close_ssh(
-                    socket.rename(socket.with_name(processes.CONTROL_SOCKET)).parent
-                )
+                succeeds("ssh", "-F", "none", "-S", socket, "-O", "exit", "host")
         assert outcome.exists(), done.stdout
         return Played(
             done.returncode, done.stdout, Outcome.model_validate_json(outcome.read_text())

@@ -76,9 +76,6 @@ class _Session(Session):
         super().__init__(folder, marquee)
         self.name, self.hosts = marquee.name, hosts
 
-    def connecting(self):
-        return contextlib.nullcontext()
-
     def play(self, playbook, variables, keep_going=None, seconds=None):
         path = Path(variables["genie_chat_file"])
         genie = genie_file.parse(path.read_text(), path)

@@ -27,5 +27,5 @@ class ActionModule(GenieAction):
             folder.mkdir(parents=True)
             (folder / "config.json").write_text(docker_config.render(registries, args["index"]))
             destination, seconds = f"{self.remote_folder}/docker", self.attempt.seconds_left
-            self.marquee.rsync(folder, destination, "Du=rwx,Fu=rw,go=", seconds)
+            self.marquee.send(folder, destination, seconds, private=True)
         return {"changed": bool(registries)}

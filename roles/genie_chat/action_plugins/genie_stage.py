@@ -1,4 +1,4 @@
-"""Send the rendered files, the prompt, the skills and the mounted files in one rsync."""
+"""Send the rendered files, the prompt, the skills and the mounted files in one stream."""
 
 from typing import Any
 
@@ -25,9 +25,6 @@ options:
     default: false
 """
 
-# Readable by the container's user, whatever its uid. ~/.genie-fleet keeps others out.
-PERMISSIONS = "Du=rwx,Dgo=rx,Fu=rwX,Fgo=rX"
-
 
 class ActionModule(GenieAction):
     def perform(self, args: dict[str, Any]) -> Result:
@@ -44,7 +41,8 @@ class ActionModule(GenieAction):
             if self.diff_mode:
                 result["diff"] = {"before": live, "after": wanted}
         if result["changed"] and not self.check_mode:
-            self.marquee.rsync(deploy, self.remote_folder, PERMISSIONS, self.attempt.seconds_left)
+            # Readable by the container's user, whatever its uid. ~/.genie-fleet keeps others out.
+            self.marquee.send(deploy, self.remote_folder, self.attempt.seconds_left)
             if failed:
                 self.run_script("stage/last-copies.sh", Access.TOUCH, names="\n".join(failed))
         return result
