@@ -13,7 +13,7 @@ from fleet.store.db import transaction
 from geniectl.up import private_servers
 from geniectl.up.supervisor import Supervisor
 from jobs.actions import users
-from jobs.queue import queues
+from jobs.queue import errands, queues
 from tests.support.configuring import configured, reload_settings
 from tests.support.records import commit_without_waiting_for_the_disk, delete_records
 from tests.support.servers import web_server
@@ -122,7 +122,9 @@ def servers():
 
 
 @pytest.fixture
-def store(servers, configure):
+def store(servers, configure, monkeypatch):
+    """The tables are empty. With no worker there, whoever asks for an errand runs it."""
+    monkeypatch.setattr(errands, "ask", lambda function, *given, seconds: function(*given))
     configure(home=servers, download_allow="127.0.0.1/32")
     with transaction() as db:
         delete_records(db)

@@ -18,11 +18,18 @@ UPDATE_THE_IMAGE = "Update it with `geniectl marquee images`, or build the Agent
 NEEDS_NEW_IMAGE = f"needs a newer runtime image. {UPDATE_THE_IMAGE}"
 # How the runtime's notice begins.
 CLI_IS_DOWN = "The CLI keeps exiting."
+Amount = Annotated[int, Field(ge=0)]
 
 
 class HeldLogin(BaseModel):
     id: str
     file: str | None
+
+
+class Usage(BaseModel):
+    cpu_percent: Amount | None = None
+    memory_mb: Amount | None = None
+    data_mb: Amount | None = None
 
 
 class Activity(BaseModel):
@@ -80,6 +87,21 @@ def activity(endpoint: Endpoint, password: str) -> Activity:
         return Activity(state="silent")
 
 
+def log(endpoint: Endpoint, password: str, lines: int) -> str | None:
+    text = (call(endpoint, password, "GET", f"/api/agent/log?lines={lines}") or {}).get("text")
+    return text.encode(errors="replace").decode() if isinstance(text, str) else None
+
+
+def usage(endpoint: Endpoint, password: str) -> Usage | None:
+    seconds = 2 * settings().probe_seconds + 2  # it measures for one, or until `du` is through
+    try:
+        return Usage.model_validate(
+            call(endpoint, password, "GET", "/api/agent/usage", None, seconds)
+        )
+    except ValidationError:
+        return None
+
+
 def held_login(endpoint: Endpoint, password: str) -> HeldLogin | None:
     try:
         return HeldLogin.model_validate(call(endpoint, password, "GET", "/api/agent/login"))
@@ -100,12 +122,12 @@ def end_sessions(endpoint: Endpoint, password: str, panel_sessions: list[str]) -
 
 
 def call(
-    endpoint: Endpoint, password: str, method: str, path: str, body: Any = None
+    endpoint: Endpoint, password: str, method: str, path: str, body: Any = None, seconds: float = 0
 ) -> dict[str, Any] | None:
     """Make a call that is bounded in time and size. Return None without a proper answer."""
     content = None if body is None else json.dumps(body).encode()
     try:
-        answer = json.loads(endpoint.exchange(method, path, bearer(password), content)[1])
+        answer = json.loads(endpoint.exchange(method, path, bearer(password), content, seconds)[1])
     except (OSError, ValueError):
         return None
     return answer if isinstance(answer, dict) else None

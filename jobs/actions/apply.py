@@ -137,10 +137,9 @@ def _scan_new_hosts(actor: Actor, entries: dict[str, dict[str, Any]]) -> dict[st
         if name.strip().lower() not in known:
             with at("marquees", name):
                 actor.require(Right.MARQUEES)
+                _refuse_literals(entry, MARQUEE_SECRETS)
                 with transaction() as db:
-                    server = {
-                        k: entry[k] for k in entry.keys() & {"address", "ssh_port", "host_key"}
-                    }
+                    server = {k: entry[k] for k in entry.keys() & marquee_actions.CONNECTION}
                     server = _resolved(db, actor, server, {})
                 scanned[name] = marquee_actions.scan_host_key(server)
     return scanned

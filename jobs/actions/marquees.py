@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
+from fleet.access import keys
 from fleet.access.policy import Actor, Right
 from fleet.agents.config import Registry
 from fleet.agents.providers import PROVIDERS, provider_named
 from fleet.errors import FleetError
 from fleet.marquees import ssh
-from fleet.marquees.config import SETTINGS, MarqueeConfig, Port
+from fleet.marquees.config import SETTINGS, MarqueeConfig, Port, PrivateKey, UserName
+from fleet.settings import settings
 from fleet.store import (
     agents,
     chats,
@@ -31,10 +33,11 @@ from fleet.support.validation import Address, Input, confirms, plainly
 from fleet.tls import certificates, own_certificate
 from fleet.tls.config import TlsConfig
 from jobs.queries import waiting_rooms
-from jobs.queue import queues
+from jobs.queue import errands, queues
 from jobs.rules import availability, credentials, withdrawals
 from jobs.rules import backups as backup_rules
 from jobs.rules import tasks as task_rules
+from jobs.work import readings
 
 ADDRESSING = {"root_domain", "https_port"}
 CONNECTION = {"address", "ssh_port", "ssh_user", "ssh_key", "host_key"}
@@ -44,16 +47,20 @@ EDGE = ADDRESSING | set(TlsConfig.model_fields)
 class _SshServer(Input):
     address: Address
     ssh_port: Port = 22
+    ssh_user: UserName = ""
+    ssh_key: PrivateKey = ""
 
 
-_SSH_SERVER = set(_SshServer.model_fields)
+_SSH_SERVER = {"address", "ssh_port"}
 
 
-def add(actor: Actor, fields: Mapping[str, Any]) -> Marquee:
+def add(actor: Actor, fields: Mapping[str, Any], providers: Sequence[str] = ()) -> Marquee:
     actor.require(Right.MARQUEES)
+    wanted = list(dict.fromkeys(provider_named(name).name for name in providers))
     scanned = scan_host_key(fields)
     with transaction() as db:
         marquee = create(db, actor, fields, scanned)
+        marquee = marquees.set_state(db, marquee.id, providers=wanted)
     queues.enqueue_setup(marquee.id)
     return marquee
 
@@ -62,10 +69,14 @@ def scan_host_key(fields: Mapping[str, Any]) -> str:
     """Ask a new Marquee for its host key, unless one is given. Call it outside any transaction."""
     if fields.get("host_key") or not fields.get("address"):
         return ""
+    given = {name: fields[name] for name in fields.keys() & _SshServer.model_fields}
     with plainly():
-        server = _SshServer.model_validate({k: fields[k] for k in fields.keys() & _SSH_SERVER})
+        server = _SshServer.model_validate(given)
+    if not (server.address and server.ssh_user):
+        return ""  # the whole config is refused next
+    account = (server.address, str(server.ssh_port), server.ssh_user, keys.encrypt(server.ssh_key))
     with waiting_rooms.READS.place(server.address):
-        return ssh.scan_host_key(server.address, server.ssh_port) if server.address else ""
+        return errands.ask(readings.host_key, *account, seconds=settings().ssh_pace_seconds + 20)
 
 
 def create(db: Db, actor: Actor, fields: Mapping[str, Any], scanned: str) -> Marquee:

@@ -53,6 +53,11 @@ def activity_asked(chat_id: UUID) -> str:
     return f"genie:asked:{chat_id}"
 
 
+def answer(errand: str) -> str:
+    """Holds what the errand's last job found, for a few seconds."""
+    return f"genie:answer:{errand}"
+
+
 def data_size(chat_id: UUID) -> str:
     """Holds the size of the data volume, in MB."""
     return f"genie:size:{chat_id}"

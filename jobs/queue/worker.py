@@ -11,6 +11,7 @@ from fleet.errors import NotFoundError
 from jobs.ansible import playbooks
 from jobs.playguard import duties, look, reaper  # noqa: F401
 from jobs.queue import (
+    errands,  # noqa: F401
     queues,
     worker_health,
 )
@@ -21,6 +22,7 @@ from jobs.work import (
     checkup,  # noqa: F401
     converge,  # noqa: F401
     leftovers,  # noqa: F401
+    readings,  # noqa: F401
     setup,  # noqa: F401
     sign_outs,  # noqa: F401
 )

@@ -5,6 +5,7 @@ import asyncio
 from aiohttp import web
 
 from runtime.genie import credentials
+from runtime.genie.access.log import Log
 from runtime.genie.cli import Cli
 from runtime.genie.config import PORT, Config
 from runtime.genie.mcp_relay import Relay
@@ -15,7 +16,8 @@ from runtime.genie.workspace.keeper import Keeper
 
 
 async def serve(config: Config) -> None:
-    notices = Notices()
+    log, notices = Log(), Notices()
+    log.follow_the_output()
     keeper = Keeper(config, notices)
     keeper.open()
     cli, relay = Cli(config, notices), Relay(config.mcp_servers)
@@ -23,7 +25,7 @@ async def serve(config: Config) -> None:
     desk = Desk(
         config, lambda: [*relay.renewed_tokens(), *credentials.held_secrets(config)], keeper.ready
     )
-    application = Server(config, cli, relay, desk, notices).application()
+    application = Server(config, cli, relay, desk, notices, log).application()
     # A preview's requests are passed on as they came.
     runner = web.AppRunner(application, access_log=None, auto_decompress=False)
     await runner.setup()

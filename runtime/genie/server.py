@@ -7,7 +7,9 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from runtime.genie import credentials, pages
+from runtime.genie.access.log import Log
 from runtime.genie.access.routes import Access
+from runtime.genie.access.usage import Usage
 from runtime.genie.auth import SESSION_SECONDS, Auth, bearer
 from runtime.genie.cli import Cli
 from runtime.genie.config import Config
@@ -22,13 +24,14 @@ COOKIE = "__Host-genie"
 
 class Server:
     def __init__(
-        self, config: Config, cli: Cli, relay: Relay, desk: Desk, notices: Notices
+        self, config: Config, cli: Cli, relay: Relay, desk: Desk, notices: Notices, log: Log
     ) -> None:
         self._config = config
         self._cli = cli
         self._relay = relay
         self._desk = desk
         self._notices = notices
+        self._log, self._usage = log, Usage()
         self._auth = Auth(config.password, config.ended_sessions)
         self._access = Access(config, self._auth, cli.tmux)
 
@@ -44,6 +47,8 @@ class Server:
                 web.get(r"/preview/{port:\d{1,5}}", self.preview),
                 *self._access.table(),
                 web.get("/api/agent/status", self.status),
+                web.get("/api/agent/log", self.log),
+                web.get("/api/agent/usage", self.usage),
                 web.get("/api/agent/login", self.login),
                 web.post("/api/agent/end-sessions", self.end_sessions),
                 web.put("/api/agent/tokens/{name}", self.renew_token),
@@ -115,6 +120,14 @@ class Server:
                 "has_workspace": True,
             }
         )
+
+    async def log(self, request: web.Request) -> web.Response:
+        self._require_password(request)
+        return web.json_response({"text": self._log.last(int(request.query.get("lines", 200)))})
+
+    async def usage(self, request: web.Request) -> web.Response:
+        self._require_password(request)
+        return web.json_response(await self._usage.measure())
 
     async def login(self, request: web.Request) -> web.Response:
         self._require_password(request)

@@ -265,12 +265,12 @@ def test_a_character_that_cannot_be_seen_is_named(save, text, cause):
 def test_no_transaction_is_open_while_a_new_hosts_key_is_scanned(monkeypatch):
     open_ones = []
 
-    def scan(address, port):
+    def scan(account):
         query = "SELECT query FROM pg_stat_activity WHERE state = 'idle in transaction'"
         open_ones.extend(sql(query))
         return ssh.public_half(ssh.new_key()).rpartition(" ")[0]
 
-    monkeypatch.setattr(ssh, "scan_host_key", scan)
+    monkeypatch.setattr(ssh, "shown_host_key", scan)
     host = {"root_domain": "far.test", "address": "127.0.0.9", "ssh_user": "deploy"}
 
     apply.apply(USER, {"marquees": {"far": host}}, dry_run=False)

@@ -77,11 +77,11 @@ def offline(monkeypatch):
     def unknown(*arguments, **options):
         raise socket.gaierror("Name or service not known")
 
-    def no_server(address, port):
+    def no_server(account):
         raise FleetError("No SSH server answers.")
 
     monkeypatch.setattr(socket, "getaddrinfo", unknown)
-    monkeypatch.setattr("fleet.marquees.ssh.scan_host_key", no_server)
+    monkeypatch.setattr("fleet.marquees.ssh.shown_host_key", no_server)
     monkeypatch.setattr("jobs.actions.availability.PROBE_ROUNDS", 1)
 
 
