@@ -64,17 +64,21 @@ class CallbackModule(CallbackBase):
     def _fail(self, task_result: Any, unreachable: bool) -> None:
         result = task_result.result
         result = next((item for item in result.get("results", []) if item.get("failed")), result)
+        task = task_result.task
+        starts_traefik = "starts-traefik" in task.tags
         failure = Failure(
             text=str(result.get("stderr") or result.get("msg", "")),
             exit_code=result.get("rc"),
             cause=result.get("cause", ""),
             unreachable=unreachable,
             timed_out="timedout" in result,
+            pulls=starts_traefik or task.action.endswith(("genie_image", "marquee_images")),
+            starts_traefik=starts_traefik,
         )
         verdict = classify(failure)
         outcome = self._outcome
         outcome.result = "temporary" if verdict.temporary else "terminal"
-        outcome.step = outcome.step or task_result.task.name
+        outcome.step = outcome.step or task.name
         outcome.cause = "unreachable" if unreachable else failure.cause
         outcome.reason = verdict.reason
         outcome.log_tail = result.get("log_tail", "")[-4000:]

@@ -54,34 +54,51 @@ TEMPORARY_CAUSES = {
 TEMPORARY_EXITS = {124, 129, 137, 143, 255}
 
 HOST_KEY_CHANGED = "The Marquee's host key is not the trusted one."
-TERMINAL_TEXTS = {
+NOT_SENT = "The files could not be sent."
+# A text means what it says only where it can arise. A file can be "not found" and "denied" too.
+SSH_TEXTS = {
     r"host key verification failed|host identification has changed": (
         f"{HOST_KEY_CHANGED} Find out why before you trust the new key."
-    ),
-    r"port is already allocated|address already in use": (
-        "Another program holds the HTTPS port. Stop it, or give the Marquee another port."
     ),
     r"permission denied \(": (
         "The Marquee rejected the SSH key. Add its public half to the user's authorized_keys."
     ),
-    r"manifest (unknown|for \S+ not found)|no such image|: not found$|no matching manifest": (
-        "The image does not exist. Check its name and tag."
-    ),
-    r"pull access denied|no basic auth credentials|unauthorized|denied: |403 forbidden": (
-        "The registry denied the image. Check its name and the Marquee's registry credentials."
-    ),
+}
+HOST_TEXTS = {
     r"permission denied while trying to connect to the docker": (
         "The SSH user may not use Docker. Add it to the docker group."
     ),
+    r"python3: (command )?not found": "The Marquee has no python3. Install it there.",
 }
+PORT_TEXTS = {
+    r"port is already allocated|address already in use": (
+        "Another program holds the HTTPS port. Stop it, or give the Marquee another port."
+    ),
+}
+REGISTRY_TEXTS = {
+    r"manifest (unknown|for \S+ not found)|no matching manifest|no match for platform"
+    r"|(failed to resolve|error from registry).*: not found$": (
+        "The image does not exist. Check its name and tag."
+    ),
+    r"pull access denied|no basic auth credentials|unauthorized|403 forbidden"
+    r"|(?<!permission )denied: |error from registry: denied": (
+        "The registry denied the image. Check its name and the Marquee's registry credentials."
+    ),
+}
+# In the words of both image stores.
+BUSY_REGISTRY = re.compile(
+    r"toomanyrequests|too many requests|pull rate limit|service unavailable|bad gateway"
+    r"|gateway time-?out|internal server error|unexpected (http )?status.*: 5\d\d\b",
+    re.IGNORECASE,
+)
 HICCUP = re.compile(
     r"cannot connect to the docker daemon|failed to connect to the docker api|error during connect"
     r"|connection (refused|reset|closed|unexpectedly closed)|broken pipe|\bEOF\b"
     r"|timed out|timeout|deadline exceeded|context canceled"
     r"|no such host|temporary failure|server misbehaving|network is unreachable|no route to host"
-    r"|toomanyrequests|too many requests|status(?: code)?:? 5\d\d"
+    r"|status(?: code)?:? 5\d\d"
     r"|no space left on device|is already in progress|has active endpoints"
-    r"|unable to freeze|could not get lock|failed to fetch|^rsync error",
+    r"|unable to freeze|could not get lock|failed to fetch|^" + NOT_SENT,
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -99,6 +116,9 @@ class Failure:
     cause: str = ""
     unreachable: bool = False
     timed_out: bool = False
+    # What the step does.
+    pulls: bool = False
+    starts_traefik: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,7 +134,11 @@ def classify(failure: Failure) -> Verdict:
     # Docker warns about the host's kernel on every run, and that is never the reason.
     lines = [line for line in lines if not line.startswith("WARNING: ")] or lines
     said = " ".join(lines[-2:])[-500:]
-    for pattern, advice in TERMINAL_TEXTS.items():
+    if failure.pulls and BUSY_REGISTRY.search(failure.text):
+        return Verdict(True, f"The registry is busy, or limits this host's pulls. ({said})")
+    texts = SSH_TEXTS if failure.unreachable else HOST_TEXTS
+    texts = texts | (PORT_TEXTS if failure.starts_traefik else {})
+    for pattern, advice in (texts | (REGISTRY_TEXTS if failure.pulls else {})).items():
         if re.search(pattern, failure.text, re.IGNORECASE | re.MULTILINE):
             return Verdict(False, f"{advice} ({said})")
     if failure.unreachable:

@@ -3,7 +3,7 @@
 from uuid import UUID
 
 from fleet.access.keys import MissingKeyError
-from fleet.deploy.failures import backoff_seconds
+from fleet.deploy.failures import BUSY_REGISTRY, backoff_seconds
 from fleet.deploy.outcome import Outcome
 from fleet.errors import FleetError
 from fleet.store import events, images, leftovers, marquees, runs
@@ -36,7 +36,7 @@ def set_up(marquee_id: str) -> None:
                 outcome = session.play(
                     "provision", variables, playbooks.follow(run, held), queues.SETUP_SECONDS
                 )
-            log = session.log
+            log, outcome = session.log, _again_if_a_registry_was_busy(outcome)
             if outcome.result != "temporary":
                 checkup.take(session, marquee)
         with transaction() as db:
@@ -47,6 +47,13 @@ def set_up(marquee_id: str) -> None:
             if seeking and not marquee.ever_ready:  # it may be a host that was removed
                 queues.enqueue_reap(marquee.id)
             certificate_watch.watch(current)
+
+
+def _again_if_a_registry_was_busy(outcome: Outcome) -> Outcome:
+    problems = outcome.facts.get("image_problems", {}).values()
+    if outcome.result != "ok" or not (busy := " ".join(filter(BUSY_REGISTRY.search, problems))):
+        return outcome
+    return outcome.model_copy(update={"result": "temporary", "step": "images", "reason": busy})
 
 
 def _with_its_images(outcome: Outcome) -> Outcome:
