@@ -6,6 +6,7 @@ The answer is read by fleet/marquees/checkup.py.
 
 from __future__ import annotations
 
+import ipaddress
 import json
 import os
 import pwd
@@ -67,14 +68,37 @@ def networks(docker_answers: bool) -> list[str]:
     return sorted(set(re.findall(r"\d+\.\d+\.\d+\.\d+(?:/\d+)?", used)))
 
 
-def facts(port: int) -> dict[str, Any]:
+def own_range(docker_answers: bool) -> str:
+    """Find the Genies' range in its file or, if that was deleted, from Traefik's network."""
+    recorded = text_of(Path.home() / ".genie-fleet/edge/subnets").strip()
+    if recorded or not docker_answers:
+        return recorded
+    subnet = "{{(index .IPAM.Config 0).Subnet}}"
+    edge = said("docker", "network", "inspect", "--format", subnet, "genie-0-edge")
+    return str(ipaddress.ip_network(edge).supernet(new_prefix=20)) if edge else ""
+
+
+def apt_offers_compose(release: dict[str, str]) -> bool:
+    """Whether apt has Compose v2. While it has no package lists, the release tells."""
+    names = ("docker.io", "docker-compose", "docker-compose-v2", "docker-compose-plugin")
+    policy = said("env", "LC_ALL=C", "apt-cache", "policy", *names) or ""
+    offered = dict(re.findall(r"^(\S+):\n.*\n *Candidate: (?:\d+:)?(\d+)", policy, re.MULTILINE))
+    if offered:
+        return any(int(offered.get(name, 0)) >= 2 for name in names[1:])
+    first_with_it = {"debian": 13, "ubuntu": 20}.get(release.get("ID", ""), 0)
+    return float(release.get("VERSION_ID", "99").partition(".")[0]) >= first_with_it
+
+
+def facts(port: int, library: str) -> dict[str, Any]:
     sudo: list[str] | None = [] if os.geteuid() == 0 else ["sudo", "-n"]
     if sudo and said(*sudo, "true") is None:
         sudo = None
-    info = said("docker", "info", "--format", "{{.ServerVersion}} {{.MemTotal}} {{.DockerRootDir}}")
+    info = said("docker", "info", "--format", "{{.ServerVersion}} {{.MemTotal}}")
     # With no engine it may still succeed, and leave the fields empty.
-    engine = re.fullmatch(r"(\S+) (\d+) (.+)", info or "")
-    version, memory, root = engine.groups() if engine else ("", "0", "/var/lib")
+    engine = re.fullmatch(r"(\S+) (\d+)", info or "")
+    version, memory = engine.groups() if engine else ("", "0")
+    compose = (said("docker", "compose", "version", "--short") or "").lstrip("v")
+    free_mb = said("sh", "-c", library + "docker_free_mb")
     release = dict(re.findall(r'^(\w+)="?(.*?)"?$', text_of("/etc/os-release"), re.MULTILINE))
     rules = None if sudo is None else said(*sudo, "iptables", "--wait", "--list-rules") or ""
     return {
@@ -83,19 +107,20 @@ def facts(port: int) -> dict[str, Any]:
         "uid": os.geteuid(),
         "has_systemd": Path("/run/systemd/system").is_dir(),
         "socket_group": SOCKET.stat().st_gid if SOCKET.exists() else 0,
-        "subnets": text_of(Path.home() / ".genie-fleet/edge/subnets").strip(),
+        "subnets": own_range(bool(engine)),
+        "mtu": int(said("sh", "-c", library + "smallest_mtu") or 1500),
         "networks": networks(bool(engine)),
         "system": release.get("PRETTY_NAME") or os.uname().sysname,
+        "codename": release.get("UBUNTU_CODENAME") or release.get("VERSION_CODENAME", ""),
         "has_apt": bool(shutil.which("apt-get")),
         "sudo": sudo is not None,
         "has_docker": bool(shutil.which("docker")),
         "docker": version,
-        "compose": (said("docker", "compose", "version", "--short") or "").lstrip("v"),
-        "rsync": bool(shutil.which("rsync")),
+        "compose": compose,
+        "can_get_compose": bool(compose) or apt_offers_compose(release),
         "port_holder": port_holder(port, sudo, bool(engine)),
         "memory_mb": int(memory) >> 20,
-        # Docker Desktop keeps its disk in a VM, where this cannot see it.
-        "free_disk_mb": shutil.disk_usage(root).free >> 20 if Path(root).is_dir() else None,
+        "free_disk_mb": int(free_mb) if free_mb else None,
         "firewall_script": text_of(FIREWALL),
         "firewall_enabled": FIREWALL_LINK.exists(),
         "firewall_loaded": None if rules is None else "-j GENIE-FLEET" in rules,
@@ -103,5 +128,5 @@ def facts(port: int) -> dict[str, Any]:
 
 
 def main(request: dict[str, Any]) -> None:
-    found = facts(int(request["https_port"]))
-    print("\n" + json.dumps({"rc": 0, "stdout": json.dumps({"host": found})}))
+    found = facts(int(request["https_port"]), request["library"])
+    print(json.dumps({"rc": 0, "stdout": json.dumps({"host": found})}))

@@ -33,8 +33,7 @@ VOLUME_MARK = (
     '"by-hand"}}'
 )
 VOLUME = "{{.Name}} " + VOLUME_MARK + ' {{.Label "genie-fleet.installation"}}'
-ENGINE = "{{.NCPU}} {{.IndexServerAddress}} {{.DockerRootDir}}"
-STREAM_BEGINS = b"genie-fleet-stream\n"
+ENGINE = "{{.NCPU}} {{.IndexServerAddress}} {{.Driver}} {{.DockerRootDir}}"
 FIRST_STEPS = ("claim", "enter")
 # What host/lib/common.sh prints on standard error.
 CHANGED = "genie-fleet-changed\n"
@@ -177,10 +176,9 @@ class Guard:
             found_volumes=" ".join(volumes), volume_mark=mark, has_parts=str(bool(members)).lower()
         )
         if self.access == "claim":
-            cpus, registry_index, docker_root = "".join(found[4]).split(" ", 2)
-            self.request["variables"].update(
-                cpus=cpus, registry_index=registry_index, docker_root=docker_root
-            )
+            told = "".join(found[4]).split(" ", 3)
+            for index, name in enumerate(("cpus", "registry_index", "driver", "docker_root")):
+                self.request["variables"][name] = told[index]
         # A volume without our label was made by hand under our name, as when data is restored.
         return members, set(volumes.values()) - {""}
 
@@ -264,7 +262,6 @@ def relay(command: subprocess.Popen[bytes], stall_seconds: float) -> None:
     pipe: Any = command.stdin or command.stdout
     with contextlib.suppress(OSError), pipe:
         if sending:
-            os.write(1, b"\n" + STREAM_BEGINS)
             os.set_blocking(1, False)
         source, sink = (pipe.fileno(), 1) if sending else (0, pipe.fileno())
         while sending or select.select([0], [], [], stall_seconds)[0]:
@@ -299,5 +296,4 @@ def main(request: dict[str, Any]) -> None:
         reply = refusal.reply
     except OSError as error:
         reply = {"rc": 1, "stdout": "", "stderr": str(error)}
-    # On a line of its own, whatever the user's shell profile printed before it.
-    print("\n" + json.dumps(reply), file=sys.stderr if request.get("stream") else sys.stdout)
+    print(json.dumps(reply), file=sys.stderr if request.get("stream") else sys.stdout)

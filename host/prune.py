@@ -67,4 +67,4 @@ def main(request: dict[str, Any]) -> None:
         reply = {"rc": error.returncode, "stderr": error.stderr}
     except subprocess.TimeoutExpired:
         reply = {"rc": 124, "stderr": "Docker does not answer."}
-    print("\n" + json.dumps(reply))
+    print(json.dumps(reply))

@@ -10,7 +10,6 @@ import contextlib
 import fcntl
 import json
 import re
-import shutil
 import socket
 import ssl
 import subprocess
@@ -37,7 +36,9 @@ def docker(*arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.CompletedProcess(command, 127, "", str(error))
 
 
-def survey(suspects: dict[str, str], https_port: int, mark_format: str) -> dict[str, Any]:
+def survey(
+    suspects: dict[str, str], https_port: int, mark_format: str, library: str
+) -> dict[str, Any]:
     """Look at the host.
 
     `suspects` gives the host name of each chat that is to be looked at closely.
@@ -59,13 +60,15 @@ def survey(suspects: dict[str, str], https_port: int, mark_format: str) -> dict[
         "projects": projects(),
         "volumes": data_volumes(mark_format),
         "tls_reason": tls_reason(),
-        "free_disk_mb": free_disk_mb(),
+        "free_disk_mb": free_disk_mb(library),
     }
 
 
-def free_disk_mb() -> int | None:
-    root = docker("info", "--format", "{{.DockerRootDir}}").stdout.strip()
-    return shutil.disk_usage(root).free >> 20 if root and Path(root).is_dir() else None
+def free_disk_mb(library: str) -> int | None:
+    command = ["sh", "-c", library + "docker_free_mb"]
+    with contextlib.suppress(ValueError, subprocess.TimeoutExpired):
+        return int(subprocess.run(command, capture_output=True, timeout=DOCKER_SECONDS).stdout)
+    return None
 
 
 def describe(raw: dict[str, Any]) -> dict[str, Any]:
@@ -153,5 +156,7 @@ def tls_reason() -> str:
 
 
 def main(request: dict[str, Any]) -> None:
-    found = survey(request["suspects"], int(request["https_port"]), request["mark_format"])
-    print("\n" + json.dumps({"rc": 0, "stdout": json.dumps({"survey": found})}))
+    found = survey(
+        request["suspects"], int(request["https_port"]), request["mark_format"], request["library"]
+    )
+    print(json.dumps({"rc": 0, "stdout": json.dumps({"survey": found})}))

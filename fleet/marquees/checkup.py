@@ -7,6 +7,10 @@ from fleet.settings import settings
 from fleet.tls.served_certificate import Served
 
 SET_UP = "Set the Marquee up, which installs it."
+NEEDS_REPOSITORY = (
+    "This release has no Compose v2. Give the Marquee Docker's own apt repository, as "
+    "--docker-repository: the address is on Docker's install page for the distribution."
+)
 
 
 class Host(BaseModel):
@@ -15,7 +19,8 @@ class Host(BaseModel):
     has_docker: bool
     docker: str
     compose: str
-    rsync: bool
+    has_apt: bool
+    can_get_compose: bool
     port_holder: str
     memory_mb: int
     free_disk_mb: int | None
@@ -38,6 +43,7 @@ def of_host(config: MarqueeConfig, host: Host) -> list[Finding]:
     free, needed = host.free_disk_mb, settings().min_free_disk_mb
     room = "cannot be seen" if free is None else f"{free:,} MB free"
     guarded = host.firewall_script if host.firewall_loaded is None else host.firewall_loaded
+    compose_fix = SET_UP if host.can_get_compose or config.docker_repository else NEEDS_REPOSITORY
     return [
         Finding(name="SSH", found=f"{host.system}, as {user}"),
         _finding(
@@ -49,8 +55,7 @@ def of_host(config: MarqueeConfig, host: Host) -> list[Finding]:
             f"does not answer {user}" if host.has_docker else "missing",
             "Set the Marquee up, which starts it and grants access." if host.has_docker else SET_UP,
         ),
-        _finding("Compose", host.compose, host.compose, "no version 2 or newer", SET_UP),
-        _finding("rsync", host.rsync, "installed", "missing", SET_UP),
+        _finding("Compose", host.compose, host.compose, "no version 2 or newer", compose_fix),
         _finding(
             *(f"Port {port}", not host.port_holder, "free for Traefik"),
             *(f"held by {host.port_holder}", "Stop that, or give the Marquee another HTTPS port."),
@@ -62,6 +67,17 @@ def of_host(config: MarqueeConfig, host: Host) -> list[Finding]:
             SET_UP if config.firewall else "Turn the Marquee's firewall rule on.",
         ),
     ]
+
+
+def obstacles(config: MarqueeConfig, host: Host) -> list[Finding]:
+    """List what a setup would not mend, and would stop at."""
+    lacks = not (host.docker and host.compose)
+    if lacks and not host.has_apt:
+        fix = "Install both. Only on Debian and Ubuntu can a setup do that."
+        return [Finding(name="Docker and Compose v2", found="missing", fix=fix)]
+    needs_sudo = lacks or (config.firewall and not host.firewall_script)
+    mended = {"Docker", "Firewall", "" if needs_sudo else "sudo"}
+    return [f for f in of_host(config, host) if f.fix not in ("", SET_UP) and f.name not in mended]
 
 
 def of_ssh_failure(reason: str) -> Finding:

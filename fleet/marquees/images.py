@@ -4,14 +4,15 @@ import hashlib
 import io
 import json
 import tarfile
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from fleet import assets
 from fleet.agents.providers.entry import Provider
 from fleet.errors import FleetError
 
-TRAEFIK_VERSION = "3.7.1"
-TRAEFIK_IMAGE = f"traefik:v{TRAEFIK_VERSION}"
 RECIPE_LABEL = "genie-fleet.recipe"
 
 
@@ -26,12 +27,12 @@ def recipe(provider: Provider) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
 
 
-def build_command(provider: Provider, base: str = "", context: str = "") -> list[str]:
+def build_command(provider: Provider, base: str, context: str = "") -> list[str]:
     return [
         *("docker", "build", "--tag", provider.image),
         *("--label", f"{RECIPE_LABEL}={recipe(provider)}"),
         *("--build-arg", f"INSTALL_CLI={provider.install}"),
-        *(("--build-arg", f"BASE={base}") if base else ()),
+        *("--build-arg", f"BASE={base}"),
         context or str(assets.RUNTIME),
     ]
 
@@ -45,21 +46,37 @@ def build_context() -> bytes:
     return packed.getvalue()
 
 
-def archive_contents(archive: Path) -> dict[str, set[str]]:
-    """List the tags of a `docker save` archive, with the ids that each may get.
+@dataclass(frozen=True)
+class Archive:
+    """What `docker save` wrote."""
 
-    The id depends on the host's image store.
-    """
+    path: Path
+    contents: dict[str, list[Any]]  # by tag
+    architectures: set[str]
+
+
+def read_archive(path: Path) -> Archive:
     try:
-        with tarfile.open(archive) as tar:
-            files = {name: tar.extractfile(name) for name in tar.getnames() if "/" not in name}
-            manifest = json.load(files["manifest.json"])  # type: ignore[arg-type]
-            index = json.load(file)["manifests"] if (file := files.get("index.json")) else []
+        with tarfile.open(path) as tar:
+
+            def document(name: str) -> Any:
+                return json.load(tar.extractfile(name) or io.BytesIO())
+
+            configs = {
+                tag: document(image["Config"])
+                for image in document("manifest.json")
+                for tag in image["RepoTags"] or ()
+            }
+        contents = {
+            tag: content(each["rootfs"]["diff_ids"], each.get("config") or {})
+            for tag, each in configs.items()
+        }
+        return Archive(path, contents, {each["architecture"] for each in configs.values()})
     except (OSError, KeyError, ValueError, tarfile.TarError):
-        raise FleetError(f"{archive} is not an archive from `docker save`.") from None
-    digests = {each["digest"] for each in index or ()}
-    return {
-        tag: {f"sha256:{Path(image['Config']).stem}", *digests}
-        for image in manifest
-        for tag in image["RepoTags"] or ()
-    }
+        raise FleetError(f"{path} is not an archive from `docker save`.") from None
+
+
+def content(layers: list[str], config: Mapping[str, Any]) -> list[Any]:
+    """Sum up what an image is. Its id will not do, since each image store gives it another."""
+    kept = ("Cmd", "Entrypoint", "Env", "Labels", "User", "WorkingDir")
+    return [layers, *(config.get(name) or None for name in kept)]

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 from fleet.access.redaction import Redactor
+from fleet.marquees.dns import ANY_NAME
 from fleet.settings import settings
 from fleet.store import events, installation, marquees, overview, runs
 from fleet.store.db import Db, transaction
@@ -16,7 +17,6 @@ from jobs.ansible import marquee_variables, playbooks
 from jobs.playguard import surveys
 from jobs.queue import lock, queues
 
-ANY_NAME = "any-genie"
 ORDER_SECONDS = 90
 WELL = {"served_problem": "", "served_problem_since": None, "tls_warning": ""}
 NO_ORDER_OWED = {"failed_orders": 0, "next_order_at": None}

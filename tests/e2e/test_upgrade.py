@@ -13,6 +13,7 @@ from fleet.genies.probes import Endpoint, Health, probe
 from fleet.support import web
 from lab.cache import cached
 from lab.control_plane import GENIECTL
+from lab.images import TRAEFIK_IMAGE
 from lab.services.model import PREFIX
 from lab.shell import run, wait_for
 from tests.support import asking, geniectl, repositories, warm_geniectl
@@ -67,6 +68,7 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
     warm = warm_geniectl.started(release / "environment/bin/python")
     with fleet.spare() as host, warm as plane.run_warm, plane:
         host.light_image()
+        host.sh(f"docker tag {TRAEFIK_IMAGE} traefik:v3.7.1")
         give_the_released_runtime(host, source)
         plane.add_marquee(host.machine, fleet.lab.ssh_key)
         plane.ctl("vault", "set", "key", stdin=API_KEY)
@@ -111,6 +113,9 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
         assert (plane.ctl("export"), plane.ctl("password", "running")) == (config, password)
         assert (me(token), me(child), "dana" in plane.ctl("user", "ls")) == (200, 200, True)
         plane.ctl("marquee", "images", "renamed", "claude-code", "--wait")
+
+        assert host.inspect("genie-traefik")["Config"]["Image"] == TRAEFIK_IMAGE
+        assert ctl("usage", "running")[0]["memory_mb"] > 10
 
         # What is new holds for what is old.
         assert "image is from before tasks" in geniectl.run(plane, "ask", "running", "Hi").stderr

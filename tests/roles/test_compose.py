@@ -43,9 +43,11 @@ def test_a_genie_is_unprivileged_limited_and_on_a_network_of_its_own():
     assert service["security_opt"] == ["no-new-privileges:true"]
     assert not service.keys() & {"privileged", "cap_add", "ports", "network_mode", "group_add"}
     assert (service["cpus"], service["mem_limit"], service["pids_limit"]) == (3, "4096m", 1024)
-    assert service["volumes"][:2] == [
-        "./genie:/genie:ro",
-        f"../../../../sockets/{TARGET.chat}:/run/docker:ro",
+    assert [
+        (each["source"], each["target"], each["read_only"]) for each in service["volumes"][:2]
+    ] == [
+        ("./genie", "/genie", True),
+        (f"../../../../sockets/{TARGET.chat}", "/run/docker", True),
     ]
     assert document["networks"]["default"]["name"] == "genie-jafar_default"
     external = [{"external": True, "name": name} for name in volume_names(GENIE.id)]

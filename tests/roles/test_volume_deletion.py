@@ -25,7 +25,8 @@ def files_that_match(pattern):
 def test_one_script_holds_every_command_that_deletes_a_volume_and_one_task_runs_it():
     assert files_that_match(DELETES_VOLUMES) == ["roles/genie_chat/files/project/absent.sh"]
     assert files_that_match("state: *.?absent|absent\\.sh") == [
-        "roles/genie_chat/tasks/delete-data.yml"
+        "roles/genie_chat/tasks/delete-data.yml",
+        "roles/marquee/tasks/docker-repository.yml",  # its own file of apt's
     ]
 
 

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ description:
   - An image that is replaced keeps the tag PROVIDER-previous.
 options:
   archives:
-    description: Archives from `docker save`. One is sent when the host's image ids differ.
+    description: Archives from `docker save`. One is sent when the host's images differ.
     type: list
     elements: str
     default: []
@@ -44,6 +44,10 @@ options:
     description: A JSON list of registry logins for that pull.
     type: str
     default: ""
+  traefik_image:
+    description: Pulled with those logins too, if the host lacks it. So is a build's base.
+    type: str
+    default: ""
   pinned:
     description: Provider and image id. That image is put back, and is not updated.
     type: dict
@@ -59,39 +63,56 @@ options:
 
 LISTING = "docker images --no-trunc --format '{{.Repository}}:{{.Tag}} {{.ID}}'"
 
+RUNTIME = "genie-runtime:"
+# Holds an image while its replacement arrives. The containerd store forgets one that has no name.
+OUTGOING = "-outgoing"
+
 
 class ActionModule(Action):
     def perform(self, args: dict[str, Any]) -> Result:
         self.args = args
         self.problems: dict[str, str] = {}
+        self.notices: list[str] = []
         self.pinned = {provider_named(name).image: id_ for name, id_ in args["pinned"].items()}
+        self.archives = [images.read_archive(Path(name).expanduser()) for name in args["archives"]]
+        file = args["registries_file"]
+        self.logins = [Registry(**r) for r in json.loads(Path(file).read_text())] if file else []
+        self.architecture = self._shell("docker version --format '{{.Server.Arch}}'")
         before = self.before = self._tags()
         try:
             would_change = self._deliver()
         finally:
-            after = self._settle(before)  # also after a failure, or an old image would be lost
+            after = self._settle()  # also after a failure, or an old image would be lost
         found = {
             name: {"image_id": after[provider.image], "replaced": before.get(provider.image, "")}
             for name, provider in PROVIDERS.items()
             if provider.image in after
         }
+        if args["traefik_image"] and not self.check_mode:
+            self._pull_if_missing(args["traefik_image"])
         return {
             "changed": would_change if self.check_mode else after != before,
             "facts": {"images": found, "image_problems": self.problems},
-            "notices": list(self.problems.values()),
+            "notices": [*self.notices, *self.problems.values()],
             "runtime_images": [PROVIDERS[name].image for name in found],
         }
 
     def _deliver(self) -> bool:
-        covered, changes = set(self.pinned), []
-        for archive in (Path(name).expanduser() for name in self.args["archives"]):
-            offered = images.archive_contents(archive)
-            covered |= offered.keys()
-            if any(
-                self.before.get(t) not in offered[t] for t in offered.keys() - self.pinned.keys()
-            ):
+        covered, wanted, changes = set(self.pinned), set(self.args["providers"]), []
+        for archive in self.archives:
+            tags = archive.contents.keys() - self.pinned.keys()
+            if archive.architectures - {self.architecture}:
+                built_for = ", ".join(sorted(archive.architectures))
+                self.notices.append(
+                    f"{archive.path.name} was not sent: it is for {built_for}, "
+                    f"and the Marquee is {self.architecture}."
+                )
+                wanted |= {name for name, each in PROVIDERS.items() if each.image in tags}
+                continue
+            covered |= tags
+            if any(self._content(tag) != archive.contents[tag] for tag in tags):
                 changes.append(self.check_mode or self._send(archive))
-        for provider in map(provider_named, self.args["providers"]):
+        for provider in (each for each in PROVIDERS.values() if each.name in wanted):
             pulling = self.args["repository"]
             stays = provider.image in self.before and not self.args["update"]
             if stays or provider.image in covered or (not pulling and self._is_current(provider)):
@@ -108,7 +129,8 @@ class ActionModule(Action):
                 )
         return bool(changes)
 
-    def _send(self, archive: Path) -> bool:
+    def _send(self, offered: images.Archive) -> bool:
+        archive = offered.path
         size = archive.stat().st_size
         free = self.args["free_disk_mb"]
         # Docker unpacks the archive before it stores the layers.
@@ -124,42 +146,69 @@ class ActionModule(Action):
                     self.report(f"Sending {archive.name}: {file.tell() // MB} of {size // MB} MB")
             self.report(f"Unpacking {archive.name}", always=True)
 
+        self._hold(offered.contents)
         self.marquee.feed("docker load --quiet", chunks())
         return True
 
     def _pull(self, provider: Provider) -> bool:
-        file = self.args["registries_file"]
-        logins = [Registry(**each) for each in json.loads(Path(file).read_text())] if file else []
         source = f"{self.args['repository']}:{provider.name}-latest"
-        self.marquee.pull(source, logins)
+        self.marquee.pull(source, self.logins)
+        self._hold([provider.image])
         self._shell(shlex.join(["docker", "tag", source, provider.image]))
         self._shell(shlex.join(["docker", "rmi", source]))
         return True
 
+    def _pull_if_missing(self, image: str) -> None:
+        """Pull it with the Marquee's logins. Without any, Docker pulls it when it is needed."""
+        if self.logins and not self._inspect(image, "{{.Id}}"):
+            self.marquee.pull(image, self.logins)
+
     def _is_current(self, provider: Provider) -> bool:
-        where = f"--filter=label={images.RECIPE_LABEL}={images.recipe(provider)}"
-        return bool(self._shell(shlex.join(["docker", "images", "--quiet", where, provider.image])))
+        label = f'{{{{index .Config.Labels "{images.RECIPE_LABEL}"}}}}'
+        found = self._inspect(provider.image, f"{label} {{{{.Architecture}}}}")
+        return found == f"{images.recipe(provider)} {self.architecture}"
+
+    def _content(self, tag: str) -> list[Any]:
+        found = self._inspect(tag, "[{{json .RootFS.Layers}}, {{json .Config}}]")
+        return images.content(*json.loads(found)) if found else []
+
+    def _inspect(self, image: str, template: str) -> str:
+        command = shlex.join(["docker", "image", "inspect", "--format", template, image])
+        return self._shell(f"{command} || true")
 
     def _build(self, provider: Provider) -> bool:
         command = images.build_command(provider, settings().base_image, "-")
         if provider.image in self.before:
             command.append(f"--cache-from={provider.image}")
+        self._pull_if_missing(settings().base_image)
+        self._hold([provider.image])
         self.marquee.feed(
             shlex.join(command), [images.build_context()], f"Building {provider.name}"
         )
         return True
 
-    def _settle(self, before: dict[str, str]) -> dict[str, str]:
+    def _hold(self, tags: Iterable[str]) -> None:
+        for tag in tags:
+            is_runtime = tag.startswith(RUNTIME)
+            if is_runtime and tag in self.before and tag + OUTGOING not in self.before:
+                self._shell(shlex.join(["docker", "tag", tag, tag + OUTGOING]))
+
+    def _settle(self) -> dict[str, str]:
+        """Put pinned images back and name the replaced ones, also those of a run that was cut."""
         if self.check_mode:
-            return before
+            return self.before
         after, commands = self._tags(), []
         for tag, image_id in after.items():
+            outgoing = after.get(tag + OUTGOING, image_id)
             if self.pinned.get(tag, image_id) != image_id:
                 commands.append(shlex.join(["docker", "tag", self.pinned[tag], tag]))
-            elif before.get(tag, image_id) != image_id and tag.endswith("-latest"):
+            elif outgoing != image_id and tag.endswith("-latest"):
                 previous = tag.removesuffix("latest") + "previous"
-                commands.append(shlex.join(["docker", "tag", before[tag], previous]))
-        if arrived := set(after.values()) - set(before.values()):
+                commands.append(shlex.join(["docker", "tag", tag + OUTGOING, previous]))
+        commands += [
+            shlex.join(["docker", "rmi", "--force", tag]) for tag in after if tag.endswith(OUTGOING)
+        ]
+        if arrived := set(after.values()) - set(self.before.values()):
             # Maintenance removes only images that are listed here.
             record = f"~/.genie-fleet/loaded/{shlex.quote(self.args['installation'])}"
             commands.append(
@@ -178,9 +227,5 @@ class ActionModule(Action):
         listed = dict(
             line.split() for line in self._shell(LISTING).splitlines() if " sha256:" in line
         )
-        ours = {tag for name in self.args["archives"] for tag in _tags_in(name)}
-        return {t: i for t, i in listed.items() if t in ours or t.startswith("genie-runtime:")}
-
-
-def _tags_in(archive: str) -> list[str]:
-    return list(images.archive_contents(Path(archive).expanduser()))
+        ours = {tag for archive in self.archives for tag in archive.contents}
+        return {t: i for t, i in listed.items() if t in ours or t.startswith(RUNTIME)}

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from fleet.access.redaction import Redactor
-from host import facts, guard, survey
+from host import facts, survey
+from plugin_utils import scripts
 from plugin_utils.action import Action, Result
 
 DOCUMENTATION = """
@@ -38,9 +39,9 @@ options:
 
 class ActionModule(Action):
     def perform(self, args: dict[str, Any]) -> Result:
-        request = {key: args[key] for key in ("https_port", "suspects")}
+        request = scripts.look_request(args["https_port"], args["suspects"])
         program = facts if args["about"] == "host" else survey
-        reply = self.marquee.run_program(program, request | {"mark_format": guard.VOLUME_MARK})
+        reply = self.marquee.run_program(program, request)
         found = json.loads(reply["stdout"])
         # Redacted here, before a container's lines are in any event.
         hidden = json.loads(Path(args["secrets_file"]).read_text()) if args["secrets_file"] else []

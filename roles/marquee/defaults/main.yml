@@ -2,6 +2,7 @@
 marquee_https_port: 443
 marquee_listen_address: ""
 marquee_firewall: true
+marquee_docker_repository: ""
 marquee_installation: hand
 marquee_id: ""
 marquee_others: []
@@ -20,7 +21,7 @@ marquee_acme_dns_url: ""
 marquee_acme_dns_account_file: ""
 marquee_dns_resolver: ""
 
-marquee_traefik_image: traefik:v3.7.1
+marquee_traefik_image: traefik:v3.7.20
 marquee_image_archives: []
 marquee_image_providers: []
 marquee_update_images: true

@@ -19,7 +19,7 @@
 
 - name: Install what is missing
   ansible.builtin.include_tasks: packages.yml
-  when: not (marquee_host.docker and marquee_host.compose and marquee_host.rsync)
+  when: not (marquee_host.docker and marquee_host.compose)
 
 - name: Set up the edge
   when: marquee_host.docker != '' or not ansible_check_mode
@@ -45,6 +45,7 @@
         update: "{{ marquee_update_images }}"
         repository: "{{ marquee_image_repository }}"
         registries_file: "{{ marquee_registries_file }}"
+        traefik_image: "{{ marquee_traefik_image }}"
         pinned: "{{ marquee_pinned_images }}"
         installation: "{{ marquee_installation }}"
         free_disk_mb: "{{ marquee_host.free_disk_mb }}"

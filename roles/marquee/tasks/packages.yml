@@ -2,7 +2,8 @@
 - name: Refuse a host on which nothing can be installed
   ansible.builtin.fail:
     msg: >-
-      The host needs Docker (for this user), Compose v2 and rsync, and lacks at least one.
+      The host needs Docker (for this user) and Compose v2, and lacks at least one.
+      {{ 'If Docker runs, add ' ~ marquee_host.user ~ ' to the docker group.' if marquee_host.has_docker else '' }}
       {{ 'Installing them needs sudo without a password.' if marquee_host.has_apt
          else 'Only on Debian and Ubuntu can they be installed for you.' }}
   when: not (marquee_host.has_apt and marquee_host.sudo)
@@ -10,7 +11,7 @@
 # The apt module would first install its own Python library, which check mode must not do.
 - name: Say that packages would be installed
   ansible.builtin.debug:
-    msg: Docker, Compose v2 and rsync would be installed and started, as far as they are missing.
+    msg: Docker and Compose v2 would be installed and started, as far as they are missing.
   changed_when: true
   when: ansible_check_mode
 
@@ -18,13 +19,17 @@
   when: not ansible_check_mode
   block:
     - name: Install packages
-      when: not (marquee_host.has_docker and marquee_host.compose and marquee_host.rsync)
+      when: not (marquee_host.has_docker and marquee_host.compose)
       block:
         - name: Update the package lists
           ansible.builtin.apt:
             update_cache: true
             lock_timeout: 300
           become: "{{ marquee_needs_sudo }}"
+
+        - name: Turn to Docker's own repository, where the distribution has no Compose v2
+          ansible.builtin.include_tasks: docker-repository.yml
+          when: marquee_docker_repository != '' and not marquee_host.can_get_compose
 
         - name: Choose the packages
           marquee_script:
@@ -33,7 +38,7 @@
 
         - name: Install the packages, and leave an existing Docker as it is
           ansible.builtin.apt:
-            name: "{{ (marquee_packages.stdout | split('packages:') | last).split() }}"
+            name: "{{ marquee_packages.stdout.split() }}"
             install_recommends: false
             fail_on_autoremove: true # or apt could replace an existing Docker
             lock_timeout: 300

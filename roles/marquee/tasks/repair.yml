@@ -8,6 +8,7 @@
     inputs:
       paused: "{{ marquee_paused | join(' ') }}"
       recreate: "{{ marquee_restart_traefik | bool }}"
+  tags: [starts-traefik]
 
 - name: Attach Traefik to every Genie's network
   ansible.builtin.import_tasks: attach.yml

@@ -2,6 +2,11 @@
 - name: Choose the certificate
   ansible.builtin.import_tasks: certificate.yml
 
+- name: Mark the folders that containers mount
+  marquee_script:
+    name: mark-folders.sh
+  register: marquee_marks
+
 # Their digests are labels of the container, so Compose recreates it when one changes. A handler
 # would miss a change whose run failed.
 - name: Write Traefik's settings and the Compose file
@@ -21,6 +26,7 @@
     argv: [docker, compose, -f, "{{ marquee_edge_dir }}/compose.yml", up, -d]
   register: marquee_traefik
   changed_when: "'Started' in marquee_traefik.stderr"
+  tags: [starts-traefik]
 
 - name: Attach Traefik to every Genie's network
   ansible.builtin.import_tasks: attach.yml
@@ -31,4 +37,3 @@
     content: "{{ marquee_subnets }}\n"
     dest: "{{ marquee_edge_dir }}/subnets"
     mode: "0600"
-  when: not marquee_host.subnets

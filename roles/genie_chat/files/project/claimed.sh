@@ -1,14 +1,13 @@
 #!/bin/sh
 # Refuse a host that cannot take this deploy, and report what the later steps need to know of it.
 # host/guard.py has taken the project's name by now.
-: "${state:?}" "${marker:?}" "${image:?}" "${cpus?}" "${docker_root?}" "${registry_index?}"
+: "${state:?}" "${marker:?}" "${image:?}" "${cpus?}" "${docker_root?}" "${driver?}" "${registry_index?}"
 : "${min_free_disk_mb:?}" "${staged_mb:?}" "${packages?}" "${has_parts:?}"
 
-# require_room FOLDER MB. Docker Desktop keeps its disk in a VM, where df cannot see it.
+# require_room FOLDER MB
 require_room() {
-  [ -d "$1" ] || return 0
-  [ "$(df -Pk "$1" | awk 'NR == 2 { print int($4 / 1024) }')" -ge "$2" ] ||
-    refuse low-disk "The Marquee's disk is nearly full: $1 needs $2 MB free."
+  free=$(free_mb "$1")
+  [ "${free:-$2}" -ge "$2" ] || refuse low-disk "The Marquee's disk is nearly full: $1 needs $2 MB free."
 }
 
 [ -f "$state/edge/subnets" ] || refuse not-set-up "This Marquee has no Traefik yet. Set it up first."
@@ -20,7 +19,9 @@ check_volume
   base=$(docker image inspect --format '{{.Id}}' "$image" 2>/dev/null) || exit 1
   has_packages "$base" || exit 2
 ) &
-require_room "$docker_root" $((min_free_disk_mb + staged_mb))
+docker_folders "$docker_root" "$driver" | while read -r each; do
+  require_room "$each" $((min_free_disk_mb + staged_mb))
+done
 require_room "$state/projects" "$staged_mb"
 lack=0 has_image=true has_packages=true
 wait $! || lack=$?
@@ -29,7 +30,7 @@ wait $! || lack=$?
 
 # shellcheck disable=SC2012 # stat differs between Linux and macOS
 socket_group=$(ls -nL /var/run/docker.sock | awk '{ print $4 }')
-printf '{"host": {"cpus": %d, "subnet_range": "%s", "socket_group": %d}, ' \
-  "$cpus" "$(cat "$state/edge/subnets")" "$socket_group"
+printf '{"host": {"cpus": %d, "subnet_range": "%s", "socket_group": %d, "mtu": %d}, ' \
+  "$cpus" "$(cat "$state/edge/subnets")" "$socket_group" "$(smallest_mtu)"
 printf '"has_image": %s, "has_packages": %s, "has_parts": %s, "index": "%s"}' \
   "$has_image" "$has_packages" "$has_parts" "$registry_index"
