@@ -1,6 +1,7 @@
 """What can be told from a CLI's credential file."""
 
 import json
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from fleet.agents.providers.entry import Login, Provider
@@ -13,6 +14,13 @@ def login_of(provider: Provider) -> Login:
     if provider.login is None:
         raise FleetError(f"{provider.title} has no OAuth login.")
     return provider.login
+
+
+def check_env(provider: Provider, env: Mapping[str, str]) -> None:
+    """Refuse a login that would complete, and then fail every turn."""
+    login = login_of(provider)
+    if login.needs_one_of and not any(map(env.get, login.needs_one_of)):
+        raise FleetError(f"Set {login.needs_one_of[0]} in the Agent's env first. {login.advice}")
 
 
 def expiry(provider: Provider, file: str) -> datetime | None:

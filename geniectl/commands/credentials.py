@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from fleet.access import keys
+from fleet.agents import login_files
+from fleet.agents.providers import PROVIDERS
 from fleet.errors import FleetError
 from fleet.store import resealing
 from fleet.store.db import transaction
@@ -63,8 +65,10 @@ def login(name: str, on: str, file: Path | None, wait: bool) -> None:
     if file:
         call("store_login", agent=agent_id, marquee=on, file=texts.read_text(file))
     else:
+        provider = PROVIDERS[call("get_agent", agent=agent_id)["provider"]]
         handle = call("begin_login", agent=agent_id, marquee=on)["handle"]
         try:
+            output.note(login_files.login_of(provider).advice)
             _converse(handle)
         finally:
             call("end_login", handle=handle)

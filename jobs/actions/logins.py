@@ -52,6 +52,7 @@ def store(actor: Actor, agent_id: UUID, marquee_id: UUID, file: str) -> None:
         access.check(db, actor, Right.EDIT, agent)
         with at("file"):
             expires_at = login_files.expiry(PROVIDERS[agent.provider], file)
+            login_files.check_env(PROVIDERS[agent.provider], agent.config().env)
         # Left in place, a long-lived token would outrank this login.
         apply_edit(db, actor, agent_id, Edit({"auth": "oauth"}, links={"oauth_token": None}))
         if not logins.replace(db, agent_id, marquee_id, file, expires_at).usable:
@@ -67,7 +68,7 @@ def begin(actor: Actor, agent_id: UUID, marquee_id: UUID) -> str:
     with transaction() as db:
         agent = agents.get(db, agent_id)
         access.check(db, actor, Right.EDIT, agent)
-        login_files.login_of(PROVIDERS[agent.provider])
+        login_files.check_env(PROVIDERS[agent.provider], agent.config().env)
         gate.check_marquee(marquees.get(db, marquee_id).state)
     attempt_id, password = uuid4(), secrets.token_urlsafe(32)
     queues.enqueue_login(attempt_id, agent_id, marquee_id, tokens.hashed(password))

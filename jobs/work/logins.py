@@ -25,6 +25,7 @@ def start(attempt_id: str, agent_id: str, marquee_id: str, password_hash: str) -
         "command": login.command,
         "path": login.path,
         "code_prompt": login.code_prompt,
+        "menu": login.menu,
         "env": login.env,
         "settings": login.settings,
         "password_hash": password_hash,

@@ -25,6 +25,7 @@ class Login:
     def __init__(self, recipe: dict[str, Any]) -> None:
         self._recipe = recipe
         self._tmux = Tmux({**os.environ, **recipe["env"]})
+        self._menu = recipe.get("menu", "")
         self._codes: list[str] = []
         self._asked_with = ("", 0)
         self._over = asyncio.Event()
@@ -67,6 +68,9 @@ class Login:
                 return {"state": "done", "file": file}
         screen = await self._tmux.screen()
         url, prompts = self._question(screen)
+        if self._menu and re.search(self._menu, screen):
+            self._menu = ""
+            await self._tmux.type_line("")
         state, detail = "waiting", "That code was not accepted." if self._codes else ""
         if ended:
             state, detail = "failed", f"The login failed: {self._last_words(screen)}"

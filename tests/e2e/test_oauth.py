@@ -65,13 +65,63 @@ def nothing_is_left(fleet):
     ],
 )
 def test_the_dialog_shows_the_url_that_the_real_cli_prints_and_cancels(fleet, page, provider, url):
-    dialog = open_dialog(fleet, page, add_agent(provider=provider, auth="oauth", api_key=""))
+    env = {"GOOGLE_CLOUD_PROJECT": "made-up"}
+    dialog = open_dialog(
+        fleet, page, add_agent(provider=provider, auth="oauth", api_key="", env=env)
+    )
 
     expect(dialog.get_by_role("link")).to_have_attribute("href", re.compile(url))
     expect(dialog.get_by_label("The code")).to_be_visible()
 
     dialog.get_by_role("button", name="Cancel").click()
     assert nothing_is_left(fleet)
+
+
+def test_what_a_login_needs_is_said_before_it(fleet, page, tmp_path):
+    add_agent("gemini", provider="gemini", auth="oauth", api_key="")
+    (tmp_path / "file").write_text('{"refresh_token": "made-up"}')
+    for how in ([], ["--file", tmp_path / "file"]):
+        said = fleet.refused("login", "gemini", "--on", "mq1", *how)
+        assert "Set GOOGLE_CLOUD_PROJECT" in said and "Code Assist Standard" in said
+    assert nothing_is_left(fleet)
+
+    page.goto(f"{fleet.plane.url}/agents/{add_agent(provider='openai-codex').id}")
+    expect(page.locator("#logins")).to_contain_text("turn on device code login")
+
+
+# As its users report it. The real one has never been run.
+ANTIGRAVITY = """#!/bin/sh
+printf 'Select login method:\\n> 1. Google OAuth\\n  2. Use a Google Cloud project\\n'; read -r _
+echo 'Visit https://provider.test/o/oauth2/auth'; printf 'The authorization code: '; read -r code
+mkdir -p ~/.gemini/antigravity-cli; cd ~/.gemini/antigravity-cli
+echo "{\\"token\\": \\"$code\\"}" >antigravity-oauth-token
+"""
+
+
+@pytest.mark.long
+def test_antigravitys_first_menu_is_answered(fleet):
+    image = fleet.mq1.image_with("genie-scripted-agy:test", "agy", ANTIGRAVITY)
+    agent = add_agent(provider="antigravity", auth="oauth", api_key="", image=image)
+
+    fleet.ctl("login", "reviewer", "--on", "mq1", stdin="the code\n")
+
+    assert "the code" in do(stored_logins.find, agent.id, fleet.marquee().id).file
+
+
+@pytest.mark.long
+def test_opencodes_default_model_under_a_chatgpt_login_is_one_that_it_offers_there(fleet):
+    agent, marquee = add_agent(provider="opencode"), fleet.marquee()
+    login = {"type": "oauth", "access": "made-up", "refresh": "made-up", "expires": 9e12}
+    logins.store(USER, agent.id, marquee.id, json.dumps({"openai": login}))
+    chat = fleet.until(chats.start(USER, agent.id, marquee.id).chat, "running")
+
+    chosen = fleet.inside(chat, "jq -r .model ~/.config/opencode/opencode.json")
+    # Without our settings, which declare the model whatever it is.
+    offered = fleet.inside(
+        chat, "XDG_CONFIG_HOME=/tmp/none opencode models openai </dev/null"
+    ).split()
+
+    assert (chosen in offered, "openai/gpt-5.2" in offered) == (True, False)
 
 
 def test_a_wrong_code_can_be_followed_by_the_right_one(fleet, page, scripted):

@@ -47,6 +47,13 @@ PROVIDER = Provider(
     secret_paths=(_TOKEN,),
     credential_env=_env,
     launch=_launch,
+    model_api="gemini",
     takes_mana=False,
-    login=Login(command=("agy",), path=_TOKEN, code_prompt="(?i)authorization code", env=_ENV),
+    login=Login(
+        command=("agy",),
+        path=_TOKEN,
+        code_prompt="(?i)authorization code",
+        menu=r"> *1\. Google OAuth",
+        env=_ENV,
+    ),
 )

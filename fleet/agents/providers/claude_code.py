@@ -96,6 +96,7 @@ PROVIDER = Provider(
     secret_settings={".claude.json": ("customApiKeyResponses", "primaryApiKey")},
     credential_env=_env,
     launch=_launch,
+    model_api="anthropic",
     takes_oauth_token=True,
     task_auth_modes=("api-key", "mana"),  # a subscription's terms may bar the adapter
     login=Login(

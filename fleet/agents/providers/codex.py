@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from fleet.agents.providers.entry import (
+    DEVICE_CODES,
     EVERY_AUTH_MODE,
     HOME,
     WORKSPACE,
@@ -100,6 +101,9 @@ PROVIDER = Provider(
     secret_paths=(".codex/auth.json", ".codex/shell_snapshots"),
     credential_env=_env,
     launch=_launch,
+    model_api="openai",
     task_auth_modes=EVERY_AUTH_MODE,
-    login=Login(command=("codex", "login", "--device-auth"), path=".codex/auth.json"),
+    login=Login(
+        command=("codex", "login", "--device-auth"), path=".codex/auth.json", advice=DEVICE_CODES
+    ),
 )

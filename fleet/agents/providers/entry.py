@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 HOME, WORKSPACE = "/data/home", "/data/workspace"
 _ADAPTERS = "@agentclientprotocol"
+DEVICE_CODES = "First turn on device code login, in the ChatGPT account's security settings."
 EVERY_AUTH_MODE = ("api-key", "mana", "oauth")
 
 
@@ -56,6 +57,9 @@ class Login:
     command: tuple[str, ...]
     path: str  # the file that it writes
     code_prompt: str = ""  # a pattern; empty if it shows a device code instead of asking for one
+    menu: str = ""  # a pattern for a first menu, whose chosen entry is the right one
+    advice: str = ""  # what the account needs, which is said before the login
+    needs_one_of: tuple[str, ...] = ()  # of these variables in the Agent's env, or no turn works
     env: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     # From the file: when it ends for good, in Unix seconds. None while it can be refreshed.
@@ -79,6 +83,7 @@ class Provider:
     # (activity.py).
     launch: Callable[[Access], dict[str, Any]]
     login: Login | None = None
+    model_api: str = ""  # whose key it takes, as key_check.py names them, unless a route says
     # JSON file: its keys that derive from a secret.
     secret_settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     prompt_header: str = ""

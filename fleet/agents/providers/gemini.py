@@ -86,11 +86,15 @@ PROVIDER = Provider(
     secret_paths=(".gemini/oauth_creds.json", ".gemini/google_accounts.json"),
     credential_env=_env,
     launch=_launch,
+    model_api="gemini",
     task_auth_modes=EVERY_AUTH_MODE,
     login=Login(
         command=("gemini",),
         path=".gemini/oauth_creds.json",
         code_prompt="Enter the authorization code",
+        advice="Google serves this login only with a Code Assist Standard or Enterprise licence. "
+        "With another account, use an API key.",
+        needs_one_of=("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID"),
         env=_ENV,
         settings=_settings(Access(oauth=True)),
         expiry=_expiry,

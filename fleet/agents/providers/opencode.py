@@ -3,7 +3,15 @@
 import json
 from typing import Any, NamedTuple
 
-from fleet.agents.providers.entry import EVERY_AUTH_MODE, Access, Login, McpLink, Provider, present
+from fleet.agents.providers.entry import (
+    DEVICE_CODES,
+    EVERY_AUTH_MODE,
+    Access,
+    Login,
+    McpLink,
+    Provider,
+    present,
+)
 
 _OFFLINE = {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
 _STATUS_PORT = 39099  # below the MCP relays
@@ -25,6 +33,8 @@ _ROUTES = {
     "deepseek": _Route("deepseek", "DEEPSEEK_API_KEY", "deepseek-v4-pro"),
     "compatible": _Route("compatible", "COMPATIBLE_API_KEY", ""),
 }
+# Its one OAuth login. A ChatGPT account is served other models than an API key.
+_CHATGPT = _ROUTES["openai"]._replace(model="gpt-6.1-sol")
 
 
 def _env(access: Access) -> dict[str, str]:
@@ -38,8 +48,7 @@ def _server(link: McpLink) -> dict[str, Any]:
 
 
 def _launch(access: Access) -> dict[str, Any]:
-    # Its one OAuth login is OpenAI's.
-    route = _ROUTES["openai" if access.oauth else access.route]
+    route = _CHATGPT if access.oauth else _ROUTES[access.route]
     model = (access.model or route.model).removeprefix(f"{route.provider_id}/")
     # A model that its built-in list lacks must be declared.
     provider: dict[str, Any] = {"models": {model: {"name": model}}}
@@ -107,6 +116,7 @@ PROVIDER = Provider(
             "--method=ChatGPT Pro/Plus (headless)",
         ),
         path=".local/share/opencode/auth.json",
+        advice=DEVICE_CODES,
         env=_OFFLINE,
     ),
 )
