@@ -35,9 +35,12 @@ def get_marquee(actor: Actor, marquee: str) -> MarqueeView:
 
 
 @operation("POST /marquees", Right.MARQUEES)
-def add_marquee(actor: Actor, config: Config) -> MarqueeView:
-    """Add a Marquee and set it up. With an address and no `ssh_key`, a key is made."""
-    return get_marquee(actor, marquees.add(actor, config).name)
+def add_marquee(actor: Actor, config: Config, providers: tuple[str, ...] = ()) -> MarqueeView:
+    """Add a Marquee and set it up, with these providers' images.
+
+    With an address and no `ssh_key`, a key is made.
+    """
+    return get_marquee(actor, marquees.add(actor, config, providers).name)
 
 
 @operation("PATCH /marquees/{marquee}", Right.MARQUEES)

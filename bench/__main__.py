@@ -4,7 +4,7 @@ import json
 import sys
 from statistics import median
 
-from bench import recovery, scale, starts, tasks
+from bench import first_run, recovery, scale, starts, tasks
 from bench.rig import Samples, rig
 from lab.shell import progress
 
@@ -12,6 +12,7 @@ PARTS = {
     "single": starts.single,
     "burst": starts.burst,
     "dead": recovery.beside_a_dead_marquee,
+    "init": first_run.init,
     "idle": scale.idle_memory,
     "recovery": recovery.recover,
     "tasks": tasks.follow,

@@ -15,11 +15,13 @@ from geniectl.commands import (
     credentials,
     fleet,
     genies,
+    init,
     marquees,
     people,
     tasks,
     workspace,
 )
+from geniectl.up import interpreter
 
 # EX_UNAVAILABLE and EX_NOPERM are from sysexits.h.
 EXIT_CODES = {DatabaseDownError: 69, ForbiddenError: 77}
@@ -45,6 +47,7 @@ def main() -> None:
 
     With GENIE_PANEL_URL and GENIE_TOKEN it works through that panel.
     """
+    interpreter.prepare()
 
 
 for module in (
@@ -55,6 +58,7 @@ for module in (
     credentials,
     fleet,
     genies,
+    init,
     marquees,
     people,
     tasks,

@@ -71,10 +71,12 @@ def for_deletion(agent_id: str) -> None:
         raise FleetError("The deletion was withdrawn. Confirm it again.")
 
 
-def for_setup(name: str) -> Json:
+def for_setup(name: str, provider: str = "") -> Json:
+    """Wait for the setup. With a provider, only the lack of its image is a failure."""
     for marquee in polled("get_marquee", marquee=name):
-        if marquee["setup"] == "ready" and marquee["image_problems"]:
-            raise FleetError(" ".join(marquee["image_problems"].values()))
+        lacks = [why for each, why in marquee["image_problems"].items() if provider in ("", each)]
+        if marquee["setup"] == "ready" and lacks:
+            raise FleetError(" ".join(lacks))
         if marquee["setup"] == "ready":
             break
         if marquee["setup"] != "pending":

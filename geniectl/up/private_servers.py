@@ -41,7 +41,15 @@ def home_to_ourselves() -> Iterator[None]:
         yield
 
 
+def require_programs() -> None:
+    if not settings().redis_url and not shutil.which("redis-server"):
+        raise FleetError("Install redis-server, or set REDIS_URL.")
+    if not settings().database_url:
+        _postgres_programs(settings().postgres_dir / "data")
+
+
 def start(supervisor: Supervisor) -> None:
+    require_programs()
     if not settings().database_url:
         _start_postgres(supervisor)
     if not settings().redis_url:
@@ -68,8 +76,6 @@ def _start_postgres(supervisor: Supervisor) -> None:
 
 def _start_redis(supervisor: Supervisor) -> None:
     socket = settings().redis_socket
-    if not shutil.which("redis-server"):
-        raise FleetError("Install redis-server, or set REDIS_URL.")
     # Nothing is saved: Postgres is the truth.
     command = ["redis-server", "--port", "0", "--unixsocket", str(socket), "--save", ""]
     _serve(supervisor, "Redis", _folder(socket.parent), command, queues.connect().ping, {})

@@ -5,6 +5,7 @@ import gc
 import logging
 import multiprocessing
 import os
+import re
 import signal
 import socket
 import threading
@@ -38,6 +39,7 @@ class Supervisor:
     def __init__(self) -> None:
         self._parts: list[_Part] = []
         self._ending = False
+        self._systemd = os.environ.pop("NOTIFY_SOCKET", "")  # or gunicorn would report too
 
     def __enter__(self) -> Self:
         for number in ENDING_SIGNALS:
@@ -49,6 +51,9 @@ class Supervisor:
         return self._parts[-1].process
 
     def run(self) -> None:
+        if self._systemd:  # so that `systemctl start` returns once other commands work
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+                systemd.sendto(b"READY=1", re.sub("^@", "\0", self._systemd))
         while not self._ending:
             for part in self._parts:
                 if has_ended(part.process):

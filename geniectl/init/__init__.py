@@ -1,0 +1,1 @@
+"""`geniectl init`: from a bare server to a Genie."""
