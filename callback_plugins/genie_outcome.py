@@ -72,7 +72,7 @@ class CallbackModule(CallbackBase):
             cause=result.get("cause", ""),
             unreachable=unreachable,
             timed_out="timedout" in result,
-            pulls=starts_traefik or task.action.endswith(("genie_image", "marquee_images")),
+            pulls=starts_traefik or task.action.endswith("genie_image"),
             starts_traefik=starts_traefik,
         )
         verdict = classify(failure)

@@ -79,14 +79,14 @@ def own_range(docker_answers: bool) -> str:
 
 
 def apt_offers_compose(release: dict[str, str]) -> bool:
-    """Whether apt has Compose v2. While it has no package lists, the release tells."""
-    names = ("docker.io", "docker-compose", "docker-compose-v2", "docker-compose-plugin")
-    policy = said("env", "LC_ALL=C", "apt-cache", "policy", *names) or ""
-    offered = dict(re.findall(r"^(\S+):\n.*\n *Candidate: (?:\d+:)?(\d+)", policy, re.MULTILINE))
-    if offered:
-        return any(int(offered.get(name, 0)) >= 2 for name in names[1:])
+    """Whether the release packages Compose v2, or a source that the host has already does."""
     first_with_it = {"debian": 13, "ubuntu": 20}.get(release.get("ID", ""), 0)
-    return float(release.get("VERSION_ID", "99").partition(".")[0]) >= first_with_it
+    number = release.get("VERSION_ID", "").partition(".")[0]
+    if not number.isdigit() or int(number) >= first_with_it:
+        return True
+    names = ("docker-compose", "docker-compose-v2", "docker-compose-plugin")
+    policy = said("env", "LC_ALL=C", "apt-cache", "policy", *names) or ""
+    return any(int(major) >= 2 for major in re.findall(r"Candidate: (?:\d+:)?(\d+)", policy))
 
 
 def facts(port: int, library: str) -> dict[str, Any]:

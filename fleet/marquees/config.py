@@ -80,7 +80,7 @@ class MarqueeConfig(TlsConfig):
     docker_repository: HttpsUrlText = setting(
         "",
         "Docker's apt repository",
-        "Setup adds it where the distribution has no Compose v2. Its key is at URL/gpg.",
+        "Setup adds it if the host has no Compose v2. Its key is at URL/gpg.",
         section=OTHER,
     )
     registries: tuple[Registry, ...] = setting(

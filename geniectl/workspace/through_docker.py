@@ -1,6 +1,7 @@
 """Run a command through a Marquee's Docker, which also works while a Genie's address does not."""
 
 import os
+import select
 import shlex
 import subprocess
 import sys
@@ -48,6 +49,7 @@ def _pass_on(source: IO[bytes] | None, sink: IO[str]) -> None:
         chunk = remote_shell.skip_to_own(source)
         try:
             while chunk or (chunk := source.read(1 << 16)):
+                select.select([], [sink], [])  # our caller may have made it non-blocking
                 chunk = chunk[os.write(sink.fileno(), chunk) :]
         except BrokenPipeError:
             return  # closing the source tells the command

@@ -1,12 +1,7 @@
 import contextlib
-import io
 import ipaddress
 import json
-import os
-import pty
-import select
 import ssl
-import subprocess
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 
@@ -23,6 +18,9 @@ from tests.support.geniectl import run_process
 from tests.support.host import STATE
 from tests.support.records import API_KEY
 from tests.support.servers import serving
+from tests.support.terminals import converse
+
+POSE_AS_DEBIAN_12 = "sed -i '/^VERSION_ID/s/13/12/' /usr/lib/os-release"
 
 
 @pytest.fixture
@@ -43,7 +41,7 @@ def init(plane, *options, key=API_KEY):
 def test_every_problem_is_named_with_its_fix_and_nothing_changes(fleet, plane, tmp_path):
     with fleet.spare("bare") as host:
         options = init_options(host.machine, fleet.lab.ssh_key)
-        host.sh("rm /etc/sudoers.d/deploy; sed -i '/^VERSION_ID/s/13/12/' /usr/lib/os-release")
+        host.sh(f"rm /etc/sudoers.d/deploy; {POSE_AS_DEBIAN_12}")
 
         done = init(plane, *options, "--https-port", "22", key=f"made-up-{WRONG_KEY}")
 
@@ -125,29 +123,10 @@ def dockers_repository(host, folder):
     def handler(request, *more):
         with context.wrap_socket(request, server_side=True) as secured:
             partial(SimpleHTTPRequestHandler, directory=site)(secured, *more)
+            secured.unwrap()  # or apt takes the answer for cut off
 
     with serving(handler, address) as server:
         yield f"https://{address}:{server.port}"
-
-
-def converse(command, environment, answers):
-    """Run it on a terminal, answer its questions in turn, and return its exit code and words."""
-    ours, theirs = pty.openpty()
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    said, waiting, read_up_to = io.StringIO(), list(answers.items()), 0
-    with subprocess.Popen(
-        ["setsid", "--ctty", "--wait", *command], env=environment, **streams
-    ) as process:
-        os.close(theirs)
-        with contextlib.suppress(OSError):
-            while select.select([ours], [], [], 300)[0]:
-                said.write(os.read(ours, 4096).decode(errors="replace"))
-                if waiting and waiting[0][0] in said.getvalue()[read_up_to:]:
-                    read_up_to = said.tell()
-                    os.write(ours, f"{waiting.pop(0)[1]}\n".encode())
-        os.close(ours)
-    assert waiting == [], said.getvalue()
-    return process.returncode, said.getvalue()
 
 
 @pytest.mark.long
@@ -158,11 +137,11 @@ def test_it_asks_for_what_is_missing_and_offers_dockers_repository(fleet, plane,
         dockers_repository(host, tmp_path) as url,
     ):
         machine = host.machine
-        host.sh("apt-get update")
+        host.sh(f"{POSE_AS_DEBIAN_12}; cp -r /home/deploy/.ssh /root")
         lab_only = ["--https-port", str(machine.https_port), "--probe-address", machine.address]
         answers = {
             "server's address": machine.address,
-            "SSH user": "deploy",
+            "SSH user": "",
             "private key": fleet.lab.ssh_key,
             "domain": machine.root_domain,
             "coding CLI": "",

@@ -85,7 +85,8 @@ def test_what_a_login_needs_is_said_before_it(fleet, page, tmp_path):
         assert "Set GOOGLE_CLOUD_PROJECT" in said and "Code Assist Standard" in said
     assert nothing_is_left(fleet)
 
-    page.goto(f"{fleet.plane.url}/agents/{add_agent(provider='openai-codex').id}")
+    codex = add_agent(provider="openai-codex", auth="oauth", api_key="")
+    page.goto(f"{fleet.plane.url}/agents/{codex.id}")
     expect(page.locator("#logins")).to_contain_text("turn on device code login")
 
 
@@ -106,6 +107,7 @@ def test_antigravitys_first_menu_is_answered(fleet):
     fleet.ctl("login", "reviewer", "--on", "mq1", stdin="the code\n")
 
     assert "the code" in do(stored_logins.find, agent.id, fleet.marquee().id).file
+    wait_for(lambda: not fleet.mq1.containers(), "the login's container to go", 30)
 
 
 @pytest.mark.long

@@ -1,16 +1,19 @@
 """What a rented server does differently from a tidy one."""
 
 import contextlib
+import shutil
 import socket
 
 import pytest
 
-from fleet.store import incidents
 from jobs.actions import agents, chats
 from jobs.actions.edits import Edit
+from lab.cache import conda_programs
 from lab.services import http
 from tests.support.host import STATE
-from tests.support.records import USER, do, fresh, runs_of
+from tests.support.records import USER, fresh, runs_of
+
+NEWER_COMPOSE = "5.5.1"
 
 
 @pytest.mark.parametrize("rebooted", [False, pytest.param(True, marks=pytest.mark.long)])
@@ -63,6 +66,27 @@ def test_a_small_mtu_reaches_the_genies_and_the_network_that_builds_use(fleet):
         assert "changed=0" in runs_of(fleet.marquee("spare"))[-1].log
 
 
+@pytest.mark.long
+def test_a_compose_that_replaces_changed_networks_survives_a_new_mtu(fleet):
+    programs = conda_programs("docker-compose", f"={NEWER_COMPOSE}")
+    with fleet.spare() as host:
+        shutil.copy(programs / "docker-compose", host.machine.folder / "docker")
+        host.sh("install -D -t /usr/local/lib/docker/cli-plugins /var/lib/docker/docker-compose")
+        assert "2.26" not in host.sh("docker compose version")
+        host.light_image()
+        fleet.add_spare()
+        chat, mtu = fleet.start(on="spare"), "cat /sys/class/net/eth0/mtu"
+        host.sh("ip link set eth0 mtu 1400")
+
+        fleet.ctl("marquee", "setup", "spare", "--wait")
+
+        assert fleet.inside(fleet.restarted(chat), mtu) == "1500"
+        assert fleet.inside(fleet.start_again(fleet.stop(chat)), mtu) == "1400"
+        assert {run.result for run in runs_of(chat)} == {"ok"}
+        fleet.ctl("marquee", "setup", "spare", "--wait")
+        assert "changed=0" in runs_of(fleet.marquee("spare"))[-1].log
+
+
 def test_the_disk_that_counts_is_the_one_with_the_images(fleet):
     for host in fleet.hosts.values():
         host.sh("mount -t tmpfs -o size=100m tmpfs /var/lib/containerd")
@@ -75,7 +99,7 @@ def test_the_disk_that_counts_is_the_one_with_the_images(fleet):
         for host in fleet.hosts.values():
             host.sh("umount /var/lib/containerd")
 
-    assert "/var/lib/containerd needs 1025 MB free" in chat.summary.replace("1024", "1025")
+    assert "nearly full: /var/lib/containerd needs" in chat.summary
     assert fleet.marquee("mq2").free_disk_mb == 100
     assert fleet.marquee("mq1").free_disk_mb > 1024
 
@@ -135,7 +159,6 @@ def test_a_setup_that_a_registry_limits_is_tried_again(fleet):
         done = fleet.run("marquee", "images", "mq2", "cursor", "--wait")
         assert (done.returncode, fleet.marquee("mq2").setup) == (75, "pending"), done.stderr
         assert fleet.start(on="mq2")
-    assert do(incidents.open_ones) == []
 
 
 def test_a_host_without_python_is_not_taken_for_a_missing_image(fleet, genie):

@@ -14,6 +14,7 @@ from jobs.queue import schedule
 from lab.shell import run, wait_for
 from tests.support.marks import long
 from tests.support.records import USER, fresh, runs_of
+from tests.support.terminals import converse
 
 COUNTER = "INPUT -p tcp --dport 22 --syn -m comment --comment counted"
 AUTHORIZED = "/home/deploy/.ssh/authorized_keys"
@@ -185,6 +186,9 @@ def test_everything_works_whatever_the_login_shell_is_and_prints(fleet, operator
             "exec", "reviewer", "--", "sh", "-c", "cat; echo '\\!' >&2; exit 3", stdin="x"
         )
         assert (done.stdout, done.stderr, done.returncode) == ("x", "\\!\n", 3)
+        asking = ["exec", "reviewer", "--", "sh", "-c", "printf 'Name? '; read -r x; echo Hi $x"]
+        seen = converse([fleet.plane.geniectl, *asking], fleet.plane.environment, {"Name?": "Al"})
+        assert (seen[0], seen[1].split()) == (0, ["Name?", "Al", "Hi", "Al"])
         fleet.quick_repository(chat)
         fleet.ctl("backup", "reviewer", "--wait")
         host.sh(f"docker kill {fleet.container(chat)}")

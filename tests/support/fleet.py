@@ -218,7 +218,8 @@ class Fleet:
         for process in psutil.process_iter(["cmdline", "cwd"]):
             # A run of the warm Ansible has its supervisor's command line.
             command = " ".join([*(process.info["cmdline"] or ()), process.info["cwd"] or ""])
-            if f"{self.plane.environment['TMPDIR']}/genie-run-" in command:
+            is_shared = "[mux]" in command  # a run may have opened the connection anew
+            if f"{self.plane.environment['TMPDIR']}/genie-run-" in command and not is_shared:
                 found.append(process)
         return found
 

@@ -1,5 +1,6 @@
 """Give the Marquee the images that it lacks."""
 
+import contextlib
 import json
 import shlex
 from collections.abc import Iterable, Iterator
@@ -159,9 +160,10 @@ class ActionModule(Action):
         return True
 
     def _pull_if_missing(self, image: str) -> None:
-        """Pull it with the Marquee's logins. Without any, Docker pulls it when it is needed."""
+        """Pull it with the Marquee's logins. Failing that, Docker tries when it needs the image."""
         if self.logins and not self._inspect(image, "{{.Id}}"):
-            self.marquee.pull(image, self.logins)
+            with contextlib.suppress(CommandError):  # the SSH user may have a login of its own
+                self.marquee.pull(image, self.logins)
 
     def _is_current(self, provider: Provider) -> bool:
         label = f'{{{{index .Config.Labels "{images.RECIPE_LABEL}"}}}}'

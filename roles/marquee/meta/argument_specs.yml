@@ -49,7 +49,7 @@ argument_specs:
         description: Set by the panel's jobs. Traefik shows this to the panel, to prove that it is the proxy.
       marquee_docker_repository:
         type: str
-        description: The URL of Docker's own apt repository. It is added where the distribution has no Compose v2.
+        description: The URL of Docker's own apt repository. It is added if the host has no Compose v2.
       marquee_firewall:
         type: bool
         description: Keep Genies from link-local addresses. This needs sudo.

@@ -40,4 +40,4 @@
 
     - name: Say why
       ansible.builtin.fail:
-        msg: "{{ marquee_docker_repository }} is no apt repository for this host: {{ ansible_failed_result.msg }}"
+        msg: "{{ marquee_docker_repository }} is no apt repository for this host: {{ ansible_failed_result.msg[-300:] }}"

@@ -27,9 +27,9 @@
             lock_timeout: 300
           become: "{{ marquee_needs_sudo }}"
 
-        - name: Turn to Docker's own repository, where the distribution has no Compose v2
+        - name: Turn to Docker's own repository for Compose v2
           ansible.builtin.include_tasks: docker-repository.yml
-          when: marquee_docker_repository != '' and not marquee_host.can_get_compose
+          when: marquee_docker_repository != '' and not marquee_host.compose
 
         - name: Choose the packages
           marquee_script:

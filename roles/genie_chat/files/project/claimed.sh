@@ -2,7 +2,7 @@
 # Refuse a host that cannot take this deploy, and report what the later steps need to know of it.
 # host/guard.py has taken the project's name by now.
 : "${state:?}" "${marker:?}" "${image:?}" "${cpus?}" "${docker_root?}" "${driver?}" "${registry_index?}"
-: "${min_free_disk_mb:?}" "${staged_mb:?}" "${packages?}" "${has_parts:?}"
+: "${min_free_disk_mb:?}" "${staged_mb:?}" "${packages?}" "${has_parts:?}" "${network:?}"
 
 # require_room FOLDER MB
 require_room() {
@@ -28,9 +28,13 @@ wait $! || lack=$?
 [ "$lack" != 1 ] || has_image=false
 [ "$lack" = 0 ] || [ -z "$packages" ] || has_packages=false
 
+# A network keeps its MTU until a stop. Compose would try to replace it, with Traefik still on it.
+mtu=$([ "$has_parts" = true ] && docker network inspect "$network" 2>/dev/null \
+  --format '{{or (index .Options "com.docker.network.driver.mtu") 1500}}') || mtu=$(smallest_mtu)
+
 # shellcheck disable=SC2012 # stat differs between Linux and macOS
 socket_group=$(ls -nL /var/run/docker.sock | awk '{ print $4 }')
 printf '{"host": {"cpus": %d, "subnet_range": "%s", "socket_group": %d, "mtu": %d}, ' \
-  "$cpus" "$(cat "$state/edge/subnets")" "$socket_group" "$(smallest_mtu)"
+  "$cpus" "$(cat "$state/edge/subnets")" "$socket_group" "$mtu"
 printf '"has_image": %s, "has_packages": %s, "has_parts": %s, "index": "%s"}' \
   "$has_image" "$has_packages" "$has_parts" "$registry_index"
