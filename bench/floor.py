@@ -71,6 +71,8 @@ class Floor:
         self.remote = f"floor/{self.target.project}/a/b/c"
         self._render(genie, bare)
         (rig.lab.folder / "ca.pem").write_text(genie.installation.ca_certificate)
+        sockets = f"/home/{SSH_USER}/floor/sockets/{self.target.chat}"
+        self.host.sh(f"runuser -u {SSH_USER} -- mkdir -p {sockets}")
         for volume in self.target.volumes:
             self.host.sh(f"docker volume create {volume}")
         self.down()
