@@ -52,14 +52,9 @@ class Shared:
             if self._opened_at() >= asked:
                 return
             _close(self.name)
-            if not patient and (
-                failure := tries.failure_of(account.id, 0 if tries.wait else asked)
-            ):
-                raise SshError(failure)
-            if not patient and tries.wait > seconds:
-                raise SshError(
-                    f"{account.address} has had several logins just now. The next waits."
-                )
+            failure = tries.failure_of(account.id, since=0 if tries.wait else asked)
+            if not patient and (failure or tries.wait > seconds):
+                raise SshError(failure or f"{account.address} has had several logins just now.")
             time.sleep(tries.wait)
             try:
                 self._log_in(seconds)

@@ -103,12 +103,8 @@ def _of_the_server(
     if known:
         return options.given(name=name) | setting_options.values(OF_THE_MARQUEE, typed)
     _ask(typed, "ssh_user", "Its SSH user, with sudo", default="root")
-    _ask(
-        typed, "ssh_key", "That user's private key", default="~/.ssh/id_ed25519", type=options.FILE
-    )
-    _ask(
-        typed, "root_domain", "The domain whose every name leads to it, such as genies.example.com"
-    )
+    _ask(typed, "ssh_key", "Its private key", default="~/.ssh/id_ed25519", type=options.FILE)
+    _ask(typed, "root_domain", "The domain whose *. record leads to it (genies.example.com)")
     typed["ssh_key"] = Path(typed["ssh_key"]).expanduser()
     free = next(f"mq{n}" for n in itertools.count(1) if f"mq{n}" not in taken)
     is_public = not typed["root_domain"].strip().lower().endswith(".localhost")
@@ -120,11 +116,11 @@ def _of_the_agent(typed: Fields, name: str, agent: Agent | None) -> Fields:
     if agent and typed["provider"] not in (None, agent.provider):
         raise FleetError(f"The Agent {agent.name} uses {agent.provider}. Give another --name.")
     if agent:
-        known = {"name": agent.name, "provider": agent.provider}
-        return known | setting_options.values(OF_THE_AGENT, typed)
+        typed["provider"] = agent.provider
     _ask(typed, "provider", "The coding CLI", default="claude-code", type=click.Choice(PROVIDERS))
-    typed["api_key"] = True  # it is asked for, or read from standard input
-    return {"name": name} | setting_options.values(OF_THE_AGENT, typed)
+    if not agent or agent.current_status != "authenticated":
+        typed["api_key"] = True  # it is asked for, or read from standard input
+    return {"name": agent.name if agent else name} | setting_options.values(OF_THE_AGENT, typed)
 
 
 def _check(known: Marquee | None, server: Fields, agent: Agent | None, wanted: Fields) -> Checks:
@@ -140,9 +136,7 @@ def _offer_dockers_repository() -> str:
     question = "This release has no Compose v2. Add Docker's own apt repository to the server?"
     if not (sys.stdin.isatty() and click.confirm(question, default=True, err=True)):
         return ""
-    return str(
-        click.prompt("Its address, from Docker's install page for the distribution", err=True)
-    )
+    return str(click.prompt("Its address, from Docker's install page", err=True))
 
 
 def _set_up(known: Marquee | None, server: Fields, provider: str) -> str:
@@ -171,7 +165,7 @@ def _start(agent: Agent | None, wanted: Fields, marquee: str) -> None:
         call("add_agent", change={"config": wanted})
     genie = waiting.for_genie(call("start_genie", agent=name, marquee=marquee))
     output.note(genie["detail"])
-    output.note(f"{name} runs. Open it in the panel, or here with `geniectl password`:")
+    output.note(f"{name} runs. Open it in the panel, or with its `geniectl password` at:")
     output.result(genie, genie["url"])
 
 

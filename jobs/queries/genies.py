@@ -109,8 +109,7 @@ def _ask_its_host(genie: Genie, reading: Callable[..., T], *arguments: str) -> T
     """Read what a Genie cannot tell, because it is down or its image is older."""
     marquee = genie.marquee
     # A page asks every few seconds, and each refused login counts against us.
-    if marquee.address and (
-        marquee.silent_since or marquee.ssh_problem or marquee.offered_host_key
-    ):
+    is_shut = marquee.silent_since or marquee.ssh_problem or marquee.offered_host_key
+    if marquee.address and is_shut:
         raise FleetError(f"{marquee.name} cannot be reached over SSH.")
     return errands.ask(reading, str(genie.chat.id), *arguments, seconds=HOST_SECONDS)

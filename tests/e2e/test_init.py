@@ -86,6 +86,9 @@ def test_a_bare_server_gets_a_genie_that_answers_and_a_second_run_changes_nothin
         assert init(plane, "--address", host.machine.address, key="").stdout == first.stdout
         assert history() == [("deploy", "ok"), ("provision", "ok")]
 
+        plane.ctl("agent", "revoke", "assistant", "--wait")
+        assert "API key on standard input is empty" in init(plane, *options, key="").stderr
+        assert init(plane, *options).stdout == first.stdout
         assert "Give another --name" in init(plane, *options, "--provider", "gemini").stderr
         assert "jafar" in init(plane, *options, "--name", "second").stdout
         # It never trusts a second key for a host that it knows.
