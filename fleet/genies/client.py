@@ -87,8 +87,10 @@ def activity(endpoint: Endpoint, password: str) -> Activity:
         return Activity(state="silent")
 
 
-def log(endpoint: Endpoint, password: str, lines: int) -> str | None:
-    text = (call(endpoint, password, "GET", f"/api/agent/log?lines={lines}") or {}).get("text")
+def log(endpoint: Endpoint, password: str, container: str, lines: int) -> str | None:
+    text = (call(endpoint, password, "GET", f"/api/agent/log/{container}/{lines}") or {}).get(
+        "text"
+    )
     return text.encode(errors="replace").decode() if isinstance(text, str) else None
 
 

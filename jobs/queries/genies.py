@@ -89,7 +89,7 @@ def log(actor: Actor, chat_id: UUID, lines: int = 200) -> str:
     if genie.chat.status == "stopped":
         return ""
     with waiting_rooms.READS.place(genie.marquee.id):
-        text = genie_client.log(genie.endpoint, genie.chat.password, lines)
+        text = genie_client.log(genie.endpoint, genie.chat.password, genie.target.container, lines)
         if text is None:
             return _ask_its_host(genie, readings.log, str(lines))
     return redactor.clean(text)

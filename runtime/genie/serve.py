@@ -5,7 +5,6 @@ import asyncio
 from aiohttp import web
 
 from runtime.genie import credentials
-from runtime.genie.access.log import Log
 from runtime.genie.cli import Cli
 from runtime.genie.config import PORT, Config
 from runtime.genie.mcp_relay import Relay
@@ -16,8 +15,7 @@ from runtime.genie.workspace.keeper import Keeper
 
 
 async def serve(config: Config) -> None:
-    log, notices = Log(), Notices()
-    log.follow_the_output()
+    notices = Notices()
     keeper = Keeper(config, notices)
     keeper.open()
     cli, relay = Cli(config, notices), Relay(config.mcp_servers)
@@ -25,7 +23,7 @@ async def serve(config: Config) -> None:
     desk = Desk(
         config, lambda: [*relay.renewed_tokens(), *credentials.held_secrets(config)], keeper.ready
     )
-    application = Server(config, cli, relay, desk, notices, log).application()
+    application = Server(config, cli, relay, desk, notices).application()
     # A preview's requests are passed on as they came.
     runner = web.AppRunner(application, access_log=None, auto_decompress=False)
     await runner.setup()

@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from runtime.genie import credentials, pages
-from runtime.genie.access.log import Log
+from runtime.genie.access import log
 from runtime.genie.access.routes import Access
 from runtime.genie.access.usage import Usage
 from runtime.genie.auth import SESSION_SECONDS, Auth, bearer
@@ -24,14 +24,14 @@ COOKIE = "__Host-genie"
 
 class Server:
     def __init__(
-        self, config: Config, cli: Cli, relay: Relay, desk: Desk, notices: Notices, log: Log
+        self, config: Config, cli: Cli, relay: Relay, desk: Desk, notices: Notices
     ) -> None:
         self._config = config
         self._cli = cli
         self._relay = relay
         self._desk = desk
         self._notices = notices
-        self._log, self._usage = log, Usage()
+        self._usage = Usage()
         self._auth = Auth(config.password, config.ended_sessions)
         self._access = Access(config, self._auth, cli.tmux)
 
@@ -47,7 +47,7 @@ class Server:
                 web.get(r"/preview/{port:\d{1,5}}", self.preview),
                 *self._access.table(),
                 web.get("/api/agent/status", self.status),
-                web.get("/api/agent/log", self.log),
+                web.get(r"/api/agent/log/{container:[\w-]+}/{lines:\d+}", self.container_log),
                 web.get("/api/agent/usage", self.usage),
                 web.get("/api/agent/login", self.login),
                 web.post("/api/agent/end-sessions", self.end_sessions),
@@ -121,9 +121,11 @@ class Server:
             }
         )
 
-    async def log(self, request: web.Request) -> web.Response:
+    async def container_log(self, request: web.Request) -> web.Response:
         self._require_password(request)
-        return web.json_response({"text": self._log.last(int(request.query.get("lines", 200)))})
+        asked = request.match_info
+        text = await log.last_lines(asked["container"], int(asked["lines"]))
+        return web.json_response({"text": text})
 
     async def usage(self, request: web.Request) -> web.Response:
         self._require_password(request)

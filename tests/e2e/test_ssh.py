@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -57,18 +56,13 @@ def test_the_log_and_usage_come_from_the_genie_or_else_from_a_job(fleet, genie):
 
     host, container = fleet.mq1, fleet.container(genie)
     fleet.inside(genie, "head -c 30m /dev/zero >big")
-    # It is noticed at the next start, and the one after that must still know.
-    fleet.inside(genie, "rm -rf /data/home/.claude; touch /data/home/.claude")
-    host.sh(f"docker restart {container}")
-    wait_for(lambda: host.sh(f"docker logs {container} 2>&1"), "a line in its log")
-    fleet.inside(genie, "rm -rf /data/home/.claude*")
-    host.sh(f"docker restart {container}")
-    wait_for(lambda: fleet.answers(genie), "the Genie")
-    in_docker = host.sh(f"docker logs {container} 2>&1").splitlines()
+    host.sh(f"docker exec {container} sh -c 'seq 300 >/proc/1/fd/1; echo wörd >/proc/1/fd/2'")
+    in_docker = lambda: host.sh(f"docker logs -t --tail 200 {container} 2>&1").splitlines()  # noqa: E731
+    wait_for(lambda: "wörd" in host.sh(f"docker logs {container} 2>&1 >/dev/null"), "the lines")
 
     with host.without_ssh():
         told, lines = usage(), fleet.ctl("logs", "reviewer").splitlines()
-    assert [re.sub(r"^20\S+Z ", "", line) for line in lines] == in_docker
+    assert (sorted(lines), len(lines)) == (sorted(in_docker()), 200)
     assert 10 < told["memory_mb"] < 500 and told["data_mb"] >= 30
 
     host.sh(f"docker network disconnect {fleet.genie(genie).target.network} genie-traefik")
@@ -76,7 +70,7 @@ def test_the_log_and_usage_come_from_the_genie_or_else_from_a_job(fleet, genie):
     assert abs(measured["memory_mb"] - told["memory_mb"]) < 30
     assert measured["data_mb"] == told["data_mb"]
     host.sh(f"docker kill {container}")
-    assert in_docker[0] in fleet.ctl("logs", "reviewer")
+    assert sorted(fleet.ctl("logs", "reviewer").splitlines()) == sorted(lines)
     with host.without_ssh():
         assert "cannot be reached over SSH" in fleet.refused("logs", "reviewer")
 
