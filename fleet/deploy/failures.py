@@ -91,6 +91,8 @@ BUSY_REGISTRY = re.compile(
     r"|gateway time-?out|internal server error|unexpected (http )?status.*: 5\d\d\b",
     re.IGNORECASE,
 )
+# A setup and Playguard's repair may recreate Traefik at the same moment.
+OVERTAKEN = re.compile(r"no such container|is already in use|marked for removal", re.IGNORECASE)
 HICCUP = re.compile(
     r"cannot connect to the docker daemon|failed to connect to the docker api|error during connect"
     r"|connection (refused|reset|closed|unexpectedly closed)|broken pipe|\bEOF\b"
@@ -148,7 +150,7 @@ def classify(failure: Failure) -> Verdict:
         return Verdict(True, "The attempt ran out of time.")
     if code < 0 or code in TEMPORARY_EXITS:
         return Verdict(True, f"The command was cut short, with exit code {code}. {said}".strip())
-    if HICCUP.search(failure.text):
+    if HICCUP.search(failure.text) or (failure.starts_traefik and OVERTAKEN.search(failure.text)):
         return Verdict(True, said)
     return Verdict(False, f"{said.rstrip('.') or f'Exit code {code}'}. Mend the cause, then retry.")
 

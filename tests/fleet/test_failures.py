@@ -20,6 +20,7 @@ BUSY = (
         Failure("ssh: connect to host x port 22: No route to host", unreachable=True),
         Failure(f"{NOT_SENT} mkdir: cannot create directory", 1),
         Failure("Error response from daemon: received unexpected HTTP status: 503", 1),
+        Failure("Error response from daemon: No such container: 2bcc", 1, starts_traefik=True),
         *(Failure(text, 1, pulls=True) for text in BUSY),
         Failure("write /var/lib/docker/x: no space left on device", 1),
         Failure("Cannot pause container 0a1b: OCI runtime pause failed: unable to freeze", 1),
