@@ -64,6 +64,7 @@ class Session:
         self.log = ""
         self.redactor = Redactor()
         self.is_connected = False
+        self._refusal = ""
         self._marquee = marquee
         self._ssh = connection
         self._host = inventory.host_variables(marquee)
@@ -94,7 +95,7 @@ class Session:
         ended_as: Result | None = None
         (self.folder / "outcome.json").unlink(missing_ok=True)
         self.write("progress", "")
-        refusal = self._connect(patient=playbook in PATIENT)
+        self._connect(patient=playbook in PATIENT)
         with tempfile.TemporaryFile(dir=self.folder) as output, Path(os.devnull).open() as nothing:
             thread, runner = self._start(playbook, variables, nothing, output)
             try:
@@ -111,21 +112,19 @@ class Session:
             log = output.read().decode(errors="replace")
         self.log = self.redactor.clean(log).strip()[-LOG_BYTES:]
         outcome = self._conclude(ended_as, runner.rc)
-        host_keys.note(self._marquee, outcome, refusal)
+        host_keys.note(self._marquee, outcome, self._refusal)
         ssh_access.note(self._marquee, outcome)
         return outcome
 
-    def _connect(self, patient: bool) -> str:
-        """Open the connection, or return why not. The run begins anyway: its gate may refuse."""
-        refusal = ""
-        if self._ssh:
+    def _connect(self, patient: bool) -> None:
+        """Open the connection, unless that has failed. The run begins anyway, for its gate."""
+        if self._ssh and not self._refusal:
             try:
                 self._ssh.open(patient=patient)
             except SshError as error:
-                refusal = str(error) or "ssh failed."
-            self.is_connected = not refusal
-        self.write(processes.NO_CONNECTION, refusal)
-        return refusal
+                self._refusal = str(error) or "ssh failed."
+            self.is_connected = not self._refusal
+        self.write(processes.NO_CONNECTION, self._refusal)
 
     def _start(
         self, playbook: str, variables: Mapping[str, Any], stdin: IO[str], output: IO[bytes]

@@ -64,11 +64,11 @@ def test_slow_setups_and_deploys_hold_up_no_stop_and_no_revoke(fleet):
     stopped, revoked = (fleet.start(name) for name in ("stopped", "revoked"))
     running = "SELECT count(*) FROM runs WHERE result = 'running' AND playbook = %s"
     address = fleet.mq2.machine.address
-    # Four more Marquees, which are mq2 on other ports. Each login hangs there, as a build would.
+    # Four more Marquees, which are mq2 on other ports. Each run hangs there, as a build would.
     ports = range(2201, 2205)
     rule = "PREROUTING -t nat -p tcp --dport 2201:2204 -j REDIRECT --to-port 22"
-    hang = "while [ -e /tmp/hang ]; do sleep 1; done"
-    fleet.mq2.sh(f"iptables -I {rule}; touch /tmp/hang; cat >~deploy/.ssh/rc", stdin=hang)
+    python = "/usr/local/bin/python3"
+    fleet.mq2.sh(f"iptables -I {rule}; cat >{python}; chmod 755 {python}", "#!/bin/sh\nsleep 900")
     try:
         login = {"address": address, "ssh_user": "deploy", "ssh_key": fleet.lab.ssh_key.read_text()}
         for port in ports:
@@ -93,7 +93,7 @@ def test_slow_setups_and_deploys_hold_up_no_stop_and_no_revoke(fleet):
         for process in fleet.playbook_processes():
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
-        fleet.mq2.sh(f"iptables -D {rule}; pkill -u deploy; rm /tmp/hang ~deploy/.ssh/rc")
+        fleet.mq2.sh(f"iptables -D {rule}; rm {python}; pkill -u deploy")
 
 
 @pytest.mark.long

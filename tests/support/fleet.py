@@ -256,6 +256,8 @@ class Fleet:
             for each in queues.redis().keys(key("*")):
                 queues.redis().delete(each)
         queues.redis().delete(redis_keys.TIMEOUTS, redis_keys.SILENCES)
+        for host in self.hosts.values():
+            host.forget_penalties()
         self.model.requests.clear()
         self.model.release.clear()
         if sharing and self._shared and self._shared_is_intact():

@@ -92,6 +92,11 @@ class Host:
         finally:
             self.machine.start_docker()
 
+    def forget_penalties(self):
+        """Restart sshd, so that one test's wrong keys do not get the next test blocked."""
+        self.sh("""pid=$(cat /run/sshd.pid); rm /run/sshd.pid; kill -HUP $pid
+                   until [ -s /run/sshd.pid ]; do sleep 0.01; done""")
+
     def recreate_traefik(self):
         self.sh(f"docker compose -f {STATE}/edge/compose.yml up -d --force-recreate")
 
