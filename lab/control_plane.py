@@ -22,13 +22,17 @@ PASSED_ON = ("PATH", "HOME", "USER", "TMPDIR", "DOCKER_HOST", "DOCKER_CONTEXT")
 SHORT_TIMERS = {"grace_seconds": 10, "reaper_seconds": 15}
 
 
-def init_options(server: Marquee, ssh_key: Path | str) -> list[str]:
-    """What `geniectl init` needs for a lab server, apart from the key on its standard input."""
+def server_options(server: Marquee, ssh_key: Path | str) -> list[str]:
     return [
         *("--address", server.address, "--probe-address", server.address),
         *("--root-domain", server.root_domain, "--https-port", str(server.https_port)),
-        *("--ssh-user", SSH_USER, "--ssh-key-file", str(ssh_key), "--provider", "claude-code"),
+        *("--ssh-user", SSH_USER, "--ssh-key-file", str(ssh_key)),
     ]
+
+
+def init_options(server: Marquee, ssh_key: Path | str) -> list[str]:
+    """What `geniectl init` needs for a lab server, apart from the key on its standard input."""
+    return [*server_options(server, ssh_key), "--provider", "claude-code"]
 
 
 class ControlPlane:
@@ -99,12 +103,8 @@ class ControlPlane:
             list(pool.map(lambda each: self.add_marquee(each, lab.ssh_key), lab.marquees.values()))
 
     def add_marquee(self, marquee: Marquee, ssh_key: Path, *options: str | Path) -> None:
-        self.ctl(
-            *("marquee", "add", marquee.name, "--root-domain", marquee.root_domain),
-            *("--address", marquee.address, "--probe-address", marquee.address),
-            *("--ssh-user", SSH_USER, "--ssh-key-file", str(ssh_key)),
-            *("--https-port", str(marquee.https_port), "--wait", *options),
-        )
+        where = server_options(marquee, ssh_key)
+        self.ctl("marquee", "add", marquee.name, *where, "--wait", *options)
 
     def _is_up(self) -> bool:
         if self.process.poll() is not None:

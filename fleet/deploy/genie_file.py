@@ -69,9 +69,7 @@ class GenieFile(AgentConfig):
     slot: int = Field(ge=0, lt=len(slots.NAMES))
     password: Password = Field("", repr=False)
     platform_key: Token = Field("", repr=False)
-    deploy_key: Annotated[str, AfterValidator(lambda key: key and ssh.private_key(key))] = Field(
-        "", repr=False
-    )
+    deploy_key: ssh.PrivateKey = Field("", repr=False)
     login_file: LocalPath | None = None
     # Set by jobs: which login that file is a state of, and the GitHub App's tokens.
     login_id: str = ""

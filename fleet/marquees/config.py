@@ -15,10 +15,14 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 # It is also a host name in Ansible inventories and a part of API paths.
 MarqueeName = Annotated[str, matching(r"\w[\w.-]{0,62}", "Use up to 63 letters, digits and dashes")]
 UserName = Annotated[str, matching(r"([A-Za-z_][A-Za-z0-9_.-]*)?", "Not a user name")]
-PrivateKey = Annotated[str, AfterValidator(lambda key: key and ssh.private_key(key))]
 # Its key is fetched from it, and whoever has that key is root on the host.
 HttpsUrlText = Annotated[HttpUrlText, matching(r"(https://[!-~]+)?", "Use an https:// address")]
 OTHER = "Other"
+
+
+def address_to_probe(address: str, probe_address: str) -> str:
+    """Say where to connect to a Marquee's Genies. Empty means wherever their names lead."""
+    return probe_address or ("" if address else "127.0.0.1")
 
 
 class MarqueeConfig(TlsConfig):
@@ -33,7 +37,7 @@ class MarqueeConfig(TlsConfig):
     )
     ssh_port: Port = setting(22, "SSH port", "Where its SSH server listens.")
     ssh_user: UserName = setting("", "SSH user", "With sudo, and no password for it.")
-    ssh_key: PrivateKey = setting(
+    ssh_key: ssh.PrivateKey = setting(
         "",
         "Private SSH key",
         "Without a passphrase. A new Marquee that is given none gets one made.",

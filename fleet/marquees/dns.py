@@ -5,18 +5,14 @@ import socket
 
 from fleet.errors import FleetError
 from fleet.marquees import checkup
-from fleet.marquees.config import MarqueeConfig
+from fleet.marquees.config import MarqueeConfig, address_to_probe
 from fleet.tls import acme_dns
 
 ANY_NAME = "any-genie"
 
 
 def finding(config: MarqueeConfig) -> checkup.Finding:
-    own = (
-        [config.probe_address, config.address]
-        if config.address
-        else [config.probe_address or "127.0.0.1"]
-    )
+    own = [address_to_probe(config.address, config.probe_address), config.address]
     return checkup.of_dns(
         config,
         _addresses(f"{ANY_NAME}.{config.root_domain}", config.dns_resolver),

@@ -10,10 +10,12 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
+from pydantic import AfterValidator
 
 from fleet.errors import FleetError
 from fleet.marquees import remote_shell, ssh_pace
@@ -81,6 +83,9 @@ def private_key(text: str) -> str:
         raise FleetError("The SSH key has a passphrase. Give a key without one.") from None
     except (ValueError, UnsupportedAlgorithm):
         raise FleetError("The SSH key is not a private key in OpenSSH or PEM format.") from None
+
+
+PrivateKey = Annotated[str, AfterValidator(lambda key: key and private_key(key))]
 
 
 def new_key() -> str:

@@ -16,7 +16,7 @@ from fleet.genies.gate import GONE, MarqueeState
 from fleet.genies.probes import Endpoint
 from fleet.genies.target import url_of
 from fleet.marquees import ssh
-from fleet.marquees.config import MarqueeConfig
+from fleet.marquees.config import MarqueeConfig, address_to_probe
 from fleet.settings import settings
 from fleet.store.db import Db, column, insert, many, one, unique, update
 from fleet.store.tokens import hashed
@@ -134,7 +134,7 @@ class Marquee:
 
     @property
     def address_to_probe(self) -> str:
-        return self.probe_address or ("" if self.address else "127.0.0.1")
+        return address_to_probe(self.address, self.probe_address)
 
     @property
     def condition(self) -> str:

@@ -10,7 +10,7 @@ from fleet.agents.config import Registry
 from fleet.agents.providers import PROVIDERS, provider_named
 from fleet.errors import FleetError
 from fleet.marquees import ssh
-from fleet.marquees.config import SETTINGS, MarqueeConfig, Port, PrivateKey, UserName
+from fleet.marquees.config import SETTINGS, MarqueeConfig, Port, UserName
 from fleet.settings import settings
 from fleet.store import (
     agents,
@@ -48,7 +48,7 @@ class _SshServer(Input):
     address: Address
     ssh_port: Port = 22
     ssh_user: UserName = ""
-    ssh_key: PrivateKey = ""
+    ssh_key: ssh.PrivateKey = ""
 
 
 _SSH_SERVER = {"address", "ssh_port"}
