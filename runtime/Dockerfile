@@ -34,6 +34,16 @@ RUN python3 -m venv /opt/mcp-server-docker \
  && /opt/mcp-server-docker/bin/pip install --no-cache-dir mcp-server-docker==0.3.0 \
  && ln -s /opt/mcp-server-docker/bin/mcp-server-docker /usr/local/bin
 
+# For the Marquee's gateway. Its presets for allow-lists are where npm and pip themselves turn to.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends netcat-openbsd squid \
+ && rm -rf /var/lib/apt/lists/* \
+ && pip install --no-cache-dir --target /opt/gateway genai-prices==0.4.2 \
+ && mkdir /opt/gateway/presets \
+ && npm config get registry >/opt/gateway/presets/npm \
+ && python3 -c 'from pip._internal.models.index import PyPI as i; print(i.url, "//" + i.file_storage_domain)' \
+      >/opt/gateway/presets/pypi
+
 ARG INSTALL_CLI
 RUN sh -ec "${INSTALL_CLI:?}" && rm -rf /root/.npm
 
@@ -46,7 +56,8 @@ RUN cd /opt/genie/runtime \
  && install -m 644 etc/profile.sh /etc/profile.d/genie.sh \
  && echo 'Include /tmp/genie/ssh_config' >/etc/ssh/ssh_config.d/genie.conf
 
-LABEL genie-fleet.image=runtime
+# The second label says that it can run the gateway, and that a Genie of it can reach one.
+LABEL genie-fleet.image=runtime genie-fleet.gateway=1
 # The host reads GENIE_PORT to route the Genie. An image without it is reached on port 3000.
 ENV LANG=C.UTF-8 GENIE_PORT=39000 GENIE_NPM_PREFIX=/usr/local
 USER genie

@@ -8,7 +8,8 @@ from runtime.genie import commands, config
 USAGE = """usage: genie exec COMMAND...   run it once the workspace is ready; `run` does not wait
        genie shell
        genie setup             run the Agent's setup script again
-The control plane uses: serve, sshd, ssh-session, mcp, git-credential, login, docker-proxy"""
+The control plane uses: serve, sshd, ssh-session, mcp, git-credential, login
+On a Marquee: docker-proxy, gateway, gateway-journal"""
 
 
 def main(arguments: list[str]) -> None:
@@ -36,6 +37,7 @@ def _with_asyncio(arguments: list[str]) -> None:
     import asyncio
 
     from runtime.edge import docker_proxy
+    from runtime.edge.gateway import command as gateway
     from runtime.genie import login, serve
     from runtime.genie.workspace import git, setup
 
@@ -51,5 +53,9 @@ def _with_asyncio(arguments: list[str]) -> None:
             asyncio.run(login.Login(json.loads(recipe)).run())
         case ["docker-proxy"]:
             asyncio.run(docker_proxy.serve())
+        case ["gateway"]:
+            asyncio.run(gateway.serve())
+        case ["gateway-journal"]:
+            gateway.print_journal()
         case _:
             sys.exit(USAGE)

@@ -1,0 +1,1 @@
+"""Where a Genie may go: private addresses, and allow-lists."""

@@ -1,0 +1,1 @@
+"""Count what each model call costs, and keep the budgets."""
