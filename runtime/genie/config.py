@@ -22,6 +22,7 @@ PORT = int(os.environ.get("GENIE_PORT", "39000"))
 # Where package managers put what a user installs. npm, pip and uv use the first.
 OWN_PROGRAMS = (".local/bin", ".local/share/pnpm/bin", ".bun/bin", ".cargo/bin", "go/bin")
 _USUAL = {"USER": "genie", "SHELL": "/bin/bash", "EDITOR": "nano"}
+_GIT_DEFAULTS = {"branch": "", "site": "", "ssh": {}, "through": {}}
 _TASK_DEFAULTS = {
     **{"approval": "ask", "atOnce": 2, "minutes": 120, "days": 0},
     **{"check": "", "forge": "", "secrets": []},
@@ -58,6 +59,13 @@ class Config:
     mcp_servers: dict[str, dict[str, Any]]
     git: dict[str, Any]
     directory: str
+    gateway: dict[str, Any]  # empty unless it has one
+
+    @property
+    def proxy(self) -> str | None:
+        """Its one way out, if it has an allow-list."""
+        port = self.gateway.get("proxyPort")
+        return f"http://127.0.0.1:{port}" if port else None
 
     def cli_environment(self) -> dict[str, str]:
         return {**_USUAL, **os.environ, **self.cli_env, **self.tool_env}
@@ -122,6 +130,7 @@ def load(path: Path = STAGED / "fibe.yml") -> Config:
         settings=required(launch, "settings", dict),
         credentials=required(document, "credentials", dict),
         mcp_servers=required(document, "mcpServers", dict),
-        git={"branch": "", "site": "", "ssh": {}} | required(document, "git", dict),
+        git=_GIT_DEFAULTS | required(document, "git", dict),
         directory=document.get("directory", ""),
+        gateway=document.get("gateway", {}),
     )

@@ -7,8 +7,9 @@ from aiohttp import web
 from runtime.genie import credentials
 from runtime.genie.cli import Cli
 from runtime.genie.config import PORT, Config
-from runtime.genie.mcp_relay import Relay
 from runtime.genie.notices import Notices
+from runtime.genie.outbound import gateway
+from runtime.genie.outbound.mcp_relay import Relay
 from runtime.genie.server import Server
 from runtime.genie.tasks.desk import Desk
 from runtime.genie.workspace.keeper import Keeper
@@ -18,7 +19,8 @@ async def serve(config: Config) -> None:
     notices = Notices()
     keeper = Keeper(config, notices)
     keeper.open()
-    cli, relay = Cli(config, notices), Relay(config.mcp_servers)
+    cli, relay = Cli(config, notices), Relay(config.mcp_servers, config.proxy)
+    await gateway.start(config)
     await relay.start()
     desk = Desk(
         config, lambda: [*relay.renewed_tokens(), *credentials.held_secrets(config)], keeper.ready

@@ -13,8 +13,8 @@ from runtime.genie.access.usage import Usage
 from runtime.genie.auth import SESSION_SECONDS, Auth, bearer
 from runtime.genie.cli import Cli
 from runtime.genie.config import Config
-from runtime.genie.mcp_relay import Relay
 from runtime.genie.notices import Notices
+from runtime.genie.outbound.mcp_relay import Relay
 from runtime.genie.tasks.desk import Desk
 from runtime.genie.tasks.routes import Routes
 
@@ -106,7 +106,7 @@ class Server:
                 [f"{limit} End some, or raise `processes`.", *self._notices],
             )
         turns = self._desk.open_turns
-        states = {terminal_state, *("waiting" if turn.requests else "busy" for turn in turns)}
+        states = {terminal_state, *("waiting" if turn.is_waiting else "busy" for turn in turns)}
         return web.json_response(
             {
                 "state": min(states, key=("waiting", "busy", "idle").index),

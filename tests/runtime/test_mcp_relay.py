@@ -8,7 +8,7 @@ import pytest
 
 from lab.services import http
 from lab.shell import free_port
-from runtime.genie import mcp_relay
+from runtime.genie.outbound import mcp_relay
 
 
 def through_the_relay(url):
@@ -64,4 +64,4 @@ def test_endless_redirects_end_in_a_message():
         return 307, {"Location": f"{request.path}x"}, b""
 
     with http.service("127.0.0.1", answer) as url:
-        assert through_the_relay(f"{url}/mcp") == (502, "wiki redirects too often.")
+        assert through_the_relay(f"{url}/mcp") == (502, "127.0.0.1 redirects too often.")

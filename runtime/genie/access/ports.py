@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runtime.genie.config import PORT
 
-# The server, a CLI's status and the MCP relays, which add tokens to whatever they are sent.
+# The server, a CLI's status, the gateway, and the MCP relays, which add a token to any request.
 OWN = range(PORT, PORT + 200)
 LISTENING = "0A"
 

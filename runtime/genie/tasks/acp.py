@@ -105,9 +105,12 @@ class Conversation:
 
     async def prompt(self, texts: Sequence[str]) -> None:
         """Run a turn. A denial's note breaks it off, and is the next thing that the model hears."""
-        self._is_prompted = True
+        self._is_prompted, self._has_failed = True, False
         while texts:
-            reason = await self._until_it_stops(texts)
+            try:
+                reason = await self._until_it_stops(texts)
+            except RequestError as error:
+                raise _failure(error) from None
             texts = self._approvals.take_notes()
         if self._has_failed:
             raise TaskError(f"The CLI failed: {self._transcript.reply()[-2000:]}".strip())
@@ -218,6 +221,11 @@ class Conversation:
         return call
 
 
+def _failure(error: RequestError) -> TaskError:
+    details = json.dumps(error.data, ensure_ascii=False) if error.data else ""
+    return TaskError(f"The CLI failed: {error} {details}".strip())
+
+
 @contextlib.asynccontextmanager
 async def conversation(
     recipe: Json,
@@ -235,8 +243,7 @@ async def conversation(
         try:
             yield talk
         except RequestError as error:
-            details = json.dumps(error.data, ensure_ascii=False) if error.data else ""
-            raise TaskError(f"The CLI failed: {error} {details}".strip()) from None
+            raise _failure(error) from None
         except ConnectionError:
             await asyncio.wait([errors], timeout=PARTING_SECONDS)
             said = errors.result() if errors.done() else ""

@@ -2,6 +2,7 @@
 
 import os
 import time
+from urllib.parse import urlsplit
 
 from runtime.genie.config import Config
 from runtime.genie.tasks import records
@@ -9,6 +10,7 @@ from runtime.genie.tasks.checkout import Checkout
 from runtime.genie.tasks.forge import Forge, web_address
 from runtime.genie.tasks.records import Json, Task, TaskError
 from runtime.genie.tasks.redaction import Redactor
+from runtime.genie.workspace import git
 
 DAY = 24 * 3600
 # A folder that holds nothing of its own is kept this long, since a reply can use its caches.
@@ -23,7 +25,10 @@ async def publish(task: Task, settings: Config, redactor: Redactor, body: str) -
             raise TaskError("This Genie has none of its commits.")
         await checkout.push(redactor.secrets)
         address = web_address(task.url, settings.git["site"])
-        forge = Forge(address, settings.tasks["forge"], await checkout.credential(address))
+        reached = git.as_it_is_reached(settings, address)
+        kind = "github" if urlsplit(address).hostname == "github.com" else settings.tasks["forge"]
+        proxy = settings.proxy if reached == address else None
+        forge = Forge(reached, kind, await checkout.credential(reached), proxy)
         pull = await forge.open_pull_request(task, body)
         task.pull_number = pull["number"]
         task.save()

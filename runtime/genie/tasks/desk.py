@@ -97,6 +97,7 @@ class Desk:
             return news | {
                 "doing": turn.doing,
                 "requests": turn.requests,
+                "used_up_budget": turn.used_up_budget,
                 "is_ending": turn.is_ending,
             }
         if events:

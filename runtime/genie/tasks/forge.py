@@ -21,7 +21,10 @@ def web_address(url: str, site: str) -> str:
 
 
 class Forge:
-    def __init__(self, url: str, kind: str, credential: tuple[str, str]) -> None:
+    def __init__(
+        self, url: str, kind: str, credential: tuple[str, str], proxy: str | None = None
+    ) -> None:
+        self._proxy = proxy
         parts = urlsplit(url)
         path = parts.path.strip("/").removesuffix(".git").split("/")
         if len(path) < 2:
@@ -29,7 +32,7 @@ class Forge:
         *prefix, self._owner, name = path
         root = "/".join([f"{parts.scheme}://{parts.netloc}", *prefix])
         is_public_github = parts.hostname == "github.com"
-        self._is_github = is_public_github or kind == "github"
+        self._is_github = kind == "github"
         api = f"{root}/api/v3" if self._is_github else f"{root}/api/v1"
         api = "https://api.github.com" if is_public_github else api
         self._pulls = f"{api}/repos/{self._owner}/{name}/pulls"
@@ -51,7 +54,8 @@ class Forge:
         if status in (409, 422) and (found := await self._find(task)):
             return found
         details = [each["message"] for each in pull.get("errors") or () if "message" in each]
-        said = " ".join([pull.get("message", ""), *details]).strip()
+        of_the_gateway = pull["error"]["message"] if pull.get("type") == "error" else ""
+        said = " ".join([pull.get("message", of_the_gateway), *details]).strip()
         raise TaskError(f"The branch is pushed, but the forge answered HTTP {status}. {said}")
 
     async def _find(self, task: Task) -> Json | None:
@@ -64,7 +68,9 @@ class Forge:
     async def _call(self, method: str, path: str, body: Json | None = None) -> tuple[int, Any]:
         try:
             async with (
-                aiohttp.ClientSession(timeout=TIMEOUT, headers=self._headers) as session,
+                aiohttp.ClientSession(
+                    timeout=TIMEOUT, headers=self._headers, proxy=self._proxy
+                ) as session,
                 # No redirect is followed, so the token goes to this host and to no other.
                 session.request(
                     method, self._pulls + path, json=body, allow_redirects=False

@@ -12,6 +12,7 @@ import json
 import re
 
 from runtime.genie.config import Config
+from runtime.genie.outbound import gateway
 from runtime.genie.tasks import processes
 from runtime.genie.tasks.records import TaskError
 from runtime.genie.tasks.transcript import Transcript
@@ -20,13 +21,14 @@ from runtime.genie.workspace import directory
 MOST_OUTPUT_BYTES = 16_000_000
 
 
-async def ask(settings: Config, text: str, into: Transcript) -> None:
-    done = await _run(settings, settings.headless_command, text)
+async def ask(settings: Config, text: str, token: str, into: Transcript) -> None:
+    environment = gateway.cli_environment(settings, token)
+    done = await _run(settings, settings.headless_command, text, environment)
     # Some CLIs lock the conversation that the terminal has open. A copy of it will do.
     fork = settings.fork
     if done.status and fork and (held := re.search(fork["when"], done.output + done.errors)):
         command = [held[1] if word == "{conversation}" else word for word in fork["command"]]
-        done = await _run(settings, command, text)
+        done = await _run(settings, command, text, environment)
     if done.is_cut:
         raise TaskError(f"The reply is larger than {MOST_OUTPUT_BYTES // 10**6} MB.")
     reply, refused = _read(settings, done)
@@ -41,11 +43,12 @@ async def ask(settings: Config, text: str, into: Transcript) -> None:
         )
 
 
-async def _run(settings: Config, command: list[str], text: str) -> processes.Finished:
+async def _run(
+    settings: Config, command: list[str], text: str, environment: dict[str, str]
+) -> processes.Finished:
     command = [*command, *settings.report.get("arguments", ())]
     if settings.text_as_argument:
         command, text = [*command, text], ""
-    environment = settings.cli_environment()
     return await processes.run(
         command,
         directory.current(settings),

@@ -57,6 +57,8 @@ class Routes:
                 return _refusal(problem)
             if start.get("approval", "") not in ("", *MODES):
                 return _refusal(f"`approval` is one of {', '.join(MODES)}.")
+            if not isinstance(start.get("budget", 0), int | float):
+                return _refusal("`budget` is a number of dollars.")
         try:
             return web.json_response(await self._desk.sync(files, asked))
         except (TaskError, OSError) as error:

@@ -19,6 +19,7 @@ FULL = "The transcript of this turn has reached its limit. The work goes on, and
 class Transcript:
     def __init__(self, path: Path, redactor: Redactor) -> None:
         self.changed = asyncio.Event()
+        self.has_tool_calls = False
         self._path, self._redactor = path, redactor
         self._size = 0
         self._kind, self._gathered = "text", ""
@@ -43,6 +44,7 @@ class Transcript:
 
     def add(self, kind: str, **fields: str) -> None:
         self.flush()
+        self.has_tool_calls |= kind == "tool"
         cut = {
             name: self._redactor.cut(text, MOST_EVENT_CHARACTERS) for name, text in fields.items()
         }

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from runtime.genie.config import Config
+from runtime.genie.outbound import gateway
 from runtime.genie.tasks import chores, headless, processes, records
 from runtime.genie.tasks.approvals import MODES, Approvals
+from runtime.genie.tasks.budget import Budget
 from runtime.genie.tasks.checkout import Checkout
 from runtime.genie.tasks.records import Json, Task, TaskError, TurnFiles
 from runtime.genie.tasks.redaction import Redactor
@@ -34,6 +36,8 @@ class Turn:
         self.over = asyncio.Event()
         self.is_ask = bool(start.get("ask"))
         self._start, self._settings, self._redactor = start, settings, redactor
+        self._token = gateway.token_of_task(settings, files.task_id, start.get("budget") or 0)
+        self._budget = Budget(self._token, self.transcript)
         self._approvals: Approvals | None = None
         self._outcome: Json = {"state": "done", "detail": ""}
         self._stopped = asyncio.Event()
@@ -45,6 +49,14 @@ class Turn:
     @property
     def requests(self) -> list[Json]:
         return self._approvals.requests if self._approvals else []
+
+    @property
+    def used_up_budget(self) -> str:
+        return "" if self.is_ending else self._budget.used_up
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self.requests or self.used_up_budget)
 
     def begin(self, doing: str) -> None:
         self.doing = doing
@@ -80,7 +92,7 @@ class Turn:
     async def _work(self, task: Task) -> None:
         if self.is_ask:
             self.begin("")
-            ask = headless.ask(self._settings, self._start["prompt"], self.transcript)
+            ask = headless.ask(self._settings, self._start["prompt"], self._token, self.transcript)
             return await self._unless_stopped(ask)
         await self._unless_stopped(self._converse(task))
         self.folder = None
@@ -109,6 +121,7 @@ class Turn:
             self.transcript.add("note", text=notice)
         self.folder = task.start_folder
         self.begin("Starting the CLI.")
+        await self._budget.wait()
         # Only now, and off the loop: the library takes a second and 30 MB to import.
         await asyncio.to_thread(importlib.import_module, "runtime.genie.tasks.acp")
         from runtime.genie.tasks import acp
@@ -116,8 +129,9 @@ class Turn:
         modes = (settings.tasks["approval"], start.get("approval") or "unattended")
         approvals = Approvals(min(modes, key=MODES.index), task, self.transcript, self._redactor)
         self._approvals = approvals
+        environment = gateway.cli_environment(settings, self._token)
         async with acp.conversation(
-            settings.acp, task.start_folder, settings.cli_environment(), self.transcript, approvals
+            settings.acp, task.start_folder, environment, self.transcript, approvals
         ) as conversation:
             earlier = task.session if task.provider == settings.provider else ""
             session = await conversation.begin(earlier)
@@ -132,9 +146,8 @@ class Turn:
             task.heard += [self.files.id, *(each["id"] for each in unheard)]
             task.save()
             self.begin("")
-            await conversation.prompt(
-                [*(EARLIER.format(e["prompt"]) for e in unheard), start["prompt"]]
-            )
+            texts = [*(EARLIER.format(e["prompt"]) for e in unheard), start["prompt"]]
+            await self._budget.converse(conversation.prompt, texts)
 
     async def _commit(self, task: Task) -> None:
         if not task.has_folder:
@@ -165,7 +178,7 @@ class Turn:
         limit, spent = self._settings.tasks["minutes"], 0.0
         while spent < limit * 60:
             await asyncio.sleep(0.5)
-            spent += 0 if self.requests else 0.5
+            spent += 0 if self.is_waiting else 0.5
         self.stop("failed", f"It reached its time limit of {limit:g} minutes.")
 
     async def _unless_stopped(self, step: Coroutine[Any, Any, Any]) -> None:

@@ -19,14 +19,23 @@ def configure(settings: Config) -> None:
         ("user.name", settings.git["name"] or "Genie"),
         ("user.email", settings.git["email"] or f"genie@{urlsplit(settings.origin).hostname}"),
         ("credential.helper", settings.git["token"] and HELPER),
+        *((f"url.{to}.insteadOf", start) for start, to in settings.git["through"].items()),
     ):
         if value:
             command = [config.program("git"), "config", "--file", str(config.GIT_CONFIG)]
             # Away from the home, where a broken ~/.gitconfig would stop it.
             alone = {"GIT_CONFIG_GLOBAL": os.devnull}
-            subprocess.run([*command, "--", key, value], check=True, cwd="/", env=alone)
+            subprocess.run([*command, "--add", "--", key, value], check=True, cwd="/", env=alone)
     if ssh := settings.git["ssh"]:
-        _configure_ssh(ssh)
+        _configure_ssh(ssh, settings.proxy)
+
+
+def as_it_is_reached(settings: Config, url: str) -> str:
+    """Return the gateway's address for a URL of the Git host, as Git itself would."""
+    for start, to in settings.git["through"].items():
+        if url.lower().startswith(start.lower()):
+            return str(to) + url[len(start) :]
+    return url
 
 
 def answer_credential_request(settings: Config, action: str) -> None:
@@ -36,10 +45,12 @@ def answer_credential_request(settings: Config, action: str) -> None:
         print(f"username={settings.git['user']}\npassword={settings.git['token']}")
 
 
-def _configure_ssh(ssh: dict[str, str]) -> None:
+def _configure_ssh(ssh: dict[str, str], proxy: str | None) -> None:
     """Offer the deploy key to the repository's host alone. The image's ssh_config includes this."""
     key, pinned = config.SCRATCH / "deploy_key", config.SCRATCH / "known_hosts"
     lines = [f"Host {ssh['host']}", "CheckHostIP no", "UpdateHostKeys no"]
+    if proxy:
+        lines.append(f"ProxyCommand nc -X connect -x {urlsplit(proxy).netloc} %h %p")
     if ssh["key"]:
         key.touch(0o600)
         key.write_text(ssh["key"])

@@ -1,4 +1,7 @@
-"""Add each remote MCP server's headers on the way out, so that no CLI's config holds a token."""
+"""Add each remote MCP server's headers on the way out, so that no CLI's config holds a token.
+
+With a gateway, the server is the gateway, and the headers hold only the Genie's own token.
+"""
 
 import functools
 from typing import Any
@@ -7,15 +10,16 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from runtime.forwarding import HOP_BY_HOP, NO_TIMEOUT, stream
+from runtime.forwarding import HOP_BY_HOP, NO_TIMEOUT, on_the_server, stream, within_one_server
 from runtime.genie import cli_settings, config
 
 RENEWED = config.SCRATCH / "tokens.json"
-MOST_REQUESTS = 5  # for one call, with its redirects
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 class Relay:
-    def __init__(self, servers: dict[str, dict[str, Any]]) -> None:
+    def __init__(self, servers: dict[str, dict[str, Any]], proxy: str | None = None) -> None:
+        self._proxy = proxy
         self._servers = {name: each for name, each in servers.items() if "relayPort" in each}
         self._renewed = cli_settings.read(RENEWED) or {}
 
@@ -48,36 +52,17 @@ class Relay:
         headers = {
             key: value for key, value in request.headers.items() if key.lower() not in dropped
         }
-        url = _on_the_server(URL(server["url"]), request.rel_url)
-        options: dict[str, Any] = {
-            "headers": headers | server["headers"],
-            "skip_auto_headers": ["Accept-Encoding", "Content-Type"],
-            "data": await request.read() or None,
-            "allow_redirects": False,  # the token goes to this server and to no other
-        }
+        url = on_the_server(URL(server["url"]), request.rel_url.raw_path_qs)
+        body, headers = await request.read() or None, headers | server["headers"]
+        # The way to a server beyond this Genie, if it has an allow-list.
+        proxy = self._proxy if url.host not in LOOPBACK else None
         try:
-            async with aiohttp.ClientSession(timeout=NO_TIMEOUT, auto_decompress=False) as session:
-                for _ in range(MOST_REQUESTS):
-                    async with session.request(request.method, url, **options) as upstream:
-                        if (moved := _moved_within_the_server(url, upstream)) is None:
-                            return await stream(request, upstream)
-                        url = moved
+            async with (
+                aiohttp.ClientSession(
+                    timeout=NO_TIMEOUT, auto_decompress=False, proxy=proxy
+                ) as session,
+                within_one_server(session, request.method, url, headers, lambda: body) as upstream,
+            ):
+                return await stream(request, upstream)
         except aiohttp.ClientConnectorError as error:
             raise web.HTTPBadGateway(text=f"{name} cannot be reached: {error.strerror}") from None
-        raise web.HTTPBadGateway(text=f"{name} redirects too often.")
-
-
-def _moved_within_the_server(url: URL, answer: aiohttp.ClientResponse) -> URL | None:
-    """Return where a redirect leads, if that is another path of the same server."""
-    if answer.status not in (301, 302, 307, 308):
-        return None
-    target = url.join(URL(answer.headers.get("Location", ""), encoded=True))
-    # A server behind a proxy often knows neither its outer scheme nor its port.
-    is_same = target.host == url.host and target.explicit_port in (None, url.port)
-    return (
-        _on_the_server(url, target) if is_same and target.raw_path_qs != url.raw_path_qs else None
-    )
-
-
-def _on_the_server(server: URL, path: URL) -> URL:
-    return URL(f"{server.origin()}{path.raw_path_qs}", encoded=True)
