@@ -84,7 +84,8 @@ class Floor:
                 update={"slot": self.target.slot}
             )
             staging.gather(file, self.folder / "genie", recovery=False)
-            (self.folder / "genie/fibe.yml").write_text(runtime_config.render(file, self.target))
+            config = runtime_config.render(file, self.target, behind_the_gateway=True)
+            (self.folder / "genie/fibe.yml").write_text(config)
         subnets = self.host.sh(f"cat /home/{SSH_USER}/.genie-fleet/edge/subnets")
         host = {"cpus": os.cpu_count(), "subnet": slots.subnet(subnets, self.target.slot)}
         compose = yaml.safe_load(

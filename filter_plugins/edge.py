@@ -6,6 +6,7 @@ from ipaddress import IPv4Address
 from typing import Any
 from urllib.parse import urlsplit
 
+from fleet.gateway import networks
 from fleet.genies import slots
 from fleet.tls import acme_dns
 from fleet.tls.config import PRESET_DIRECTORIES
@@ -26,6 +27,7 @@ class FilterModule:
         return {
             "genie_address_and_port": address_and_port,
             "genie_free_range": slots.free_range,
+            "genie_network_rules": networks.rules,
             "genie_subnet": slots.subnet,
             "genie_with_dns_port": acme_dns.with_port,
             "genie_preset_directory": PRESET_DIRECTORIES.get,

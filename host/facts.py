@@ -20,6 +20,7 @@ FIREWALL = Path("/usr/local/sbin/genie-fleet-firewall")
 FIREWALL_LINK = Path("/etc/systemd/system/docker.service.wants/genie-fleet-firewall.service")
 SOCKET = Path("/var/run/docker.sock")
 LISTENING = "0A"
+CLOSES_THE_HOST = "-A GENIE-FLEET -m addrtype --dst-type LOCAL -j REJECT"
 
 
 def said(*command: str) -> str | None:
@@ -55,10 +56,14 @@ def port_holder(port: int, sudo: list[str] | None, docker_answers: bool) -> str:
     return f"{named[1]} (process {named[2]})" if named else "another program"
 
 
+def ip(*arguments: str) -> str:
+    program = shutil.which("ip", path=f"{os.environ['PATH']}:/usr/sbin:/sbin") or "ip"
+    return said(program, *arguments) or ""
+
+
 def networks(docker_answers: bool) -> list[str]:
     """List the IPv4 networks and addresses that the host's routes and its Docker use."""
-    ip = shutil.which("ip", path=f"{os.environ['PATH']}:/usr/sbin:/sbin") or "ip"
-    used = said(ip, "-4", "route", "show", "table", "all") or ""
+    used = ip("-4", "route", "show", "table", "all")
     ids = (said("docker", "network", "ls", "--quiet") or "").split() if docker_answers else []
     subnets = "{{range .IPAM.Config}}{{.Subnet}} {{end}}"
     if ids:
@@ -110,6 +115,7 @@ def facts(port: int, library: str) -> dict[str, Any]:
         "subnets": own_range(bool(engine)),
         "mtu": int(said("sh", "-c", library + "smallest_mtu") or 1500),
         "networks": networks(bool(engine)),
+        "addresses": re.findall(r" inet6? ([0-9a-f.:]+)", ip("-oneline", "address")),
         "system": release.get("PRETTY_NAME") or os.uname().sysname,
         "codename": release.get("UBUNTU_CODENAME") or release.get("VERSION_CODENAME", ""),
         "has_apt": bool(shutil.which("apt-get")),
@@ -123,7 +129,7 @@ def facts(port: int, library: str) -> dict[str, Any]:
         "free_disk_mb": int(free_mb) if free_mb else None,
         "firewall_script": text_of(FIREWALL),
         "firewall_enabled": FIREWALL_LINK.exists(),
-        "firewall_loaded": None if rules is None else "-j GENIE-FLEET" in rules,
+        "firewall_loaded": None if rules is None else CLOSES_THE_HOST in rules,
     }
 
 

@@ -8,6 +8,7 @@ Its state is in ~/.genie-fleet:
     generations/<chat>      the newest generation seen and the run that brought it; outlives a purge
     incomplete/<agent>      there while the data volume holds a restore that is not verified
     volumes/<agent>         the mark and identity of the data volume that it had, until a purge
+    gateway/chats/<chat>/   the keys that the gateway holds for a Genie, until a stop
     projects/<project>/     owner.json, and the files of its deploys
 """
 
@@ -214,10 +215,15 @@ class Guard:
         variables = {"state": str(STATE), "folder": str(self.folder), **found}
         stream = self.request.get("stream")
         # Files, not pipes: the command must be able to finish after this process is gone.
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        with contextlib.ExitStack() as files:
+            given, output, errors = (
+                files.enter_context(tempfile.TemporaryFile()) for _ in range(3)
+            )
+            given.write(self.request["input"].encode())
+            given.seek(0)
             command = subprocess.Popen(
                 ["sh", "-euc", self.request["library"] + (script or self.request["script"])],
-                stdin=subprocess.PIPE if stream == "in" else subprocess.DEVNULL,
+                stdin=subprocess.PIPE if stream == "in" else given,
                 stdout=subprocess.PIPE if stream == "out" else output,
                 stderr=errors,
                 cwd="/",

@@ -45,7 +45,12 @@ def replaced_images(installation: str) -> list[str]:
 
 
 def prune(request: dict[str, Any]) -> list[str]:
+    # A gateway that an update has replaced, once its last call has ended.
+    ended = docker(
+        "ps", "--quiet", "--filter=status=exited", "--filter=name=^genie-gateway-ending-"
+    )
     removals = [
+        *(("container", each) for each in ended),
         *(
             ("container", each)
             for each in stale_containers(request["installation"], float(request["seconds"]))

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 PROJECTS = Path.home() / ".genie-fleet/projects"
-TRAEFIK = "genie-traefik"
+TRAEFIK, GATEWAY = "genie-traefik", "genie-gateway"
 CHAT_LABEL = "genie-fleet.chat"
 DOCKER_SECONDS = 15
 
@@ -46,7 +46,7 @@ def survey(
     listing = docker("ps", "--all", "--quiet", "--filter", f"label={CHAT_LABEL}")
     if listing.returncode:
         return {"docker_problem": listing.stderr.strip()[-300:] or "docker ps failed."}
-    inspection = docker("container", "inspect", TRAEFIK, *listing.stdout.split())
+    inspection = docker("container", "inspect", TRAEFIK, GATEWAY, *listing.stdout.split())
     # A container may be missing. Any other error must not be taken to mean that it is.
     errors = [line for line in inspection.stderr.splitlines() if "no such" not in line.lower()]
     if inspection.returncode and (errors or not inspection.stdout):
@@ -55,6 +55,8 @@ def survey(
     with ThreadPoolExecutor(8) as pool:
         closer = [each for each in containers if each["chat"] in suspects]
         list(pool.map(lambda each: look_closely(each, suspects[each["chat"]], https_port), closer))
+    for gateway in (each for each in containers if each["name"] == GATEWAY):
+        gateway["answers"] = gateway["state"] == "running" and answers_inside(GATEWAY)
     return {
         "containers": containers,
         "projects": projects(),
@@ -102,11 +104,15 @@ def look_closely(container: dict[str, Any], host_name: str, https_port: int) -> 
     logs = docker("logs", "--tail", "20", container["name"])
     container["log_tail"] = (logs.stdout + logs.stderr)[-4000:]
     if container["state"] == "running":
-        curl = "curl -fs --noproxy '*' -m 2 http://127.0.0.1:${GENIE_PORT:-3000}/api/health"
-        inside = docker("exec", container["name"], "/bin/sh", "-c", curl)
+        inside = answers_inside(container["name"])
         # At its process limit a container can run no curl, and its server may still answer.
         container["routed"] = is_routed(host_name, https_port)
-        container["answers"] = container["routed"] or inside.returncode == 0
+        container["answers"] = container["routed"] or inside
+
+
+def answers_inside(name: str) -> bool:
+    curl = "curl -fs --noproxy '*' -m 2 http://127.0.0.1:${GENIE_PORT:-3000}/api/health"
+    return docker("exec", name, "/bin/sh", "-c", curl).returncode == 0
 
 
 def is_routed(host_name: str, port: int) -> bool:

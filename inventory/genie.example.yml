@@ -47,11 +47,16 @@ prompt: |
 #   npm ci
 
 # model: claude-sonnet-5-5
-# model_url: https://gateway.example.com
+# model_url: https://models.example.com
 # approval: ask  # or unattended
 # cpus: 2
 # memory_mb: 4096
 # processes: 1024
+
+# budget_usd: 200  # for a month
+# prices:  # for a million tokens, of a model that genai-prices lacks
+#   our-model: {input: 2, output: 10}
+# allowed_hosts: ["@npm", docs.example.com]
 
 # An image built FROM the runtime image, and the login that pulls it.
 # image: registry.example.com/team/genie:1

@@ -33,5 +33,8 @@ marquees:
       # marquee_ca_file: ~/genies/ca.pem
       # marquee_probe_address: 203.0.113.10
 
+      # Genies reach neither the host nor a private network, except for these.
+      # marquee_private_allow: ["git.internal:22", 10.1.0.0/16]
+
       # HTTP 402 from this URL refuses deploys and purges. An outage of it changes nothing.
       # marquee_funding_url: https://billing.example.com/marquees/mq1

@@ -9,6 +9,7 @@ from typing import IO, Any
 from fleet.deploy import genie_file
 from fleet.deploy.genie_file import GenieFile
 from fleet.errors import FleetError
+from fleet.gateway import grant
 from fleet.support import strict_yaml
 from host import guard
 from plugin_utils import internals, scripts
@@ -48,6 +49,17 @@ class GenieAction(Action):
         path, text = self.read_file(file, "Genie file", "genie_chat_file")
         return genie_file.parse(text, path, given)
 
+    def grant_of(self, genie: GenieFile) -> dict[str, Any]:
+        """Return what the gateway gets for the Genie. That is nothing if none serves it."""
+        is_served = grant.is_behind_the_gateway(genie, self.found_for_the_gateway)
+        return grant.document(genie, self.attempt.target) if is_served else {}
+
+    @property
+    def found_for_the_gateway(self) -> grant.Found:
+        if not (found := self.variables.get("ansible_facts", {}).get("genie_gateway")):
+            raise FleetError("Claim the project first.")
+        return grant.Found(str(found))
+
     def refuse_unfilled_templates(self, file: str) -> None:
         """Refuse a secret that the Genie file gives as `{{ variable }}`."""
         if file:
@@ -56,9 +68,10 @@ class GenieAction(Action):
             secrets = {key: document.get(key) for key in genie_file.SECRET_KEYS}
             strict_yaml.refuse_templates(secrets, path, SETTINGS)
 
-    def run_script(self, name: str, access: Access, **inputs: Any) -> Result:
+    def run_script(self, name: str, access: Access, stdin: str = "", **inputs: Any) -> Result:
         """Run one of the role's scripts. What it prints is JSON, for the outcome's facts."""
-        reply = self.marquee.run_program(guard, self._request(name, access, inputs))
+        request = self._request(name, access, inputs) | {"input": stdin}
+        reply = self.marquee.run_program(guard, request)
         return {"changed": reply["changed"], "facts": json.loads(reply["stdout"] or "{}")}
 
     def look(self, name: str) -> str:

@@ -68,6 +68,7 @@ def guard_request(
         "check_mode": check_mode,
         "library": _library("common", "engine", "routes", "project", "volumes"),
         "script": script,
+        "input": "",
         "variables": _as_text({**inputs, **variables}),
         "owner": target.owner,
         "project": target.project,

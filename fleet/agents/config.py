@@ -1,20 +1,33 @@
 """What an Agent is made of, whether it is stored in the panel or written in a Genie file."""
 
 import operator
-import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from fleet.access.policy import Right
 from fleet.agents import git_urls, github_app
+from fleet.agents.fields import (
+    BranchName,
+    Directory,
+    EnvValue,
+    HostKey,
+    ImageName,
+    Installation,
+    Line,
+    Package,
+    Repository,
+    Text,
+)
 from fleet.agents.git_urls import GitUrl
 from fleet.agents.mcp_config import McpName, McpServer
 from fleet.agents.providers import PROVIDERS, provider_named
 from fleet.errors import FleetError
-from fleet.marquees import ssh
-from fleet.settings import COMMA_SEPARATED, MB, settings
+from fleet.gateway.allow_lists import PRESETS, AllowedHost
+from fleet.settings import COMMA_SEPARATED, settings
+from fleet.spend import budgets
+from fleet.spend.prices import Dollars
 from fleet.support.declarations import setting, settings_of
 from fleet.support.validation import (
     ANY_CASE,
@@ -27,63 +40,9 @@ from fleet.support.validation import (
     storable,
 )
 
-
-def _text(text: str) -> str:
-    if len(storable(text).encode()) > settings().max_text_bytes:
-        raise ValueError(f"It is larger than {settings().max_text_bytes / MB:g} MB")
-    # Browsers send every line end of a text area as CRLF.
-    return text.replace("\r\n", "\n")
-
-
-def _env_value(text: str) -> str:
-    if len(storable(text).encode()) > 100_000:
-        raise ValueError("It is longer than the 100,000 bytes that a variable can hold")
-    return text
-
-
-def _file_name(name: str) -> str:
-    if name in ("", ".", "..") or re.search("[/\0-\x1f]", name) or len(name.encode()) > 255:
-        raise ValueError(f"{name!r} is not a plain file name of at most 255 bytes")
-    return name
-
-
-def _host_key(text: str) -> str:
-    """Take the key alone, or a line of known_hosts or of ssh-keyscan."""
-    key = re.sub(r"^(?!ssh-|ecdsa-)\S+\s+", "", text.strip())
-    return key and ssh.host_key(key)
-
-
-Text = Annotated[str, AfterValidator(_text)]
-FileName = Annotated[str, AfterValidator(storable), AfterValidator(_file_name)]
-ImageName = Annotated[str, matching(r"([a-z0-9][A-Za-z0-9._:/@-]*)?", "Not a valid image name")]
-Line = Annotated[str, AfterValidator(storable), matching(r"[^\0-\x1f]{0,200}", "Give one line")]
-
-Repository = Annotated[
-    str,
-    matching(
-        r"([1-9][0-9]*:)?(\*|([A-Za-z0-9-]+/)?[A-Za-z0-9._-]+)",
-        "Write OWNER/NAME, or * for all. With several installations, put ID: before it",
-    ),
-]
-BranchName = Annotated[
-    str,
-    matching(r"((?![-/])(?!.*\.\.)[^\0- \x7f~^:?*\[\\]{1,200})?", "That is no branch's name"),
-]
-Directory = Annotated[
-    Line, matching(r"(?![/~])(?!(.*/)?\.\.(/|$)).*", "Give a path inside it, such as web/app")
-]
-Package = Annotated[
-    str,
-    ANY_CASE,
-    matching(
-        r"[a-z0-9][a-z0-9+.-]{0,100}[a-z0-9+](=[a-z0-9][a-z0-9.+:~-]{0,100})?",
-        "Give the names of Debian packages, with commas or spaces between them",
-    ),
-]
-Installation = Annotated[PositiveInt, Field(lt=2**63)]
-
 INSTRUCTIONS, MCP, GIT, CONTAINER = "Instructions", "MCP servers", "Git", "Model and container"
 WORKSPACE, TASKS, BACKUPS = "Workspace", "Tasks", "Backups"
+LIMITS = "Budgets and network"
 Approval = Literal["ask", "edits", "unattended"]  # the strictest first
 
 
@@ -117,7 +76,7 @@ class AgentConfig(Input):
     prompt: Text = setting(
         "", "Main prompt", "Its standing instructions.", section=INSTRUCTIONS, lines=6
     )
-    env: dict[EnvName, Annotated[str, AfterValidator(_env_value)]] = setting(
+    env: dict[EnvName, EnvValue] = setting(
         {},
         "Environment variables",
         "For the CLI and its commands. Values are taken as typed.",
@@ -139,7 +98,7 @@ class AgentConfig(Input):
     model_url: HttpUrlText = setting(
         "",
         "Model URL",
-        "A gateway. Empty means the installation's default, or else the provider's own.",
+        "Empty means the installation's default, or else the provider's own.",
         section=CONTAINER,
     )
     route: Annotated[str, ANY_CASE] = setting(
@@ -229,7 +188,7 @@ class AgentConfig(Input):
     git_branch: BranchName = setting(
         "", "Branch", "To clone, and to base tasks on. Empty means the default one.", section=GIT
     )
-    git_host_key: Annotated[str, AfterValidator(_host_key)] = setting(
+    git_host_key: HostKey = setting(
         "",
         "SSH host key",
         "That of the repository's host. Empty means the first one that a Genie sees.",
@@ -287,6 +246,37 @@ class AgentConfig(Input):
         "For one turn of a task, or an ask. A wait for a person does not count.",
         section=TASKS,
     )
+    budget_usd: Dollars = setting(
+        0,
+        "Budget for a month, $",
+        "For all its Genies together. 0 means none. Only the owner can raise it.",
+        section=LIMITS,
+        takes=(Right.SPEND, budgets.is_looser),
+    )
+    task_budget_usd: Dollars = setting(
+        0,
+        "Budget for a task, $",
+        "Unless the task has its own. 0 means none. Only the owner can raise it.",
+        section=LIMITS,
+        takes=(Right.SPEND, budgets.is_looser),
+    )
+    allowed_hosts: Annotated[tuple[AllowedHost, ...], Field(max_length=500), COMMA_SEPARATED] = (
+        setting(
+            (),
+            "Allow-list",
+            "The only names that its Genies may reach, such as `example.com`, `*.example.com`, "
+            f"{', '.join(f'`{each}`' for each in PRESETS)} or `none`. Empty means any.",
+            section=LIMITS,
+        )
+    )
+    gateway: bool = setting(
+        True,
+        "Gateway",
+        "It holds the keys and counts the spend. Only the owner can turn it off.",
+        section=LIMITS,
+        choices={True: "On: keys stay out of the Genie", False: "Off: the Genie holds its keys"},
+        takes=(Right.SPEND, operator.gt),
+    )
 
     @model_validator(mode="after")
     def _fits_its_provider(self) -> Self:
@@ -309,6 +299,10 @@ class AgentConfig(Input):
     @property
     def git_origin(self) -> str:
         return git_urls.site(self.git_host or self.git_url).lower()
+
+    @property
+    def git_login(self) -> str:
+        return self.git_user or "x-access-token"
 
     @property
     def needs_the_workspace(self) -> bool:

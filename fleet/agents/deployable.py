@@ -8,6 +8,7 @@ from fleet.agents.config import AgentConfig
 from fleet.agents.providers import PROVIDERS
 from fleet.agents.providers.entry import Access
 from fleet.errors import FleetError, Problem
+from fleet.gateway import destinations
 from fleet.settings import MB
 from fleet.support.validation import with_its_key
 
@@ -50,6 +51,9 @@ def _problems(config: AgentConfig) -> Iterator[Problem]:
         yield Problem(("env", "HOME"), f"It is always {HOME}, where the CLI's settings are.")
     for name in sorted(env.keys() & _key_variables(config)):
         yield Problem(("env", name), "It would replace the Agent's key. Give it as the API key.")
+    for name in ("budget_usd", "task_budget_usd"):
+        if getattr(config, name) and (why := destinations.why_uncounted(config)):
+            yield Problem((name,), f"A budget could not be kept. {why}")
     yield from _mcp_problems(config)
 
 

@@ -31,6 +31,11 @@ def site(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc}" if parts.netloc else ""
 
 
+def as_a_url(url: str) -> str:
+    """Write `git@host:path` as a URL that can be parsed. Any other stays as it is."""
+    return f"ssh://{ssh_host(url)}/{path(url)}" if url and "://" not in url else url
+
+
 def path(url: str) -> str:
     return urlsplit(url).path if "://" in url else url.partition(":")[2]
 

@@ -39,10 +39,14 @@ def servers(genie: GenieFile) -> dict[str, dict[str, Any]]:
     for name, own in genie.mcp_servers.items():
         if not own.disabled:
             found[name] = mcp_variables.fill(own, genie.env)[0].model_dump(mode="json")
-    relayed = [server for server in found.values() if server["url"] and server["headers"]]
-    for port, server in enumerate(relayed, FIRST_RELAY_PORT):
-        server["relayPort"] = port
     return found
+
+
+def with_relays(wired: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Give each remote server that has headers a port in the Genie, which adds them."""
+    relayed = [name for name, server in wired.items() if server["url"] and server["headers"]]
+    ports = {name: {"relayPort": port} for port, name in enumerate(relayed, FIRST_RELAY_PORT)}
+    return {name: server | ports.get(name, {}) for name, server in wired.items()}
 
 
 def links(wired: Mapping[str, Mapping[str, Any]]) -> dict[str, McpLink]:

@@ -13,7 +13,7 @@ import yaml
 from pydantic import AfterValidator, Base64Bytes
 
 from fleet.agents import limits
-from fleet.agents.config import Text
+from fleet.agents.fields import Text
 from fleet.errors import FleetError
 from fleet.settings import MB, settings
 from fleet.support import texts

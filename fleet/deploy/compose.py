@@ -19,7 +19,7 @@ OVERRIDABLE = {
     *("shm_size", "stop_grace_period", "storage_opt", "sysctls", "tmpfs", "ulimits", "volumes"),
 }
 TEMPLATE_ONLY = {"image", "container_name", "hostname", "pull_policy", "group_add", *ISOLATION}
-OWN_MOUNTS = {"/genie", "/data", "/data/home", "/data/workspace", "/run/docker"}
+OWN_MOUNTS = {"/genie", "/data", "/data/home", "/data/workspace", "/run/docker", "/run/gateway"}
 OWN_LABELS = ("genie-fleet.", "com.docker.compose.")
 
 
@@ -30,12 +30,14 @@ def template_values(genie: GenieFile, target: Target) -> dict[str, Any]:
         "image": genie.run_image,
         "slot_name": slots.NAMES[target.slot],
         "labels": target.labels,
+        "has_allow_list": bool(genie.allowed_hosts),
+        "slot": target.slot,
         "volumes": dict(zip(VOLUMES, target.volumes, strict=True)),
         "settings": {k: v for k, v in genie.plain().items() if isinstance(v, int | float)},
     }
 
 
-def check_isolation(text: str, target: Target) -> None:
+def check_isolation(text: str, target: Target, has_allow_list: bool = False) -> None:
     """Refuse a Compose file that lets the Genie out, or lets Compose delete its volumes."""
     document = yaml.load(text, yaml.CSafeLoader)
     service = document["services"]["genie"]
@@ -43,7 +45,8 @@ def check_isolation(text: str, target: Target) -> None:
     wrong += sorted(service.keys() - OVERRIDABLE - TEMPLATE_ONLY)
     if not service.get("labels", {}).items() >= target.labels.items():
         wrong.append("labels")
-    if document.get("networks", {}).get("default", {}).get("name") != target.network:
+    network = document.get("networks", {}).get("default", {})
+    if network.get("name") != target.network or (has_allow_list and not network.get("internal")):
         wrong.append("networks")
     external = [each.get("name") for each in document["volumes"].values() if each.get("external")]
     if not set(external) >= set(target.volumes):

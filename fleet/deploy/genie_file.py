@@ -15,13 +15,15 @@ import yaml
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from fleet.agents import limits, login_files, skills
-from fleet.agents.config import SETTINGS, AgentConfig, FileName, Registry
+from fleet.agents.config import SETTINGS, AgentConfig, Registry
+from fleet.agents.fields import FileName
 from fleet.agents.providers import PROVIDERS
 from fleet.agents.skills import Skill, SkillName
 from fleet.errors import FleetError
 from fleet.genies import slots
 from fleet.marquees import ssh
 from fleet.settings import MB
+from fleet.spend.prices import ModelName, Price
 from fleet.support import strict_yaml, texts
 from fleet.support.validation import HttpUrlText, Input, Token, matching, plainly
 
@@ -71,10 +73,13 @@ class GenieFile(AgentConfig):
     platform_key: Token = Field("", repr=False)
     deploy_key: ssh.PrivateKey = Field("", repr=False)
     login_file: LocalPath | None = None
+    prices: dict[ModelName, Price] = {}
     # Set by jobs: which login that file is a state of, and the GitHub App's tokens.
     login_id: str = ""
     minted_tokens: dict[str, tuple[str, float]] = Field({}, repr=False)
     ended_sessions: tuple[UUID, ...] = ()  # of the panel, whose sign-ins no longer count
+    grant_number: int = 0
+    image_may_hold_keys: bool = True  # if it cannot reach a gateway
     prompt_file: LocalPath | None = None
     skills: tuple[SkillSource, ...] = ()
     files: tuple[FileSource, ...] = ()

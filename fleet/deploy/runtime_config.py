@@ -1,4 +1,4 @@
-"""fibe.yml: all that the runtime is told, secrets included."""
+"""fibe.yml: all that the runtime is told, with the secrets that no gateway holds for it."""
 
 import hmac
 import json
@@ -10,15 +10,18 @@ from fleet.access.redaction import Redactor
 from fleet.agents import git_urls, mcp_wiring
 from fleet.agents.providers import PROVIDERS
 from fleet.agents.providers.entry import Access
+from fleet.deploy import through_the_gateway
 from fleet.deploy.genie_file import GenieFile
+from fleet.gateway import grant
 from fleet.genies.target import Target
 from fleet.settings import settings
 
 
-def render(genie: GenieFile, target: Target) -> str:
+def render(genie: GenieFile, target: Target, behind_the_gateway: bool) -> str:
     provider = PROVIDERS[genie.provider]
-    servers = mcp_wiring.servers(genie)
-    access = _access(genie, servers)
+    held = grant.routes(genie) if behind_the_gateway else {}
+    servers = mcp_wiring.with_relays(through_the_gateway.mcp_servers(genie, held))
+    access = through_the_gateway.access(genie, held, _access(genie, servers))
     document: dict[str, Any] = {
         "name": genie.name,
         "provider": provider.name,
@@ -28,18 +31,19 @@ def render(genie: GenieFile, target: Target) -> str:
         "processLimit": genie.processes,
         "credentialEnv": provider.credential_env(access),
         "credentials": _credentials(genie, access),
-        "env": genie.env,
+        "env": through_the_gateway.env(genie, held),
         "mcpServers": servers,
         "git": {
             "name": genie.git_name,
             "email": genie.git_email,
             "url": genie.git_url,
             "origin": genie.git_origin,
-            "user": genie.git_user or "x-access-token",
+            "user": genie.git_login,
             "token": genie.git_token,
             "branch": genie.git_branch,
             "site": genie.git_host or genie.git_origin,
             "ssh": _ssh(genie),
+            **through_the_gateway.git(genie, held),
         },
         "directory": genie.directory,
         "launch": {
@@ -48,6 +52,8 @@ def render(genie: GenieFile, target: Target) -> str:
             "skillsPath": provider.skills_path,
         },
     }
+    if behind_the_gateway:
+        document["gateway"] = through_the_gateway.ports_and_token(genie)
     if genie.why_no_tasks:
         document["launch"].pop("acp", None)
     document["tasks"] = {
@@ -70,7 +76,8 @@ def _ssh(genie: GenieFile) -> dict[str, str]:
 def _secrets_in(document: dict[str, Any], genie: GenieFile) -> list[str]:
     """List what to keep out of transcripts, which must not tell the Genie of any other secret."""
     text = json.dumps(document)
-    return Redactor(*(each for each in genie.secrets() if json.dumps(each)[1:-1] in text)).forms
+    known = [*genie.secrets(), grant.token(genie)]
+    return Redactor(*(each for each in known if json.dumps(each)[1:-1] in text)).forms
 
 
 def _access(genie: GenieFile, servers: dict[str, dict[str, Any]]) -> Access:

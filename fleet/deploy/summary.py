@@ -5,16 +5,22 @@ A hand run compares it with the live deploy's to see whether anything differs, a
 
 import hmac
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from fleet.access.redaction import Redactor
 from fleet.agents.config import SETTINGS, TOKENS
 from fleet.deploy.genie_file import GenieFile
+from fleet.gateway import destinations
 from fleet.support.declarations import show
 
 
-def of(genie: GenieFile, folder: Path) -> str:
-    """Describe the Genie, and every file in the folder that is staged for it."""
+def of(genie: GenieFile, folder: Path, at_gateway: Collection[str]) -> str:
+    """Describe the Genie, and every file in the folder that is staged for it.
+
+    What its gateway takes by itself is left out, since that needs no new container.
+    """
+    taken = {name for name, part in destinations.TAKEN_BY.items() if part in at_gateway}
 
     def digest(content: str | bytes) -> str:
         # Keyed by the Genie's password, so that nobody can try guesses against it.
@@ -24,9 +30,10 @@ def of(genie: GenieFile, folder: Path) -> str:
     lines = [
         f"{name}: {show(value)}".rstrip()
         for name, value in genie.plain().items()
-        if SETTINGS[name].redeploys and not SETTINGS[name].lines
+        if SETTINGS[name].redeploys and not SETTINGS[name].lines and name not in taken
     ]
-    lines += [f"{name}: {digest(getattr(genie, name))}" for name in TOKENS if getattr(genie, name)]
+    tokens = [name for name in TOKENS if getattr(genie, name) and name not in taken]
+    lines += [f"{name}: {digest(getattr(genie, name))}" for name in tokens]
     for name, value in sorted(genie.env.items()):
         lines.append(f"env {name}: {repr(value) if name in genie.plain_env else digest(value)}")
     for name, server in sorted(genie.mcp_servers.items()):

@@ -18,6 +18,8 @@ UPDATE_THE_IMAGE = "Update it with `geniectl marquee images`, or build the Agent
 NEEDS_NEW_IMAGE = f"needs a newer runtime image. {UPDATE_THE_IMAGE}"
 # How the runtime's notice begins.
 CLI_IS_DOWN = "The CLI keeps exiting."
+# What its notices say of the steps that are tried again at the next start.
+UNPREPARED = (" was not cloned: ", "The setup script failed")
 Amount = Annotated[int, Field(ge=0)]
 
 

@@ -27,7 +27,7 @@ ilmarinen
 """
 NAMES = tuple(_NAMES.split())
 
-# A Marquee's range holds 256 subnets: one for each slot, and the last for Traefik.
+# A Marquee's range holds 256 subnets: one for each slot, and the last two for logins and Traefik.
 RANGE_PREFIX = 20
 SUBNET_PREFIX = 28
 CANDIDATE_RANGES = ("10.213.0.0/16", "172.29.0.0/16", "192.168.128.0/17")

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 from fleet.marquees.config import MarqueeConfig
 from fleet.settings import settings
 from fleet.tls.served_certificate import Served
+from host.facts import CLOSES_THE_HOST
 
 SET_UP = "Set the Marquee up, which installs it."
 NEEDS_REPOSITORY = (
@@ -42,7 +43,8 @@ def of_host(config: MarqueeConfig, host: Host) -> list[Finding]:
     user, port = config.ssh_user or "the workers' user", config.https_port
     free, needed = host.free_disk_mb, settings().min_free_disk_mb
     room = "cannot be seen" if free is None else f"{free:,} MB free"
-    guarded = host.firewall_script if host.firewall_loaded is None else host.firewall_loaded
+    is_written = CLOSES_THE_HOST in host.firewall_script
+    guarded = is_written if host.firewall_loaded is None else host.firewall_loaded
     compose_fix = SET_UP if host.can_get_compose or config.docker_repository else NEEDS_REPOSITORY
     return [
         Finding(name="SSH", found=f"{host.system}, as {user}"),
@@ -62,8 +64,8 @@ def of_host(config: MarqueeConfig, host: Host) -> list[Finding]:
         ),
         _finding("Disk", free is None or free >= needed, room, room, f"Deploys need {needed} MB."),
         _finding(
-            *("Firewall", guarded, "link-local addresses are blocked"),
-            "link-local addresses are open",
+            *("Firewall", guarded, "private networks are closed"),
+            "private networks are open",
             SET_UP if config.firewall else "Turn the Marquee's firewall rule on.",
         ),
     ]

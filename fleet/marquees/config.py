@@ -6,7 +6,9 @@ from pydantic import AfterValidator, Field, model_validator
 
 from fleet.agents.config import Registry
 from fleet.errors import FleetError
+from fleet.gateway.networks import PrivateAddress
 from fleet.marquees import ssh
+from fleet.settings import COMMA_SEPARATED
 from fleet.support.declarations import setting, settings_of
 from fleet.support.validation import Address, Domain, HttpUrlText, matching
 from fleet.tls.config import TlsConfig
@@ -70,10 +72,18 @@ class MarqueeConfig(TlsConfig):
     )
     firewall: bool = setting(
         True,
-        "Link-local addresses",
-        "Keep its Genies from link-local addresses, such as a cloud's metadata service.",
+        "Private networks",
+        "Keep its Genies from the host itself, private networks and a cloud's metadata service.",
         section=OTHER,
-        choices={True: "Blocked by a firewall rule", False: "Install no rule"},
+        choices={True: "Closed by a firewall rule", False: "Install no rule"},
+    )
+    private_allow: Annotated[
+        tuple[PrivateAddress, ...], Field(max_length=1000), COMMA_SEPARATED
+    ] = setting(
+        (),
+        "Allowed private addresses",
+        "What its Genies may reach all the same, such as `10.1.0.0/16` or `git.internal:443`.",
+        section=OTHER,
     )
     panel_upstream: HttpUrlText = setting(
         "",

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from host.survey import TRAEFIK
+from host.survey import GATEWAY, TRAEFIK
 
 
 class Container(BaseModel):
@@ -15,7 +15,7 @@ class Container(BaseModel):
     restarts: int = 0
     seconds_up: float = 0
     networks: list[str] = []
-    # Known only for the chats that were suspect.
+    # Known only for the chats that were suspect, and the first for the gateway.
     answers: bool = False
     routed: bool = False
     log_tail: str = ""
@@ -44,3 +44,7 @@ class Survey(BaseModel):
     @property
     def traefik(self) -> Container | None:
         return self.container(TRAEFIK)
+
+    @property
+    def gateway(self) -> Container | None:
+        return self.container(GATEWAY)

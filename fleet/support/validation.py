@@ -105,17 +105,24 @@ def _name(text: str) -> str:
 
 
 def _domain(text: str) -> str:
-    try:
-        domain = text.strip().lower().removesuffix(".").encode("idna").decode()
-    except UnicodeError:
-        domain = ""
+    domain = host_name(text)
     # Browsers refuse a wildcard certificate for a single label, such as *.localhost.
-    if not _HOST_NAME.fullmatch(domain) or len(domain) > 230 or not re.search(r"\.\D", domain):
+    if len(domain) > 230 or not re.search(r"\.\D", domain):
         raise ValueError(
             f"{text!r} is not a domain. Give a name such as genies.example.com, "
             "with no scheme, port or wildcard"
         )
     return domain
+
+
+def host_name(text: str) -> str:
+    """Return the name as DNS has it, or nothing if the text is no name. An address is none."""
+    try:
+        name = text.strip().lower().removesuffix(".").encode("idna").decode()
+    except UnicodeError:
+        return ""
+    is_a_name = _HOST_NAME.fullmatch(name) and not re.fullmatch(r"(.*\.)?(\d+|0x\w+)", name)
+    return name if is_a_name and len(name) <= 253 else ""
 
 
 def _address(text: str) -> str:

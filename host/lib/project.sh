@@ -5,6 +5,8 @@
 
 run_image=${packages:+$packaged_image}
 run_image=${run_image:-$image}
+# shellcheck disable=SC2034 # for started.sh
+grant_folder=$state/gateway/chats/$chat
 trial=genie-setup-$agent # the container in which a changed setup script is tried
 
 # Print the deploy that this run staged or, if it staged none, the newest.
@@ -37,9 +39,10 @@ end_trial() {
   rm -f "$folder/trial"
 }
 
-# Take the Genie off Traefik. Call it before `compose down`, or the network outlives that.
+# Take the Genie off Traefik and the gateway. Call it before `compose down`, or the network outlives that.
 detach() {
   drop_route "$project"
+  rm -rf "$state/gateway/chats/$chat" # before anything that could hang
   end_trial
   docker stop "$container" >/dev/null 2>&1 || true # first, so that open requests end and not hang
   docker network disconnect --force "$network" genie-traefik 2>/dev/null || true

@@ -5,13 +5,12 @@ from typing import Any
 
 from fleet.deploy import genie_file
 from fleet.deploy.genie_file import FileSource, GenieFile, SkillSource
-from fleet.settings import settings
-from fleet.store import attachments, chats, sessions, users
+from fleet.store import attachments, chats, sessions
 from fleet.store.db import Db
 from fleet.store.overview import Genie
 from jobs.ansible.inventory import unsafe
 from jobs.ansible.playbooks import Session
-from jobs.rules import credentials
+from jobs.rules import credentials, grants
 
 
 def prepare(db: Db, genie: Genie, session: Session, minted: credentials.Minted) -> dict[str, Any]:
@@ -61,7 +60,7 @@ def _naming(file: GenieFile, genie: Genie, session: Session) -> dict[str, Any]:
 
 
 def _whole(db: Db, genie: Genie, session: Session, minted: credentials.Minted) -> GenieFile:
-    agent, config = genie.agent, genie.agent.config()
+    agent = genie.agent
     registries = genie.marquee.config().registries
     login = credentials.check_login(db, agent, genie.marquee)
     session.redactor.add(*genie.secrets(db), *(token for token, _ in minted.values()))
@@ -77,13 +76,8 @@ def _whole(db: Db, genie: Genie, session: Session, minted: credentials.Minted) -
             path = session.write(f"file-{index}", attachments.file_content(db, agent.id, file.name))
             files.append(FileSource(name=file.name, path=Path(path)))
     return GenieFile.model_validate(
-        config.model_dump()
+        grants.settings_of(db, genie)
         | {
-            "id": agent.id,
-            "slot": genie.chat.slot,
-            "password": genie.chat.password,
-            "model_url": config.model_url or settings().model_url,
-            "platform_key": users.platform_key(db, agent.owner_id),
             "deploy_key": agent.deploy_key,
             "login_file": login and session.write("login.json", login.file),
             "login_id": str(login.id) if login else "",

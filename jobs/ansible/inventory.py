@@ -24,6 +24,7 @@ def host_variables(marquee: Marquee) -> dict[str, Any]:
         "marquee_https_port": marquee.https_port,
         "marquee_probe_address": marquee.address_to_probe,
         "marquee_firewall": marquee.firewall,
+        "marquee_private_allow": marquee.private_allow,
         "marquee_panel_upstream": unsafe(marquee.panel_upstream),
         "marquee_docker_repository": unsafe(marquee.docker_repository),
         "marquee_funded": marquee.funded,

@@ -1,5 +1,6 @@
 """Turn a stored Marquee into the files and variables that a hand run would give the role."""
 
+import hashlib
 import json
 from typing import Any
 
@@ -50,7 +51,12 @@ def _of_tls(session: Session, marquee: Marquee) -> dict[str, Any]:
 def of_identity(marquee: Marquee) -> dict[str, Any]:
     with transaction() as db:
         others = [f"{key}={name}" for key, name in marquees.names(db).items() if key != marquee.id]
-    return {"marquee_id": str(marquee.id), "marquee_others": others}
+        key_hash = hashlib.sha256(installation.get(db).gateway_key(marquee.id).encode()).hexdigest()
+    return {
+        "marquee_id": str(marquee.id),
+        "marquee_others": others,
+        "marquee_gateway_key_hash": key_hash,
+    }
 
 
 def of_images(session: Session, marquee: Marquee) -> dict[str, Any]:

@@ -37,7 +37,7 @@ PASSED_ON = (
     "OBJC_DISABLE_INITIALIZE_FORK_SAFETY",
 )
 SETTINGS_PASSED_ON = {
-    *("base_image", "mana_url", "fibe_mcp_url", "gitea_mcp_url", "github_mcp_url"),
+    *("base_image", "model_url", "mana_url", "fibe_mcp_url", "gitea_mcp_url", "github_mcp_url"),
     *("copy_seconds", "copy_stall_seconds", "repository_lock_seconds"),
     *("deploy_seconds", "dev_mode", "health_wait_seconds", "probe_seconds", "min_free_disk_mb"),
     *("max_text_bytes", "max_skills", "max_skill_bytes", "max_total_skill_bytes"),

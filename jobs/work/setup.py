@@ -1,4 +1,4 @@
-"""The job that gives a Marquee Docker, its firewall rule, its images, Traefik and a certificate."""
+"""The job that gives a Marquee Docker, its firewall rule, its images, Traefik and its gateway."""
 
 from uuid import UUID
 
@@ -68,6 +68,8 @@ def _record(db: Db, marquee: Marquee, outcome: Outcome) -> None:
     # Whatever became of the rest, these images are there.
     for provider, image in outcome.facts.get("images", {}).items():
         images.note(db, marquee.id, provider, **image)
+    if "has_gateway" in outcome.facts:
+        marquees.set_state(db, marquee.id, has_gateway=outcome.facts["has_gateway"])
     if outcome.result == "terminal":
         marquees.finish_setup(db, marquee, "failed", outcome.reason)
     elif outcome.result != "ok":

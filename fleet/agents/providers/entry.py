@@ -28,7 +28,7 @@ class McpLink:
 
 @dataclass(frozen=True)
 class Access:
-    """How an Agent reaches its model and tools. In mana mode, key and URL are the gateway's."""
+    """How an Agent reaches its model and tools. Behind a gateway, key and URL are that one's."""
 
     oauth: bool = False
     key: str = ""
@@ -83,7 +83,7 @@ class Provider:
     # (activity.py).
     launch: Callable[[Access], dict[str, Any]]
     login: Login | None = None
-    model_api: str = ""  # whose key it takes, as key_check.py names them, unless a route says
+    model_api: str = ""  # whose key it takes, as model_apis.py names them, unless a route says
     # JSON file: its keys that derive from a secret.
     secret_settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     prompt_header: str = ""

@@ -1,8 +1,10 @@
 """Bring a Genie's Compose project to a state."""
 
+import json
 from typing import Any
 
 from fleet.errors import FleetError
+from fleet.gateway import grant
 from fleet.genies import slots
 from plugin_utils.action import Result
 from plugin_utils.genie_action import GenieAction
@@ -18,8 +20,8 @@ options:
   state:
     description:
       - C(claimed) takes the project's name and checks the host. Every deploy begins with it.
-      - C(started) creates the volumes and runs the container from the staged files.
-      - C(stopped) removes the container, the network and the staged files.
+      - C(started) gives the gateway the keys, creates the volumes and runs the container.
+      - C(stopped) removes the container, the network, the staged files and those keys.
       - C(absent) also DELETES the volumes. The gate must have passed a purge or a reap.
     type: str
     required: true
@@ -51,8 +53,26 @@ class ActionModule(GenieAction):
         state = args.pop("state")
         if state == "absent" and self.attempt.operation not in ("purge", "reap"):
             raise FleetError("Only a confirmed purge deletes data. Run the role's `purge` tasks.")
+        if state == "started":
+            return self._start(args)
         result = self.run_script(f"project/{state}.sh", ACCESS[state], **args)
         if state == "claimed":
             host = result["facts"]["host"]
             host["subnet"] = slots.subnet(host["subnet_range"], self.attempt.target.slot)
+            result["ansible_facts"] = {"genie_gateway": result["facts"]["gateway"]}
+        return result
+
+    def _start(self, args: dict[str, Any]) -> Result:
+        genie, found = self.read_genie(), self.found_for_the_gateway
+        given = self.grant_of(genie)
+        text = json.dumps(given) if given else ""
+        result = self.run_script("project/started.sh", ACCESS["started"], text, **args)
+        result["facts"]["at_gateway"] = grant.parts(given)
+        labels = result["facts"].pop("labels", None) or {}
+        if given and not self.check_mode and "genie-fleet.gateway" not in labels:
+            result["notices"] = [
+                f"It cannot use its keys. {grant.OBSTACLES[grant.Found.OLD_IMAGE]}"
+            ]
+        elif not given and grant.routes(genie) and not self.attempt.by_job:  # a panel has a page
+            result["notices"] = [f"{grant.KEYS_ARE_INSIDE} {grant.OBSTACLES[found]}"]
         return result

@@ -29,10 +29,12 @@ class ActionModule(GenieAction):
 
     def perform(self, args: dict[str, Any]) -> Result:
         target, deploy = self.attempt.target, self.local_folder / "deploy"
-        compose.check_isolation(args["compose"], target)
+        genie = self.read_genie()
+        compose.check_isolation(args["compose"], target, bool(genie.allowed_hosts))
+        config = runtime_config.render(genie, target, bool(self.grant_of(genie)))
         (deploy / "genie").mkdir(parents=True)
         (deploy / "compose.yml").write_text(args["compose"])
         if args["overrides"]:
             (deploy / "compose.override.yml").write_text(compose.override_file(args["overrides"]))
-        (deploy / "genie/fibe.yml").write_text(runtime_config.render(self.read_genie(), target))
+        (deploy / "genie/fibe.yml").write_text(config)
         return {"changed": False, "facts": {"compose": args["compose"], "url": target.url}}

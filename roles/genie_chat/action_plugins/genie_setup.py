@@ -25,7 +25,12 @@ class ActionModule(GenieAction):
         if self.check_mode:
             return {"skipped": True}
         genie = self.read_genie()
-        quotas = {"memory_mb": genie.memory_mb, "processes": genie.processes}
         cpus = min(genie.cpus, args["host_cpus"])
         self.report("Trying the setup script, if it has changed", always=True)
-        return self.run_script("setup/try.sh", Access.PULL, cpu_limit=cpus, **quotas)
+        return self.run_script(
+            "setup/try.sh",
+            Access.PULL,
+            cpu_limit=cpus,
+            memory_mb=genie.memory_mb,
+            processes=genie.processes,
+        )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fleet.deploy import staging, summary
+from fleet.gateway import grant
 from plugin_utils.action import Result
 from plugin_utils.genie_action import GenieAction
 from plugin_utils.scripts import Access
@@ -33,7 +34,7 @@ class ActionModule(GenieAction):
         notices = [f"{why} The last good copy is used." for why in failed.values()]
         result: Result = {"changed": True, "notices": notices}
         if not self.attempt.by_job:  # a job always recreates, so it has nothing to compare
-            wanted = summary.of(genie, deploy)
+            wanted = summary.of(genie, deploy, grant.parts(self.grant_of(genie)))
             (deploy / "summary.txt").write_text(wanted)
             standing, _, live = self.look("stage/live-summary.sh").partition("\n")
             live = f"{live}\n" if live else ""

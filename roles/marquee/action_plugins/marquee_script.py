@@ -1,5 +1,6 @@
 """Run one of the role's shell scripts."""
 
+import json
 from typing import Any
 
 from host import guard
@@ -21,6 +22,10 @@ options:
     description: Its variables. They are visible in the host's process list, so none is a secret.
     type: dict
     default: {}
+  reports:
+    description: What it prints is JSON, for the outcome's facts.
+    type: bool
+    default: false
 """
 
 
@@ -29,4 +34,5 @@ class ActionModule(Action):
         script = self.script("marquee", args["name"])
         command = scripts.marquee_command(script, args["inputs"], self.check_mode)
         stdout, stderr = self.marquee.run(command)
-        return {"changed": guard.CHANGED in stderr, "stdout": stdout}
+        facts = json.loads(stdout or "{}") if args["reports"] else {}
+        return {"changed": guard.CHANGED in stderr, "stdout": stdout, "facts": facts}

@@ -2,9 +2,11 @@
 marquee_https_port: 443
 marquee_listen_address: ""
 marquee_firewall: true
+marquee_private_allow: []
 marquee_docker_repository: ""
 marquee_installation: hand
 marquee_id: ""
+marquee_gateway_key_hash: ""
 marquee_others: []
 marquee_panel_upstream: ""
 marquee_panel_secret_file: ""

@@ -3,7 +3,7 @@
 # A container keeps a folder that was deleted. With the marks as a label, it is then recreated.
 : "${edge:?}"
 
-for folder in "$edge" "$edge/dynamic" "$edge/acme" "$edge/../sockets"; do
+for folder in "$edge" "$edge/dynamic" "$edge/acme" "$edge/../sockets" "$edge/../gateway"; do
   if [ ! -s "$folder/.mark" ]; then
     changing
     od -An -N6 -tx1 /dev/urandom | tr -d ' \n' >"$folder/.mark"

@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Give a host Docker, the firewall rule, the runtime images, Traefik and a certificate
+    short_description: Give a host Docker, the firewall rule, the runtime images, the gateway, Traefik and a certificate
     options:
       marquee_root_domain:
         type: str
@@ -52,7 +52,14 @@ argument_specs:
         description: The URL of Docker's own apt repository. It is added if the host has no Compose v2.
       marquee_firewall:
         type: bool
-        description: Keep Genies from link-local addresses. This needs sudo.
+        description: Keep Genies from the host itself, and from private and link-local networks. This needs sudo.
+      marquee_private_allow:
+        type: list
+        elements: str
+        description: What they may reach all the same, each a network, an address or a name, with or without :PORT.
+      marquee_gateway_key_hash:
+        type: str
+        description: Set by the panel's jobs. With that key, the panel collects spend from the gateway.
       marquee_https_port:
         type: int
         description: The port that Traefik publishes.
@@ -118,7 +125,7 @@ argument_specs:
         description: How long a container must have been stopped.
 
   repair:
-    short_description: Start Traefik, route every Genie, and unpause containers
+    short_description: Start Traefik and the gateway, route every Genie, and unpause containers
     options:
       marquee_paused:
         type: list

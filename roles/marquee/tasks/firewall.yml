@@ -2,7 +2,7 @@
 - name: Refuse to go on without the rule
   ansible.builtin.fail:
     msg: >-
-      The rule that keeps Genies from link-local addresses, such as a cloud's metadata service, needs
+      The rule that keeps Genies from private networks and a cloud's metadata service needs
       Linux and sudo without a password. {{ 'Add this machine by its SSH address'
       if ansible_connection | default('') == 'local' else 'Allow that' }}, or turn the Marquee's firewall rule off.
   when: not marquee_host.sudo and marquee_subnets not in marquee_host.firewall_script

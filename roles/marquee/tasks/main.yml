@@ -2,6 +2,11 @@
 - name: Look at the host
   ansible.builtin.import_tasks: check.yml
 
+- name: Check the allowed private addresses
+  ansible.builtin.assert:
+    that: marquee_private_allow | genie_network_rules([]) | length > 0
+    quiet: true
+
 - name: Refuse a port that is taken
   ansible.builtin.fail:
     msg: >-
@@ -29,14 +34,18 @@
         path: "{{ marquee_state_dir }}/{{ item }}"
         state: directory
         mode: "0700"
-      loop: [".", edge/dynamic, edge/acme, sockets]
+      loop: [".", edge/dynamic, edge/acme, sockets, gateway]
 
     - name: Choose the Genies' subnets
       ansible.builtin.import_tasks: subnets.yml
 
-    - name: Keep Genies from link-local addresses
+    - name: Keep Genies from private networks
       ansible.builtin.import_tasks: firewall.yml
       when: marquee_firewall | bool
+
+    - name: Let them reach private networks
+      ansible.builtin.include_tasks: no-firewall.yml
+      when: not marquee_firewall | bool and marquee_host.firewall_script != '' and marquee_host.sudo
 
     - name: Provide the images that differ
       marquee_images:
@@ -57,3 +66,13 @@
 
     - name: Run Traefik
       ansible.builtin.import_tasks: traefik.yml
+
+    # Last, since all the rest can be done without sudo.
+    - name: Say that the firewall's rules are out of date
+      ansible.builtin.fail:
+        msg: >-
+          The host is set up, but its firewall rules could not be brought up to date. That needs sudo
+          without a password. Allow that, or turn the Marquee's firewall rule off.
+      when: >-
+        marquee_firewall | bool and not marquee_host.sudo
+        and marquee_host.firewall_script | trim != lookup('ansible.builtin.template', 'firewall.sh.j2') | trim

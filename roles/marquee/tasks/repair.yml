@@ -12,3 +12,10 @@
 
 - name: Attach Traefik to every Genie's network
   ansible.builtin.import_tasks: attach.yml
+
+- name: Bring the gateway up
+  marquee_script:
+    name: start-gateway.sh
+    inputs:
+      update: false
+  tags: [starts-traefik]

@@ -31,6 +31,9 @@
 - name: Attach Traefik to every Genie's network
   ansible.builtin.import_tasks: attach.yml
 
+- name: Run the gateway
+  ansible.builtin.import_tasks: gateway.yml
+
 # Last, because deploys take this file as the sign that the Marquee is set up.
 - name: Record the range
   ansible.builtin.copy:

@@ -2,6 +2,7 @@
 marquee_host: "{{ marquee_found.facts.host }}"
 marquee_needs_sudo: "{{ marquee_host.uid != 0 }}"
 marquee_state_dir: "{{ marquee_host.home }}/.genie-fleet"
+marquee_address: "{{ ansible_host | default(inventory_hostname) }}"
 marquee_edge_dir: "{{ marquee_state_dir }}/edge"
 
 # If the SSH user's profile prints anything, Ansible can neither expand a ~ nor use SFTP.

@@ -1,11 +1,38 @@
 #!/bin/sh
 # Create the volumes, and run the container from the staged files. Report its image and its volume.
+# The Genie's grant is on standard input, if a gateway serves it.
 : "${state:?}" "${folder:?}" "${project:?}" "${container:?}" "${image:?}" "${volumes:?}"
 : "${installation:?}" "${agent:?}" "${chat:?}" "${found_volumes?}" "${recreate:?}" "${run_image:?}"
+: "${has_parts:?}" "${network:?}" "${grant_folder:?}"
+
+grant=$(cat)
 
 report() {
   docker image inspect "$image" --format \
-    '{"image_id": {{json .Id}}, "digests": {{json .RepoDigests}}, "volume": "'"${volume:?}"'"}'
+    '{"image_id": {{json .Id}}, "digests": {{json .RepoDigests}}, "volume": "'"${volume:?}"'", "labels": {{json .Config.Labels}}}'
+}
+
+# The gateway notices the file by itself, so a new key needs no new container.
+give_the_grant() {
+  if [ -z "$grant" ]; then
+    [ ! -e "$grant_folder" ] || { changing && rm -rf "$grant_folder"; }
+  elif [ "$(cat "$grant_folder/deployed.json" 2>/dev/null)" != "$grant" ] || [ -e "$grant_folder/told.json" ]; then
+    changing
+    mkdir -p "$grant_folder"
+    printf '%s' "$grant" >"$grant_folder/draft"
+    mv "$grant_folder/draft" "$grant_folder/deployed.json"
+    rm -f "$grant_folder/told.json" "$grant_folder/minted.json"
+  fi
+}
+
+# A network cannot be opened or shut, and Compose cannot replace one that Traefik is on.
+drop_a_network_of_another_kind() {
+  [ "$has_parts" = true ] || return 0
+  kind=$(docker network inspect --format '{{index .Labels "genie-fleet.network"}}' "$network" 2>/dev/null) || return 0
+  ! grep -qx " *genie-fleet.network: $kind" "deploys/$staged/compose.yml" || return 0
+  detach
+  docker compose -p "$project" down --remove-orphans >/dev/null 2>&1
+  drop_network
 }
 
 # Whether the container runs, from today's image and from the files that were staged last.
@@ -49,6 +76,7 @@ set_aside_what_is_no_folder() {
 
 check_volume # again, since a pull can take long
 if [ "$recreate" = false ] && is_current; then
+  give_the_grant
   report
   exit 0
 fi
@@ -57,7 +85,9 @@ changing
 cd "$folder" || exit
 staged=$(staged)
 end_trial
-install -d -m 755 "$state/sockets/$chat" # the Marquee's Docker proxy puts a socket there
+drop_a_network_of_another_kind
+install -d -m 755 "$state/sockets/$chat" # the Docker proxy and the gateway put their sockets there
+give_the_grant
 has_data || create_data_volume
 remember_volume
 create_caches
