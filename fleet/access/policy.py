@@ -47,6 +47,7 @@ class Right(StrEnum):
     BACKUP = "backup"
     RESTORE = "restore"
     RETAIN = "retain"
+    SPEND = "spend"
     SHARE = "share"
     REVOKE = "revoke"
     PURGE = "purge"
@@ -85,13 +86,14 @@ _RULES = {
     Right.BACKUP: (Standing.TEAMMATE, "back a Genie up"),
     Right.RESTORE: (Standing.TEAMMATE, "restore and move a Genie"),
     Right.RETAIN: (Standing.OWNER, "change the backup schedule or keep fewer backups"),
+    Right.SPEND: (Standing.OWNER, "raise a budget or turn the gateway off"),
     Right.SHARE: (Standing.OWNER, "choose the teammates"),
     Right.REVOKE: (Standing.OWNER, "wipe an Agent's credentials"),
     Right.PURGE: (Standing.OWNER, "delete or give up data"),
     Right.GRANT: (Standing.ADMIN, "give an Agent GitHub access, an owner or another's backup"),
     Right.MARQUEES: (Standing.ADMIN, "manage Marquees"),
     Right.USERS: (Standing.ADMIN, "manage users and their tokens"),
-    Right.INSTALLATION: (Standing.ADMIN, "manage keys, notifications and the audit log"),
+    Right.INSTALLATION: (Standing.ADMIN, "manage keys, prices, notifications and the audit log"),
 }
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from fleet.genies.client import CLI_IS_DOWN
+from fleet.spend.budgets import WARN_AT, Standing
+from fleet.spend.prices import dollars
 from fleet.store.agents import Agent
 from fleet.store.copies import Copy
 from fleet.store.images import Image
@@ -27,6 +29,9 @@ TITLES = {
     "image-update": "Image update failed",
     "backup": "Backup failed",
     "expired-credentials": "Credentials expired",
+    "gateway": "Gateway not answering",
+    "budget-low": "Budget nearly used up",
+    "budget": "Budget used up",
 }
 
 
@@ -70,6 +75,16 @@ def of_agent(agent: Agent) -> Iterator[Condition]:
         yield Condition("expired-credentials", agent.id, "Log it in again, or give it a new key.")
 
 
+def of_budget(agent_id: UUID, standing: Standing) -> Iterator[Condition]:
+    if standing.is_used_up:
+        advice = "Its model calls are refused until its owner raises that, or the month ends."
+        yield Condition("budget", agent_id, f"It has spent {standing} this month. {advice}")
+    if standing.is_low:
+        # Once it is used up, the warning is no news, and is not over either.
+        warning = f"It has spent {WARN_AT:.0%} of its {dollars(standing.budget)} for this month."
+        yield Condition("budget-low", agent_id, "" if standing.is_used_up else warning)
+
+
 def of_backup(last: Copy) -> Iterator[Condition]:
     if last.state == "failed":
         yield Condition("backup", last.source_id or last.subject_id, last.detail)
@@ -91,6 +106,7 @@ def of_marquee(marquee: Marquee, quiesced: int, images: Sequence[Image]) -> Iter
         ("ssh", no_ssh, marquee.ssh_warning or setting_up),
         ("quiesce", stopped if quiesced else "", False),
         ("quarantine", f"Docker is unwell. {marquee.docker_problem}" if quarantined else "", False),
+        ("gateway", marquee.gateway_warning if marquee.has_gateway else "", False),
         ("low-disk", marquee.disk_warning, False),
         ("certificate", marquee.tls_warning, setting_up or marquee.served_problem),
         ("host-key", marquee.host_key_warning, False),

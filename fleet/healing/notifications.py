@@ -18,7 +18,7 @@ SECONDS = 20
 @dataclass(frozen=True)
 class Message:
     id: str  # the same for every try, so that a receiver can drop a repeat
-    state: str  # opened, cleared, test, or a task's state
+    state: str  # opened, cleared, test, budget-low, or a task's state
     kind: str
     subject: str
     title: str
@@ -75,7 +75,7 @@ def _apprise(url: str, message: Message) -> None:
     if not client.add(url):
         raise FleetError(f"Apprise does not understand the {scheme} URL in GENIE_NOTIFY_URLS.")
     kinds = dict.fromkeys(("opened", "failed"), apprise.NotifyType.FAILURE)
-    kinds |= dict.fromkeys(("waiting", "interrupted"), apprise.NotifyType.WARNING)
+    kinds |= dict.fromkeys(("waiting", "interrupted", "budget-low"), apprise.NotifyType.WARNING)
     if not client.notify(
         title=message.title,
         body=f"{message.detail}\n{message.url}".strip(),

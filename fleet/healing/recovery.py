@@ -59,6 +59,13 @@ def traefik_is_down(survey: Survey) -> bool:
     return survey.traefik is None or survey.traefik.state != "running"
 
 
+def gateway_is_down(survey: Survey) -> bool:
+    gateway = survey.gateway
+    if gateway is None or gateway.state != "running":
+        return True
+    return not gateway.answers and gateway.seconds_up >= SETTLING_SECONDS
+
+
 def smallest_repair(target: Target, probe: Probe, survey: Survey, others_answer: bool) -> Repair:
     container = survey.container(target.container)
     if probe.health in (Health.HEALTHY, Health.TLS_ERROR):

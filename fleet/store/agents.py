@@ -13,6 +13,7 @@ from fleet.agents.mcp_config import McpServer
 from fleet.agents.providers import PROVIDERS
 from fleet.errors import FleetError, NotFoundError
 from fleet.marquees import ssh
+from fleet.store import grants
 from fleet.store.db import Db, insert, many, one, unique, update
 
 Lock = Literal["", "FOR SHARE", "FOR UPDATE"]
@@ -31,6 +32,7 @@ class Agent:
     sealed_tokens: str | None
     sealed_mcp_servers: str | None
     sealed_deploy_key: str | None
+    image_may_hold_keys: bool
     plain: dict[str, Any]  # every setting that is no secret, each from the column of its name
 
     name: str
@@ -46,6 +48,9 @@ class Agent:
     tasks_at_once: int
     backup_hours: float
     backups_kept: int
+    budget_usd: float
+    task_budget_usd: float
+    allowed_hosts: list[str]
 
     def __init__(self, **row: Any) -> None:
         plain = {name: _as_declared(row[name]) for name in PLAIN}
@@ -140,7 +145,9 @@ def create(db: Db, config: AgentConfig, owner_id: UUID | None) -> Agent:
 
 def save(db: Db, agent: Agent, config: AgentConfig) -> Agent:
     with unique(agents_name=_taken(config.name)):
-        return update(db, Agent, "agents", agent.id, _columns(config))
+        may_hold = agent.image_may_hold_keys and agent.image == config.image
+        values = _columns(config) | {"image_may_hold_keys": may_hold}
+        return update(db, Agent, "agents", agent.id, values)
 
 
 def renew_deploy_key(db: Db, agent_id: UUID) -> Agent:
@@ -161,6 +168,7 @@ def set_status(db: Db, agent: Agent, authenticated: bool, expires_at: datetime |
 def wipe_credentials(db: Db, agent_id: UUID, status: Literal["revoked", "deleting"]) -> None:
     wiped = {"sealed_api_key": None, "sealed_tokens": None, "sealed_deploy_key": None}
     update(db, Agent, "agents", agent_id, wiped | {"status": status})
+    grants.raise_number(db, agent_id)
     db.execute("DELETE FROM vault_links WHERE agent_id = %s", [agent_id])
     db.execute("DELETE FROM logins WHERE agent_id = %s", [agent_id])
 

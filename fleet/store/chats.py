@@ -77,6 +77,9 @@ class Chat:
     moved_to: UUID | None
     data_at: datetime | None
     condition: Condition
+    at_gateway: list[str]
+    grant_number: int
+    grant_given: int | None
 
     @property
     def password(self) -> str:
@@ -85,6 +88,12 @@ class Chat:
     @property
     def has_work(self) -> bool:
         return self.generation > max(self.applied_generation, self.failed_generation)
+
+    @property
+    def awaits_its_grant(self) -> bool:
+        """Whether a changed key, budget or allow-list is still on its way to the gateway."""
+        is_served = self.status == "running" and bool(self.at_gateway)
+        return is_served and self.grant_given != self.grant_number
 
     @property
     def live(self) -> bool:
@@ -129,6 +138,8 @@ class Chat:
         lines = [self.detail or self.recovery_reason, self.notice, self.probe_notice]
         if self.status == "running":
             lines.append(self.runtime_notice)
+        if self.awaits_its_grant and not self.has_work:
+            lines.append("A change is on its way to its gateway.")
         if self.data_problem not in lines[0] and not self.start_empty:
             lines.append(self.data_problem)
         if self.incomplete:

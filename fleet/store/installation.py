@@ -18,6 +18,7 @@ class Installation:
     ca_certificate: str
     sealed_ca_key: str
     sealed_backup_password: str
+    owes_kept_addresses: bool
 
     @property
     def backup_password(self) -> str:
@@ -26,8 +27,15 @@ class Installation:
     @property
     def proxy_secret(self) -> str:
         """What a Marquee's Traefik shows the panel, to be believed about a client's address."""
+        return self._derived("proxy")
+
+    def gateway_key(self, marquee_id: UUID) -> str:
+        """What the control plane shows that Marquee's gateway. The host has only its hash."""
+        return self._derived(f"gateway {marquee_id}")
+
+    def _derived(self, purpose: str) -> str:
         key = keys.decrypt(self.sealed_session_key).encode()
-        return hmac.new(key, b"proxy", "sha256").hexdigest()
+        return hmac.new(key, purpose.encode(), "sha256").hexdigest()
 
     @property
     def ca(self) -> certificates.Pair:
@@ -36,6 +44,11 @@ class Installation:
 
 def get(db: Db) -> Installation:
     return many(db, Installation, "SELECT * FROM installation")[0]
+
+
+def take_owed_kept_addresses(db: Db) -> bool:
+    query = "UPDATE installation SET owes_kept_addresses = false WHERE owes_kept_addresses"
+    return db.execute(query).rowcount > 0
 
 
 def ensure(db: Db) -> None:

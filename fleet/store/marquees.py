@@ -12,6 +12,7 @@ from psycopg.types.json import Jsonb
 from fleet.access import keys
 from fleet.agents.config import Registry
 from fleet.errors import FleetError, NotFoundError
+from fleet.gateway import client as gateway_client
 from fleet.genies.gate import GONE, MarqueeState
 from fleet.genies.probes import Endpoint
 from fleet.genies.target import url_of
@@ -19,11 +20,12 @@ from fleet.marquees import ssh
 from fleet.marquees.config import MarqueeConfig, address_to_probe
 from fleet.settings import settings
 from fleet.store.db import Db, column, insert, many, one, unique, update
+from fleet.store.installation import Installation
 from fleet.store.tokens import hashed
 from fleet.tls import certificates
 from fleet.tls.config import TLS_SECRETS
 
-_PLAIN = set(MarqueeConfig.model_fields) - {"ssh_key", "registries", *TLS_SECRETS}
+_PLAIN = set(MarqueeConfig.model_fields) - {"ssh_key", "registries", "private_allow", *TLS_SECRETS}
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,34 @@ class Marquee:
     https_silent_since: datetime | None
     image_problems: dict[str, str]
     docker_repository: str
+    private_allow: list[str]
+    has_gateway: bool | None
+    gateway_silent_since: datetime | None
+    journal: UUID | None
+    journal_cursor: UUID | None
 
     def endpoint(self, name: str, private_ca: str) -> Endpoint:
         ca = private_ca if self.tls == "private-ca" else self.trusted_ca
         return Endpoint(url_of(name, self.root_domain, self.https_port), self.address_to_probe, ca)
+
+    def gateway_link(self, this: Installation) -> gateway_client.Link:
+        endpoint = self.endpoint(gateway_client.NAME, this.ca_certificate)
+        return gateway_client.Link(endpoint, this.gateway_key(self.id))
+
+    @property
+    def gateway_warning(self) -> str:
+        if self.has_gateway is False:
+            return (
+                "It has no gateway, so its Genies hold their keys, and their spend is not counted. "
+                "It gets one with a current runtime image."
+            )
+        if not has_lasted(self.gateway_silent_since):
+            return ""
+        return (
+            f"Its gateway does not answer the control plane at {gateway_client.NAME}."
+            f"{self.root_domain}, so no spend is collected, and no new key or budget arrives. "
+            "Check that name's DNS record and certificate, or set the Marquee up again."
+        )
 
     @property
     def orders_certificates(self) -> bool:
@@ -156,6 +182,7 @@ class Marquee:
         ssh_trouble = list(dict.fromkeys([self.setup_detail, self.look_problem, self.ssh_warning]))
         found = [self.host_key_warning] if self.offered_host_key else ssh_trouble
         found += [self.silence or self.https_warning, self.tls_warning, self.disk_warning]
+        found.append(self.gateway_warning)
         if self.root_docker:
             found.append("Its Genies have the full Docker socket, so they are root on this host.")
         if self.docker_problem:
@@ -190,6 +217,7 @@ class Marquee:
             **(
                 json.loads(keys.decrypt(self.sealed_tls_secrets)) if self.sealed_tls_secrets else {}
             ),
+            private_allow=tuple(self.private_allow),
             ssh_key=keys.decrypt(self.sealed_ssh_key),
             registries=tuple(Registry(**registry) for registry in registries),
         )
@@ -291,6 +319,10 @@ def clear_certificate_trouble(db: Db, marquee_id: UUID) -> None:
     )
 
 
+def with_a_gateway(db: Db) -> list[UUID]:
+    return column(db, "SELECT id FROM marquees WHERE has_gateway")
+
+
 def checkups_due(db: Db) -> list[UUID]:
     return column(db, "SELECT id FROM marquees WHERE checkup_wanted")
 
@@ -346,6 +378,7 @@ def _taken() -> dict[str, FleetError]:
 def _columns(config: MarqueeConfig) -> dict[str, Any]:
     registries = json.dumps([registry.model_dump() for registry in config.registries])
     return config.model_dump(include=_PLAIN) | {
+        "private_allow": list(config.private_allow),
         "sealed_ssh_key": keys.encrypt(config.ssh_key),
         "sealed_registries": keys.encrypt(registries),
         "sealed_tls_secrets": keys.encrypt(config.tls_secrets()),

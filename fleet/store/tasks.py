@@ -40,6 +40,7 @@ class Task:
     problem: str
     is_discarded: bool
     is_expired: bool
+    budget_usd: float  # 0 means its Agent's
 
     @property
     def short_id(self) -> str:

@@ -140,8 +140,11 @@ def mark_running(db: Db, chat: Chat, outcome: Outcome, image_tag: str) -> Chat |
               next_try_at = NULL, drift_since = NULL, detail = '', log_tail = '', notice = %(note)s,
               probe_notice = %(probe_notice)s, probe_notice_since = now(), runtime_notice = '',
               recovery_reason = '', recovery_action = '', compose = %(compose)s,
-              image_id = %(image_id)s, image_tag = %(image_tag)s, image_digest = %(digest)s"""
+              image_id = %(image_id)s, image_tag = %(image_tag)s, image_digest = %(digest)s,
+              at_gateway = %(at_gateway)s, grant_given = %(grant_number)s"""
     facts = {
+        "at_gateway": outcome.facts.get("at_gateway", []),
+        "grant_number": chat.grant_number,
         "compose": outcome.facts["compose"],
         "image_id": outcome.facts["image_id"],
         "image_tag": image_tag,
@@ -155,7 +158,7 @@ def mark_running(db: Db, chat: Chat, outcome: Outcome, image_tag: str) -> Chat |
 def mark_stopped(db: Db, chat: Chat) -> Chat | None:
     sets = """status = 'stopped', applied_generation = generation, attempts = 0, next_try_at = NULL,
               forget_credentials = false, evicting = false, purge_confirmed_in = NULL,
-              detail = ''"""
+              detail = '', at_gateway = '{}'"""
     if chat.wanted == "purge":
         sets += """, wanted = 'stop', purged_generation = generation, incomplete = false,
                    started_at = NULL, volume = '', data_problem = '', data_at = NULL,

@@ -33,6 +33,7 @@ class Turn:
     answers: dict[str, dict[str, str]]
     cancelled_by: str
     silent_since: datetime | None
+    used_up_budget: str
 
     @property
     def unanswered(self) -> list[dict[str, str]]:
@@ -51,6 +52,7 @@ class Stored:
     author_id: UUID | None
     requested_in: str
     detail: str
+    budget_usd: float
 
 
 # Without the prompt, which may be large.
@@ -124,7 +126,8 @@ def agents_with_stored(db: Db) -> list[UUID]:
 
 def stored(db: Db, agent_id: UUID) -> list[Stored]:
     """List the turns to place, oldest first. One waits while an earlier one is being collected."""
-    query = f"""SELECT turns.id, task_id, kind, chat_id, turns.author_id, requested_in, detail
+    query = f"""SELECT turns.id, task_id, kind, chat_id, turns.author_id, requested_in, detail,
+                       budget_usd
                 FROM {_STORED} AND agent_id = %s ORDER BY turns.created_at"""
     return many(db, Stored, query, [agent_id])
 
@@ -134,6 +137,12 @@ def load(db: Db, agent_id: UUID) -> Counter[tuple[UUID, str]]:
     query = f"""SELECT chat_id, kind FROM {_AT_A_GENIE}
                 AND tasks.agent_id = %s AND turns.state = ANY(%s)"""
     return Counter(db.execute(query, [agent_id, list(OPEN)]))
+
+
+def any_waits_for_a_budget(db: Db, agent_id: UUID) -> bool:
+    query = f"""SELECT true FROM {_AT_A_GENIE} AND tasks.agent_id = %s
+                AND turns.state = 'waiting' AND used_up_budget <> '' LIMIT 1"""
+    return any(column(db, query, [agent_id]))
 
 
 def under_way(db: Db, chat_ids: list[UUID]) -> list[Turn]:

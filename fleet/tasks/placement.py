@@ -53,7 +53,7 @@ def place(
 
 def is_ready(chat: Chat) -> bool:
     """Whether it can take a turn. If a change is owed it takes none, or that would never come."""
-    return chat.condition == "running" and chat.settled
+    return chat.condition == "running" and chat.settled and not chat.awaits_its_grant
 
 
 def waiting_for(name: str, chat: Chat) -> str:
@@ -63,7 +63,7 @@ def waiting_for(name: str, chat: Chat) -> str:
         return f"Waiting for a start: its Genie on {name} has failed."
     if chat.status == "pending":
         return f"Waiting for its Genie on {name} to start."
-    if chat.has_work:
+    if chat.has_work or chat.awaits_its_grant:
         return f"Waiting for a change to be applied to its Genie on {name}."
     return f"Waiting for its Genie on {name} to answer."
 

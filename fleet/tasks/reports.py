@@ -113,6 +113,7 @@ class Progress(BaseModel):
     cursor: Annotated[int, Field(ge=0, lt=2**62)] = 0
     is_ending: bool = False  # it does no more work, and its end is about to follow
     doing: Line = ""
+    used_up_budget: Line = ""
     requests: Annotated[list[Request], Field(max_length=200)] = []
     end: End | None = None
 

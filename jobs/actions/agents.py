@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
+from pydantic import TypeAdapter
+
 from fleet.access.policy import Actor, Right
 from fleet.agents import deployable
 from fleet.agents.config import SETTINGS, TOKENS, AgentConfig
 from fleet.agents.providers import provider_named
-from fleet.errors import Agreed, FleetError, NotFoundError, at, require_consent
+from fleet.errors import Agreed, FleetError, ForbiddenError, NotFoundError, at, require_consent
+from fleet.gateway import allow_lists, destinations
 from fleet.store import (
     access,
     agents,
@@ -34,7 +37,7 @@ from jobs.actions.chats import check_purge
 from jobs.actions.edits import Attached, Edit
 from jobs.queue import queues
 from jobs.rules import backups as backup_rules
-from jobs.rules import credentials, withdrawals
+from jobs.rules import credentials, grants, withdrawals
 from jobs.rules import tasks as task_rules
 
 UNSEEN_BY_GENIES = {name for name, each in SETTINGS.items() if not each.redeploys}
@@ -102,6 +105,9 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
     after = _validated(current, edit, entries)
     deployable.check(before, after)
     _check_fields(db, actor, agent, before, after)
+    for name in destinations.redirected(before, after):
+        if name not in edit.fields and name not in entries:
+            _check_may_redirect(db, actor, agent, name)
     check_retention(db, agent, after.backups_kept, edit.confirm)
     # What is in no vault entry cannot be brought back, so to drop it is to revoke it.
     linked, lost = vault.linked_fields(db, agent_id), before.credentials_lost_in(after)
@@ -127,6 +133,30 @@ def apply_edit(db: Db, actor: Actor, agent_id: UUID, edit: Edit) -> Agent:
     return agent
 
 
+def allow_host(actor: Actor, agent_id: UUID, host: str) -> None:
+    with transaction() as db:
+        actor = access.admit(db, actor)
+        agent = access.lock_for_change(db, actor, Right.EDIT, agent_id)
+        if not agent.allowed_hosts:
+            raise FleetError(f"{agent.name} has no allow-list, so it may reach any name already.")
+        with at("host"), plainly():
+            added = TypeAdapter(allow_lists.AllowedHost).validate_python(host)
+        listed = [each for each in agent.allowed_hosts if each not in (allow_lists.NOTHING, added)]
+        if added not in agent.allowed_hosts:
+            apply_edit(db, actor, agent_id, Edit({"allowed_hosts": [*listed, added]}))
+
+
+def _check_may_redirect(db: Db, actor: Actor, agent: Agent, name: str) -> None:
+    """Refuse to send a stored token elsewhere, unless the actor could have put it there anyway."""
+    entry_id = vault.linked_fields(db, agent.id).get(name)
+    if not any(each.id == entry_id and each.is_open_to(actor) for each in vault.every(db)):
+        raise ForbiddenError(
+            f"This changes where its {SETTINGS[name].label} is sent. Enter that again with the "
+            "change, or link one from the vault.",
+            name,
+        )
+
+
 def _relink(
     db: Db, actor: Actor, agent: Agent, edit: Edit, entries: Mapping[str, vault.Entry | None]
 ) -> list[str]:
@@ -141,7 +171,10 @@ def _relink(
 
 def _check_conflicts(db: Db, agent: Agent, edit: Edit, changed: list[str]) -> None:
     if {"api_key", "oauth_token"}.intersection(changed):
-        changed = [*changed, "provider", "route"]  # a key is meant for the company that was shown
+        # A key is meant for the company and the address that were shown.
+        changed = [*changed, "provider", "route", "model_url", "gateway"]
+    if "git_token" in changed:
+        changed = [*changed, "git_url", "git_host", "gateway"]
     stored = {name: show(agent.plain[name]) if name in agent.plain else None for name in changed}
     revisions.check(db, agent.id, edit.seen, stored)
 
@@ -190,9 +223,8 @@ def _save(
     if lost := before.credentials_lost_in(after):
         wipe = bool(CREDENTIAL_FIELDS.intersection(lost))
         withdrawals.withdraw_credentials(db, actor, agent.id, f"Removed: {', '.join(lost)}.", wipe)
-    elif set(changed) - UNSEEN_BY_GENIES:
-        for chat in chats.of_agent(db, agent.id):
-            transitions.stamp_drift(db, chat, actor, f"Changed: {', '.join(changed)}.")
+    elif seen := set(changed) - UNSEEN_BY_GENIES:
+        grants.pass_on(db, actor, agent, seen, f"Changed: {', '.join(changed)}.")
     return agent, set(changed)
 
 

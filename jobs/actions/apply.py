@@ -207,6 +207,7 @@ def _apply_agent(db: Db, actor: Actor, name: str, entry: dict[str, Any]) -> Agen
     known = _known_agent(db, actor, name)
     current = known.config().model_dump() if known else {}
     links = _links(db, actor, known, given, current)
+    _forget_headers_of_moved_servers(given.get("mcp_servers"), current.get("mcp_servers", {}))
     fields = _resolved(db, actor, given, current) | {"name": name}
     fields |= {key: {} for key in ("env", "mcp_servers") if fields.get(key) == ""}
     edit = Edit(fields, links=links, **_attachments(db, actor, known, parts))
@@ -221,6 +222,15 @@ def _apply_agent(db: Db, actor: Actor, name: str, entry: dict[str, Any]) -> Agen
         with at("run_on"):
             _run_on(db, actor, agent, {marquees.named(db, each).id for each in parts.run_on})
     return agent
+
+
+def _forget_headers_of_moved_servers(given: Any, stored: dict[str, dict[str, Any]]) -> None:
+    """See to it that `{stored: true}` cannot take a server's token to another address."""
+    for name, server in given.items() if isinstance(given, dict) else ():
+        if name in stored and isinstance(server, dict) and not _is_stored(server):
+            url = server.get("url")
+            if not _is_stored(url) and url != stored[name]["url"]:
+                del stored[name]["headers"]
 
 
 def _links(

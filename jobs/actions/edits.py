@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from fleet.access.policy import Actor
 from fleet.agents import limits
-from fleet.agents.config import FileName
+from fleet.agents.fields import FileName
 from fleet.agents.mcp_config import McpServer
 from fleet.agents.skills import Skill
 from fleet.deploy import downloads

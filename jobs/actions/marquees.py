@@ -204,7 +204,7 @@ def _follow_up(
     if changed & EDGE:
         marquees.clear_certificate_trouble(db, marquee.id)
     # The setup tries a new connection out, which may lead to another user or a reinstalled host.
-    needs_setup = changed & {*EDGE, *CONNECTION, "firewall", "panel_upstream"}
+    needs_setup = changed & {*EDGE, *CONNECTION, "firewall", "private_allow", "panel_upstream"}
     if needs_setup or marquee.setup in ("pending", "failed"):
         marquees.request_setup(db, marquee.id)
 

@@ -9,9 +9,11 @@ from pydantic import AfterValidator, BeforeValidator
 
 from fleet.access.policy import Actor, Right
 from fleet.access.redaction import Redactor
-from fleet.agents.config import Approval, BranchName, Line
+from fleet.agents.config import Approval
+from fleet.agents.fields import BranchName, Line
 from fleet.errors import Agreed, FleetError, ForbiddenError
 from fleet.genies import gate
+from fleet.spend.prices import Dollars, dollars
 from fleet.store import access, agents, chats, events, marquees, overview, tasks, transcripts, turns
 from fleet.store.agents import Agent
 from fleet.store.chats import Chat
@@ -21,7 +23,7 @@ from fleet.support.validation import ANY_CASE, Input, confirms, plainly, storabl
 from fleet.tasks.states import MOST_PROMPT_BYTES, MOST_QUEUED, Decision
 from jobs.actions import chats as chat_actions
 from jobs.queue import queues
-from jobs.rules import task_queue
+from jobs.rules import task_budgets, task_queue
 from jobs.rules import tasks as task_rules
 
 MOST_NOTE_CHARACTERS = 20_000
@@ -52,6 +54,7 @@ class Terms(Input):
     approval: Annotated[Literal["", Approval], ANY_CASE] = ""
     base: BranchName = ""
     pull_request: bool = False
+    budget_usd: Dollars = 0  # 0 means the Agent's
 
 
 @dataclass(frozen=True)
@@ -76,8 +79,9 @@ def run(actor: Actor, agent_id: UUID, said: Message, given: Terms, agreed: Agree
         if repeated := _repeated(db, agent, said, given):
             return Handed(repeated)
         _check_terms(agent, given)
+        task_budgets.check(db, actor, agent, given.budget_usd)
         chat, started = _genie_for(db, actor, agent, said, None, agreed)
-        wanted = {"approval": given.approval, "base": given.base}
+        wanted = {"approval": given.approval, "base": given.base, "budget_usd": given.budget_usd}
         task = _create(
             db, actor, agent, "task", chat, said, wants_pull_request=given.pull_request, **wanted
         )
@@ -163,6 +167,22 @@ def cancel(actor: Actor, task_id: UUID, turn_number: int | None = None) -> Task:
         if turn.stage == "stored":
             return task_rules.end(db, task, turn, "cancelled", "")
         return task_rules.restate(db, task, turn)
+
+
+def set_budget(actor: Actor, task_id: UUID, usd: object) -> Task:
+    """Give the task a budget of its own, for all its turns together. 0 gives it its Agent's."""
+    budget = terms(budget_usd=usd).budget_usd
+    with transaction() as db:
+        task = _locked(db, actor, task_id, Right.TASK)
+        agent = agents.get(db, task.agent_id)
+        task_budgets.check(db, actor, agent, budget)
+        chat = chats.get(db, task.chat_id) if task.chat_id else None
+        if budget and chat and chat.status == "running" and "model" not in chat.at_gateway:
+            raise FleetError(task_budgets.NO_GATEWAY, "budget_usd")
+        if budget != task.budget_usd:
+            said = f"Task {task.short_id}: {dollars(budget) if budget else 'as its Agent'}."
+            events.record(db, actor, "task-budget", task.agent_id, said)
+        return tasks.change(db, task, budget_usd=budget)
 
 
 def publish(actor: Actor, task_id: UUID) -> Task:

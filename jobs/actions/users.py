@@ -26,7 +26,7 @@ from fleet.store.users import User
 from fleet.support.validation import ANY_CASE, Input, Name, Token, confirms, plainly
 from jobs.actions.sharing import follow_lost_access
 from jobs.queue import queues
-from jobs.rules import credentials
+from jobs.rules import credentials, kept_addresses
 
 FIRST_USER = "admin"
 SHORTEST_PASSWORD = 12
@@ -46,6 +46,7 @@ def prepare_installation() -> str | None:
     with transaction() as db:
         migrate(db)
         installation.ensure(db)
+        kept_addresses.allow_once(db)
         if users.every(db):
             return None
         password = secrets.token_urlsafe(15)

@@ -22,7 +22,7 @@ class _Entry(Input):
 def put(
     actor: Actor, name: str, value: str, shared: bool | None = None, seen: Seen = UNCHECKED
 ) -> list[vault.Link]:
-    """Store a secret. A new value redeploys every running Genie that is linked to the entry."""
+    """Store a secret. A new value is passed on to every Agent that is linked to the entry."""
     actor.require(Right.VAULT)
     with plainly():
         given = _Entry(name=name, value=value.lstrip("\ufeff").replace("\r\n", "\n").strip())

@@ -93,6 +93,7 @@ def _what_is_owed(db: Db, task: Task, turn: Turn, chat: chats.Chat) -> dict[str,
             "ask": task.kind == "ask",
             "approval": task.approval,
             "base": task.base,
+            "budget": task.budget_usd,
             "publish": task.wants_pull_request,
         }
     return asked
@@ -102,8 +103,13 @@ def _is_news(turn: Turn, progress: Progress | None) -> bool:
     """Whether there is anything to write. A turn that only goes on working costs no write."""
     if progress is None:
         return turn.silent_since is None
-    known = (turn.cursor, turn.doing, [each["id"] for each in turn.requests])
-    said = (progress.cursor, progress.doing, [each.id for each in progress.requests])
+    known = (turn.cursor, turn.doing, turn.used_up_budget, [each["id"] for each in turn.requests])
+    said = (
+        progress.cursor,
+        progress.doing,
+        progress.used_up_budget,
+        [each.id for each in progress.requests],
+    )
     is_quiet = turn.stage == "accepted" and turn.state in OPEN and turn.silent_since is None
     return bool(progress.end or progress.refusal) or not is_quiet or said != known
 
@@ -128,6 +134,7 @@ def _store(db: Db, task: Task, turn: Turn, progress: Progress) -> Task:
         cursor=max(progress.cursor, turn.cursor),
         stored_bytes=turn.stored_bytes + size,
         doing=progress.doing,
+        used_up_budget=progress.used_up_budget,
         requests=[each.model_dump() for each in progress.requests],
         silent_since=None,
     )

@@ -1,4 +1,4 @@
-"""Look for what is owed, and keep a thread on each turn and chore that is with a Genie."""
+"""Look for what is owed, and keep a thread on each gateway, and on each turn and chore."""
 
 import contextlib
 import logging
@@ -9,10 +9,10 @@ from uuid import UUID
 
 from fleet.errors import NotFoundError
 from fleet.settings import settings
-from fleet.store import overview, tasks, turns
+from fleet.store import marquees, overview, tasks, turns
 from fleet.store.db import DATABASE_AWAY, transaction
 from fleet.tasks import placement
-from jobs.collector import chores, following
+from jobs.collector import chores, following, gateways
 from jobs.rules import task_queue
 from jobs.rules import tasks as task_rules
 
@@ -45,6 +45,7 @@ def _round(threads: dict[UUID, threading.Thread]) -> None:
         owed: dict[UUID, Callable[[UUID], None]]
         owed = dict.fromkeys(turns.to_collect(db), following.follow)
         owed |= dict.fromkeys(tasks.with_due_chores(db), chores.carry_out)
+        owed |= dict.fromkeys(marquees.with_a_gateway(db), gateways.follow)
     for ended in [key for key, thread in threads.items() if not thread.is_alive()]:
         del threads[ended]
     for key in owed.keys() - threads.keys():

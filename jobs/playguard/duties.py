@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from fleet.settings import settings
-from fleet.store import duties, events, incidents, marquees, revisions, submissions, tasks
+from fleet.store import duties, events, incidents, marquees, revisions, spend, submissions, tasks
 from fleet.store.db import transaction
 from jobs.playguard import alerts
 from jobs.playguard.sweep import sweep
@@ -29,6 +29,7 @@ def _maintain() -> None:
         if kept := timedelta(days=settings().task_days):
             tasks.prune(db, kept)
         revisions.prune(db)
+        spend.prune(db)
         submissions.prune(db)
     _on_every_marquee("maintain")
 

@@ -83,7 +83,11 @@ def _mend_host(
 ) -> bool:
     on_host = (Remedy.MEND_TRAEFIK, Remedy.RESTART_TRAEFIK, Remedy.UNPAUSE)
     reasons = {repair.reason for _, repair in repairs if repair.remedy in on_host}
-    if not reasons and not recovery.traefik_is_down(survey):
+    if not reasons and recovery.traefik_is_down(survey):
+        reasons.add("Traefik was down.")
+    if marquee.has_gateway and marquee.setup != "pending" and recovery.gateway_is_down(survey):
+        reasons.add("The gateway was down.")
+    if not reasons:
         return False
     variables = {
         "marquee_restart_traefik": any(r.remedy == Remedy.RESTART_TRAEFIK for _, r in repairs),
@@ -96,14 +100,14 @@ def _mend_host(
         outcome = outcome.model_copy(update={"result": "temporary", "reason": NO_HELP})
     with transaction() as db:
         runs.record(db, marquee.id, "repair", outcome, session.log)
-        detail = " ".join(sorted(reasons)) or "Traefik was down."
+        detail = " ".join(sorted(reasons))
         if outcome.result == "ok":
             events.record(db, PLAYGUARD, "repaired", marquee.id, detail)
         elif outcome.reason == NO_HELP:
             for genie in patients:
                 healing.set_notice(db, genie.chat, f"{detail} {NO_HELP}")
         elif outcome.result == "terminal" and marquee.setup == "ready":
-            marquees.request_setup(db, marquee.id)  # Traefik's files or image are gone too
+            marquees.request_setup(db, marquee.id)  # their files or images are gone too
     return outcome.result == "ok"
 
 

@@ -4,16 +4,18 @@ import logging
 import os
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from uuid import UUID
 
 from fleet.deploy.health_wait import STILL_ISSUING
+from fleet.gateway import client as gateway_client
 from fleet.genies.gate import GONE
 from fleet.genies.probes import Health, Probe, concurrently, probe
 from fleet.healing import recovery
 from fleet.healing.recovery import Response
 from fleet.marquees import ssh_pool
 from fleet.settings import settings
-from fleet.store import chats, healing, marquees, overview, transitions
+from fleet.store import chats, healing, installation, marquees, overview, transitions
 from fleet.store.db import transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
@@ -39,6 +41,7 @@ def sweep() -> None:
     with transaction() as db:
         live = overview.live(db)
         hosts = [marquee for marquee in marquees.every(db) if marquee.ever_ready]
+        private_ca = installation.get(db).ca_certificate
     seen: dict[UUID, list[_Seen]] = defaultdict(list)
     slow = {os.fsdecode(chat_id) for chat_id in queues.redis().hkeys(redis_keys.TIMEOUTS)}
     for each in rounds.ask_all(live, lambda genie, endpoint: _Seen(genie, probe(endpoint)), slow):
@@ -63,14 +66,14 @@ def sweep() -> None:
                 with transaction() as db:
                     silent = [each.genie.chat for each in seen[marquee.id]]
                     availability.quiesce(db, PLAYGUARD, marquee.id, silent)
-            _tend(marquee, seen[marquee.id], timeouts)
+            _tend(marquee, seen[marquee.id], timeouts, private_ca)
         except Exception:
             log.exception("The sweep of %s failed. The other Marquees go on", marquee.name)
 
     concurrently(tend, hosts, MARQUEES_AT_ONCE)
 
 
-def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> None:
+def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int], private_ca: str) -> None:
     suspects = [
         str(each.genie.chat.id)
         for each in seen
@@ -85,7 +88,10 @@ def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> Non
     back_from_silence = marquee.silent_since and not healthy
     # A host that rejects the key is asked once, since repeated failures can get us banned.
     may_let_us_in = marquee.ssh_problem and not marquee.look_problem
-    needs_look = suspects or marquee.docker_problem or back_from_silence or may_let_us_in
+    lacks_gateway = _gateway_is_silent(marquee, seen, private_ca)
+    needs_look = any(
+        [suspects, marquee.docker_problem, back_from_silence, may_let_us_in, lacks_gateway]
+    )
     if not (needs_look or marquee.infra_state in GONE):
         return
     # Checked here, all hosts at once, so that a dead one never occupies a worker.
@@ -94,6 +100,18 @@ def _tend(marquee: Marquee, seen: list[_Seen], timeouts: dict[UUID, int]) -> Non
             surveys.note_silence(marquee)
     elif needs_look:
         look.request(marquee.id, suspects)
+
+
+def _gateway_is_silent(marquee: Marquee, seen: list[_Seen], private_ca: str) -> bool:
+    """Probe the gateway. Its silence counts only while Traefik shows that the host is there."""
+    is_silent = False
+    if marquee.has_gateway and (not seen or any(each.probe.reached_traefik for each in seen)):
+        answer = probe(marquee.endpoint(gateway_client.NAME, private_ca))
+        is_there = answer.status is not None or _any_healthy(seen)
+        is_silent = is_there and answer.health != Health.HEALTHY
+    since = marquee.gateway_silent_since or datetime.now(UTC)
+    surveys.note(marquee, gateway_silent_since=since if is_silent else None)
+    return is_silent
 
 
 def _knock(marquee: Marquee) -> None:

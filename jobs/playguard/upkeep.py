@@ -14,7 +14,7 @@ from fleet.store.overview import Genie
 from fleet.tls import certificates
 from jobs.collector import adoption
 from jobs.playguard import alerts, backup_schedule, certificate_watch, rollout, rounds
-from jobs.rules import availability, credentials, withdrawals
+from jobs.rules import availability, credentials, grants, withdrawals
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,8 @@ def upkeep() -> None:
                 marquees.renew_certificate(db, marquee.id, renewed)
                 events.record(db, PLAYGUARD, "certificate-renewed", marquee.id)
         running = [genie for genie in overview.every(db) if genie.chat.status == "running"]
+    with transaction() as db:
+        grants.redeploy_where_lost(db)
     concurrently(availability.refresh_funding, hosts, 32)
     # The writes come after the round, and fewer at once, since each takes a Postgres connection.
     heard = rounds.ask_all(running, _listen)

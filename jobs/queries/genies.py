@@ -11,10 +11,11 @@ from redis import RedisError
 from fleet.access.policy import Actor, Right
 from fleet.access.redaction import Redactor
 from fleet.errors import FleetError
+from fleet.gateway import allow_lists
 from fleet.genies import client as genie_client
 from fleet.genies.client import Usage
 from fleet.genies.probes import Health, Probe, concurrently, probe
-from fleet.store import access, copies, events, overview
+from fleet.store import access, copies, events, overview, refused_names
 from fleet.store.chats import Chat
 from fleet.store.copies import Copy
 from fleet.store.db import Db, transaction
@@ -67,6 +68,14 @@ def copy_to_mention(db: Db, chat: Chat) -> Copy | None:
     acts = ["purge"] if lasting else ["purge", "start", "restart", "stop"]
     over = copy.state == "done" or events.any_since(db, chat.id, acts, copy.finished_at)
     return None if over else copy
+
+
+def refused(db: Db, actor: Actor, genie: Genie) -> list[refused_names.RefusedName]:
+    """List the names that the Genie was kept from, and that are still not on its allow-list."""
+    access.check(db, actor, Right.INSPECT, genie.agent)
+    listed = genie.agent.allowed_hosts
+    found = refused_names.of_chat(db, genie.chat.id) if listed else []
+    return [each for each in found if not allow_lists.covers(listed, each.name)]
 
 
 def reach(actor: Actor, chat_id: UUID) -> tuple[Probe, bool]:

@@ -1,4 +1,4 @@
-"""Read tasks. Everyone may see their states, and only an Agent's team what was said and done."""
+"""Read tasks. Everyone may see state and cost, and only an Agent's team what was said and done."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from fleet.access.policy import Actor, Right
-from fleet.store import access, agents, chats, marquees, tasks, transcripts, turns
+from fleet.spend.budgets import Standing
+from fleet.store import access, agents, chats, marquees, spend, tasks, transcripts, turns
 from fleet.store.agents import Agent
 from fleet.store.chats import Chat
 from fleet.store.db import Db
 from fleet.store.tasks import Task
 from fleet.store.transcripts import Result
 from fleet.tasks.states import State
+from jobs.rules import task_budgets
 from jobs.rules.tasks import right_to
 
 LISTED_REPLY_CHARACTERS = 2000
@@ -27,8 +29,13 @@ class Seen:
     chat: Chat | None
     marquee: str
     may_read: bool
+    spent: spend.Sum
     result: Result = Result()  # noqa: RUF009 - it is frozen
     requests: Sequence[dict[str, str]] = ()
+
+    @property
+    def standing(self) -> Standing:
+        return task_budgets.standing(self.task, self.agent, self.spent)
 
 
 def listing(
@@ -79,13 +86,14 @@ def _joined(db: Db, actor: Actor, listed: list[Task]) -> list[Seen]:
     chat_ids = list({task.chat_id for task in listed if task.chat_id})
     chat_by_id: dict[UUID | None, Chat] = {chat.id: chat for chat in chats.with_ids(db, chat_ids)}
     permitted = {r: access.permitted(db, actor, r, owners) for r in (Right.TASK, Right.ASK)}
-    joined = []
+    joined, spent = [], spend.of_tasks(db, [task.id for task in listed])
     for task in (each for each in listed if each.agent_id in agent_by_id):
         may_read = task.agent_id in permitted[Right.TASK] | permitted[right_to(task.kind)]
         chat = chat_by_id.get(task.chat_id)
         marquee = names.get(chat.marquee_id, "") if chat else ""
         shown = task if may_read else _without_its_words(task)
-        joined.append(Seen(shown, agent_by_id[task.agent_id], chat, marquee, may_read))
+        its_own = spent.get(task.id, spend.Sum())
+        joined.append(Seen(shown, agent_by_id[task.agent_id], chat, marquee, may_read, its_own))
     return joined
 
 

@@ -1,7 +1,9 @@
 """Whether an Agent has what its auth mode needs, and credentials that change while it runs."""
 
 import contextlib
+import functools
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -12,13 +14,13 @@ from fleet.deploy.failures import Cause, StepError
 from fleet.errors import FleetError
 from fleet.genies import client as genie_client
 from fleet.settings import settings
-from fleet.store import agents, chats, events, logins, transitions, users
+from fleet.store import agents, events, logins, users
 from fleet.store.agents import Agent
 from fleet.store.db import Db, transaction
 from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
-from jobs.rules import withdrawals
+from jobs.rules import grants, withdrawals
 
 # Each GitHub server's token, and when it expires.
 Minted = dict[str, tuple[str, float]]
@@ -53,8 +55,7 @@ def follow_platform_key(db: Db, actor: Actor, agent: Agent, removed: bool) -> No
         reason = "Removed: platform API key."
         withdrawals.withdraw_credentials(db, actor, agent.id, reason, agent.auth == "mana")
     else:
-        for chat in chats.of_agent(db, agent.id):
-            transitions.stamp_drift(db, chat, actor, "Changed: platform API key.")
+        grants.pass_on(db, actor, agent, [grants.PLATFORM_KEY], "Changed: platform API key.")
 
 
 def check_login(db: Db, agent: Agent, marquee: Marquee) -> logins.Login | None:
@@ -111,14 +112,29 @@ def mint_github_tokens(agent: Agent) -> Minted:
     return minted
 
 
-def renew_github_tokens(genie: Genie, expiries: dict[str, float]) -> list[str]:
-    """Returns what went wrong. The Agent's config, not the Genie, says what may be minted."""
+def renew_github_tokens(genie: Genie, held_inside: dict[str, float]) -> list[str]:
+    """Renew the tokens that end soon, wherever they are held. Return what went wrong."""
+    chat = genie.chat
+    if not (genie.agent.github_installations and "mcp:github" in chat.at_gateway):
+        give = functools.partial(genie_client.give_token, genie.endpoint, chat.password)
+        return _renew(genie.agent, held_inside, give)
+    with contextlib.closing(genie.marquee.gateway_link(genie.installation)) as link:
+        try:
+            give = functools.partial(link.give_token, chat.id)
+            return _renew(genie.agent, link.token_expiries(chat.id), give)
+        except OSError:
+            return []  # the Marquee says that its gateway is silent
+
+
+def _renew(
+    agent: Agent, expiries: dict[str, float], give: Callable[[str, str, float], None]
+) -> list[str]:
+    """The Agent's config, not the Genie, says what may be minted."""
     problems = []
-    for name, installation in mcp_wiring.github_names(genie.agent.github_installations).items():
+    for name, installation in mcp_wiring.github_names(agent.github_installations).items():
         if name in expiries and expiries[name] < time.time() + settings().github_renew_seconds:
             try:
-                token, expires = github_app.mint(installation, genie.agent.github_repositories)
-                genie_client.give_token(genie.endpoint, genie.chat.password, name, token, expires)
+                give(name, *github_app.mint(installation, agent.github_repositories))
             except FleetError as error:
                 problems.append(str(error))
     return problems

@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from fleet.errors import NotFoundError
-from fleet.store import access, agents, chats, marquees, tasks, turns, users
+from fleet.store import access, agents, chats, marquees, spend, tasks, turns, users
 from fleet.store.agents import Agent
 from fleet.store.chats import Chat
 from fleet.store.db import Db, database_identity
 from fleet.store.turns import Stored
 from fleet.tasks import placement
 from fleet.tasks.states import State
+from jobs.rules import task_budgets
 from jobs.rules import tasks as task_rules
 
 RESTORED = "The database was restored, so it may have run already. Reply to let it run."
+NO_BUDGET = "Waiting for a budget: its Agent's for this month is used up."
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ def _steps(db: Db, agent: Agent) -> list[_Step]:
     senders = {(each.author_id, each.kind) for each in stored}
     shut_out = {each for each in senders if not _has_access(db, agent, *each)}
     at_rest = {chat.id for chat in genies.values() if not chat.live or chat.status == "error"}
+    # One task goes ahead to wait at its Genie, where a person is told of it. The rest stay here.
+    standing = spend.standings(db, agent.id).get(agent.id)
+    lacks_budget = standing and standing.is_used_up and turns.any_waits_for_a_budget(db, agent.id)
     steps, queued = [], []
     for turn in stored:
         if turn.requested_in != here:
@@ -64,14 +69,22 @@ def _steps(db: Db, agent: Agent) -> list[_Step]:
             steps.append(_Step(turn, "interrupted", "Its Genie does not run."))
         elif turn.kind == "task" and agent.why_no_tasks:
             steps.append(_Step(turn, "failed", agent.why_no_tasks))
+        elif turn.kind == "task" and lacks_budget:
+            steps += [_Step(turn, "queued", NO_BUDGET)] if turn.detail != NO_BUDGET else []
         else:
             queued.append(turn)
     places = placement.place(queued, genies, turns.load(db, agent.id), agent.tasks_at_once)
     return steps + [
-        _Step(turn, "queued", place.detail, place.chat)
+        _placed(turn, place)
         for turn, place in zip(queued, places, strict=True)
         if place.chat or place.detail != turn.detail
     ]
+
+
+def _placed(turn: Stored, place: placement.Place) -> _Step:
+    if turn.budget_usd and place.chat and "model" not in place.chat.at_gateway:
+        return _Step(turn, "failed", task_budgets.NO_GATEWAY)
+    return _Step(turn, "queued", place.detail, place.chat)
 
 
 def _has_access(db: Db, agent: Agent, user_id: UUID | None, kind: str) -> bool:

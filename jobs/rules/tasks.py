@@ -44,14 +44,21 @@ def set_state(db: Db, task: Task, turn: Turn, state: State, detail: str, **more:
     since = {"changed_at": datetime.now(UTC)} if is_news else {}
     task = tasks.change(db, task, state=state, detail=detail, **since, **more)
     if is_news and state in NEWS and task.kind == "task":
-        _notify(db, task)
+        said = f"{task.author} handed it over."
+        said += " A budget is used up." if state == "waiting" and turn.used_up_budget else ""
+        said += f" Its pull request: {task.pull_request}" if task.pull_request else ""
+        notify(db, task, state, NEWS[state], said)
     return task
 
 
 def restate(db: Db, task: Task, turn: Turn) -> Task:
     """Set the state of a turn that is with its Genie, from what is known of it."""
-    state: State = "waiting" if turn.unanswered else "working"
-    detail = turn.doing
+    state: State = "waiting" if turn.unanswered or turn.used_up_budget else "working"
+    detail = (
+        f"{turn.used_up_budget} It goes on when that is raised."
+        if turn.used_up_budget
+        else turn.doing
+    )
     if turn.stage == "sent":
         state, detail = "queued", "Handing it to its Genie."
     if turn.cancelled_by:
@@ -66,7 +73,9 @@ def end(db: Db, task: Task, turn: Turn, state: State, detail: str, **more: Any) 
     """End a turn of which nothing more will be heard."""
     if turn.cancelled_by and state in ("cancelled", "interrupted"):
         state, detail = "cancelled", f"Cancelled by {turn.cancelled_by}."
-    turns.change(db, turn, stage="collected", requests=[], answers={}, silent_since=None)
+    turns.change(
+        db, turn, stage="collected", requests=[], answers={}, silent_since=None, used_up_budget=""
+    )
     transcripts.append(db, task.id, turn.number, {"kind": "end", "status": state, "text": detail})
     return set_state(db, task, turn, state, detail, **more)
 
@@ -96,19 +105,18 @@ def names(under_way: list[Turn]) -> str:
     return f"the task{'s' if ids[1:] else ''} {', '.join(ids[:MOST_NAMED])}{more}" if ids else ""
 
 
-def _notify(db: Db, task: Task) -> None:
+def notify(db: Db, task: Task, state: str, news: str, detail: str) -> None:
     """Owe each channel a message. It has none of the task's text, since anyone may read there."""
     if not (channels := [each.id for each in notifications.channels()]):
         return
     agent, panel = agents.get(db, task.agent_id), settings().public_url.rstrip("/")
-    pull_request = f" Its pull request: {task.pull_request}" if task.pull_request else ""
     message = Message(
         id=f"{task.id}-{task.version}",
-        state=task.state,
+        state=state,
         kind="task",
         subject=agent.name,
-        title=f"{agent.name}: task {task.short_id} {NEWS[task.state]}",
-        detail=f"{task.author} handed it over.{pull_request}",
+        title=f"{agent.name}: task {task.short_id} {news}",
+        detail=detail,
         at=task.changed_at.isoformat(),
         url=panel and f"{panel}/tasks/{task.id}",
     )

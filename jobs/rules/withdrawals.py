@@ -9,7 +9,7 @@ from uuid import UUID
 
 from fleet.access import keys
 from fleet.access.policy import Actor
-from fleet.store import access, chats, leftovers, transitions
+from fleet.store import access, chats, grants, leftovers, transitions
 from fleet.store.chats import Chat
 from fleet.store.db import Db
 from jobs.rules import backups as backup_rules
@@ -24,6 +24,7 @@ def take_down(db: Db, actor: Actor, chat: Chat, reason: str, wipe: bool = False)
 
 def withdraw_credentials(db: Db, actor: Actor, agent_id: UUID, reason: str, wipe: bool) -> None:
     leftovers.request_stops(db, agent_id)
+    grants.raise_number(db, agent_id)  # the gateway may be reached sooner than the host's sshd
     for chat in chats.of_agent(db, agent_id):
         take_down(db, actor, chat, reason, wipe)
 
