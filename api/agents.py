@@ -118,7 +118,7 @@ def add_agent(actor: Actor, change: Change) -> AgentDetail:
 
 @operation("PATCH /agents/{agent}", Right.EDIT)
 def change_agent(actor: Actor, agent: UUID, change: Change, version: Version = None) -> AgentDetail:
-    """Change an Agent. Its running Genies are redeployed once they are idle."""
+    """Change an Agent. Its Genies are redeployed once idle, unless the gateway takes it."""
     return get_agent(actor, agents.change(actor, agent, change.edit(version)).id)
 
 
@@ -140,6 +140,13 @@ def share_agent(
     """Name its teammates, or its owner. A Genie that someone loses access to is restarted."""
     notice = sharing.share(actor, agent, teammates, owner, Seen(version))
     return get_agent(actor, agent).model_copy(update={"notice": notice})
+
+
+@operation("POST /agents/{agent}/allowed-hosts", Right.EDIT)
+def allow_host(actor: Actor, agent: UUID, host: str) -> AgentDetail:
+    """Add a host name to an Agent's allow-list. It takes effect at once."""
+    agents.allow_host(actor, agent, host)
+    return get_agent(actor, agent)
 
 
 @operation("POST /agents/{agent}/revoke", Right.REVOKE)

@@ -12,6 +12,7 @@ from fleet.access.policy import Actor, Right
 from fleet.genies import client as genie_client
 from fleet.store import agents, events, marquees, overview, runs
 from fleet.store.db import Db, transaction
+from fleet.store.refused_names import RefusedName
 from jobs.actions import chats, sharing
 from jobs.queries import genies as genie_queries
 from jobs.queries import waiting_rooms
@@ -145,6 +146,13 @@ def get_usage(actor: Actor, genie: UUID) -> UsageView:
     with waiting_rooms.READS.place(found.marquee.id):
         activity = genie_queries.ask_activity(found) if found.chat.status == "running" else ""
     return UsageView.of(genie_queries.usage(genie), activity=activity)
+
+
+@operation("GET /genies/{genie}/refused-names", Right.INSPECT)
+def list_refused_names(actor: Actor, genie: UUID) -> list[RefusedName]:
+    """List the names that its Agent's allow-list has kept a Genie from."""
+    with transaction() as db:
+        return genie_queries.refused(db, actor, overview.get(db, genie))
 
 
 @operation("GET /genies/{genie}/runs", Right.SEE)

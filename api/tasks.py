@@ -11,6 +11,7 @@ from api.views import View
 from fleet.access.policy import Actor, Right
 from fleet.agents.config import Approval
 from fleet.settings import MB
+from fleet.spend.prices import Dollars
 from fleet.store import agents, marquees, tasks, transcripts
 from fleet.store.db import snapshot, transaction
 from fleet.tasks.states import STATES, Decision, State
@@ -58,6 +59,11 @@ class TaskView(View):
     problem: str
     is_pushed: bool
     is_discarded: bool
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None  # None if no call of it has a price
+    unpriced_calls: int
+    budget_usd: float  # its own or else its Agent's; 0 means none
     notice: str = ""
 
 
@@ -87,13 +93,16 @@ def run_task(
     pull_request: bool = False,
     approval: Literal["", Approval] = "",
     base: str = "",
+    budget_usd: Dollars = 0,
     key: Key = "",
 ) -> TaskView:
     """Hand an Agent a task. It is stored when this returns. `start` starts a Genie if none runs."""
     with transaction() as db:
         agent_id = agents.named(db, agent).id
     said = actions.message(text=text, marquee_id=_marquee_id(marquee), start=start, key=key)
-    given = actions.terms(approval=approval, base=base, pull_request=pull_request)
+    given = actions.terms(
+        approval=approval, base=base, pull_request=pull_request, budget_usd=budget_usd
+    )
     handed = actions.run(actor, agent_id, said, given)
     return _shown(actor, handed.task.id, handed.notice)
 
@@ -176,6 +185,12 @@ def cancel_task(actor: Actor, task: str, turn: Number | None = None) -> TaskView
     return _shown(actor, actions.cancel(actor, _id(task), turn).id)
 
 
+@operation("POST /tasks/{task}/budget", Right.TASK)
+def set_task_budget(actor: Actor, task: str, budget_usd: Dollars) -> TaskView:
+    """Set what a task may cost in all. 0 gives it its Agent's budget for a task."""
+    return _shown(actor, actions.set_budget(actor, _id(task), budget_usd).id)
+
+
 @operation("POST /tasks/{task}/pull-request", Right.TASK)
 def publish_task(actor: Actor, task: str) -> TaskView:
     """Push a task's branch and open its pull request. That is over when `chore` is empty."""
@@ -213,5 +228,10 @@ def _view(seen: queries.Seen, notice: str = "") -> TaskView:
         requests=seen.requests,
         files=result.files,
         check=None if status is None else CheckView(status=status, output=result.check_output),
+        input_tokens=seen.spent.input_tokens,
+        output_tokens=seen.spent.output_tokens,
+        cost_usd=seen.spent.cost_usd,
+        unpriced_calls=seen.spent.unpriced_calls,
+        budget_usd=seen.standing.budget,
         notice=notice,
     )

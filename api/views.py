@@ -49,6 +49,8 @@ class GenieView(View):
     has_work: bool
     quiesced: bool
     data_problem: str
+    at_gateway: list[str]  # what the gateway does for it: `model`, `git`, `mcp:NAME`, `allow-list`
+    awaits_its_grant: bool  # a new key, budget or allow-list has not reached the gateway yet
     progress: list[str] = []
     interruption: str = ""  # what a stop would interrupt; only where one Genie is shown
     notice: str = ""
@@ -87,6 +89,8 @@ class MarqueeView(View):
     fingerprint: str
     offered_fingerprint: str
     tls: str
+    private_allow: list[str]
+    has_gateway: bool | None
     cname_target: str
     served_until: datetime | None
     served_problem: str

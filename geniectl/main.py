@@ -18,6 +18,7 @@ from geniectl.commands import (
     init,
     marquees,
     people,
+    spend,
     tasks,
     workspace,
 )
@@ -61,6 +62,7 @@ for module in (
     init,
     marquees,
     people,
+    spend,
     tasks,
     workspace,
 ):

@@ -12,6 +12,7 @@ from geniectl.client import call
 from geniectl.output import note
 
 POLL_SECONDS = 0.15
+GATEWAY_SECONDS = 60
 Json = dict[str, Any]
 
 
@@ -61,6 +62,16 @@ def for_agent(agent_id: str) -> None:
         for genie in call("get_agent", agent=agent_id)["genies"]:
             if genie["has_work"]:
                 for_genie(genie)
+            elif genie["awaits_its_grant"]:
+                _for_gateway(genie["id"])
+
+
+def _for_gateway(genie_id: str) -> None:
+    until = time.monotonic() + GATEWAY_SECONDS
+    while call("get_genie", genie=genie_id)["awaits_its_grant"]:
+        if time.monotonic() > until:
+            raise StillOwedError("The change has not reached the Marquee's gateway yet.")
+        time.sleep(POLL_SECONDS)
 
 
 def for_deletion(agent_id: str) -> None:

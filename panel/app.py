@@ -20,6 +20,7 @@ from panel.pages import (
     marquees,
     overview,
     people,
+    spend,
     tasks,
     vault,
 )
@@ -50,6 +51,7 @@ def create_app() -> Flask:
     for views in (
         overview,
         tasks,
+        spend,
         genies,
         agents,
         backups,

@@ -1,8 +1,9 @@
 """Prometheus metrics, read from the records at each scrape, so every panel gives the same."""
 
 import contextlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
@@ -10,7 +11,9 @@ from redis import RedisError
 
 from fleet.healing.conditions import TITLES
 from fleet.settings import MB
-from fleet.store import agents, backups, chats, duties, incidents, marquees, runs, tasks
+from fleet.spend import budgets
+from fleet.spend.prices import Price
+from fleet.store import agents, backups, chats, duties, incidents, marquees, runs, spend, tasks
 from fleet.store.db import transaction
 from fleet.tasks.states import STATES
 from jobs.queue import queues
@@ -30,10 +33,13 @@ def render() -> bytes:
     with transaction() as db:
         hosts, rounds = marquees.every(db), duties.every(db)
         counted = {(marquee_id, status): n for marquee_id, status, n in chats.counts(db)}
-        statuses = Counter(agent.current_status for agent in agents.every(db))
+        everyone = agents.every(db)
+        statuses = Counter(agent.current_status for agent in everyone)
         conditions = chats.conditions(db)
         by_state = tasks.counts(db, STATES)
         waits = {state: tasks.longest_wait(db, state) for state in ("queued", "waiting")}
+        month = spend.summary(db, "agent and model", budgets.this_month(), date.max)
+        limits = {each.name: each.budget_usd for each in everyone if each.budget_usd}
         newest = backups.newest_of_each(db)
         troubled, recent = incidents.open_counts(db), runs.of_the_last_hour(db)
     gauge(
@@ -47,6 +53,11 @@ def render() -> bytes:
     gauge("agents", "Agents by the status of their credentials.", "status", statuses)
     gauge("tasks", "Tasks and asks by state.", "state", by_state)
     gauge("task_longest_wait_seconds", "Of the tasks that are in this state now.", "state", waits)
+    spent, tokens, unpriced = _by_agent_and_model(month)
+    gauge("month_spend_usd", "This month, of the calls with a price.", "agent model", spent)
+    gauge("month_tokens", "This month. The input includes the cached.", "agent model kind", tokens)
+    gauge("month_unpriced_calls", "This month.", "agent model", unpriced)
+    gauge("month_budget_usd", "Of the Agents that have one.", "agent", limits)
     gauge("incidents", "Open incidents.", "kind", {k: troubled.get(k, 0) for k in TITLES})
     gauge(
         *("marquee_ready", "Whether it is set up, available and answering.", "marquee"),
@@ -80,3 +91,15 @@ def render() -> bytes:
         waiting = {name: queues.queue(name).count for name in queues.QUEUES}
         gauge("queued_jobs", "Jobs that wait for a worker.", "queue", waiting)
     return generate_latest(registry)
+
+
+def _by_agent_and_model(month: list[spend.Sum]) -> list[dict[Any, float]]:
+    """Sum up cost, tokens and calls with no price. A deleted Agent may have another's name."""
+    spent, tokens, unpriced = found = [defaultdict[Any, float](float) for _ in range(3)]
+    for each in month:
+        if each.cost_usd is not None:
+            spent[each.agent, each.model] += each.cost_usd
+        unpriced[each.agent, each.model] += each.unpriced_calls
+        for kind in Price.model_fields:
+            tokens[each.agent, each.model, kind] += getattr(each, f"{kind}_tokens")
+    return list(found)

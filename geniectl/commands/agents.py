@@ -62,7 +62,7 @@ def add(**typed: Any) -> None:
 @options.confirm
 @options.wait
 def set_(current: str, confirm: str, wait: bool, **typed: Any) -> None:
-    """Change an Agent. Its running Genies are redeployed once they are idle."""
+    """Change an Agent. Its Genies are redeployed once idle, unless the gateway takes it."""
     change = _change(**typed) | {"confirm": confirm}
     changed = call("change_agent", agent=id_of(current), change=change)
     _report(_with_its_deploy_key(changed, typed), wait)

@@ -29,7 +29,7 @@ def vault() -> None:
 @options.wait
 @options.as_json
 def set_(name: str, shared: bool | None, wait: bool) -> None:
-    """Store a secret from standard input. Linked Genies are redeployed with it."""
+    """Store a secret from standard input. Linked Agents use it from then on."""
     rotated = call(
         "put_secret", name=name, value=options.secret_from_stdin("secret"), shared=shared
     )

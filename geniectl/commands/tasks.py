@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from fleet.errors import FleetError
+from fleet.spend.prices import dollars
 from fleet.support import texts
 from fleet.tasks.reports import visible
 from fleet.tasks.states import STATES
@@ -43,6 +44,9 @@ def task() -> None:
     "--approval",
     type=click.Choice(["ask", "edits", "unattended"], case_sensitive=False),
     help="A stricter mode than the Agent's.",
+)
+@click.option(
+    "--budget-usd", metavar="USD", help="What it may cost. By default, as its Agent says."
 )
 def run(name: str, text: str, on: str | None, wait: bool, **terms: Any) -> None:
     """Hand the Agent NAME a task. A TEXT of - is read from standard input."""
@@ -133,6 +137,14 @@ def cancel(task_id: str) -> None:
 
 @task.command()
 @one_task
+@click.argument("usd", type=options.TEXT)
+def budget(task_id: str, usd: str) -> None:
+    """Set what a task may cost in all. One that waits for its budget then goes on."""
+    _report(call("set_task_budget", task=task_id, budget_usd=usd), wait=False)
+
+
+@task.command()
+@one_task
 @options.wait
 def pr(task_id: str, wait: bool) -> None:
     """Push a task's branch and open its pull request. Later turns update it."""
@@ -216,10 +228,17 @@ def _in_full(found: Json) -> str:
         check and f"The check {verdict}.\n{check['output'] if check['status'] else ''}".strip(),
         found["pull_request"] and f"Pull request: {found['pull_request']}",
         found["problem"],
+        found["input_tokens"] and _spend(found),
         found["chore"] and f"Its Genie is still to {found['chore']} it.",
         found["is_discarded"] and "It was discarded.",
     ]
     return "\n\n".join(str(part) for part in parts if part)
+
+
+def _spend(found: Json) -> str:
+    budget = f" of {dollars(found['budget_usd'])}" if found["budget_usd"] else ""
+    tokens = "{input_tokens:,} tokens in, {output_tokens:,} out".format(**found)
+    return f"Spent: {dollars(found['cost_usd'])}{budget} ({tokens})."
 
 
 COMMANDS = (task, ask)

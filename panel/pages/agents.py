@@ -21,6 +21,7 @@ from fleet.store import (
     marquees,
     overview,
     revisions,
+    spend,
     users,
     vault,
 )
@@ -82,6 +83,7 @@ def show(agent_id: UUID, tab: str) -> str:
             tab=tab,
             agent=agent,
             may_use=may_use,
+            standing=spend.standings(db, agent_id).get(agent_id),
             provider=PROVIDERS[agent.provider],
             version=revisions.version(db, agent_id),
             marquees=marquees.names(db),

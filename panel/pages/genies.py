@@ -9,12 +9,14 @@ from flask.typing import ResponseReturnValue
 from fleet.access.policy import Right
 from fleet.deploy.outcome import DEPLOY_STEPS
 from fleet.errors import FleetError, ForbiddenError
+from fleet.gateway import destinations
 from fleet.genies import volumes
 from fleet.genies.probes import Health
 from fleet.settings import settings
 from fleet.store import access, backups, copies, events, marquees, overview, runs
 from fleet.store.db import transaction
-from jobs.actions import chats, sharing
+from fleet.support.validation import host_name
+from jobs.actions import agents, chats, sharing
 from jobs.queries import genies as genie_queries
 from jobs.rules import tasks as task_rules
 from panel import forms
@@ -115,10 +117,20 @@ def purge(chat_id: UUID) -> ResponseReturnValue:
     return done("", ".show", chat_id=chat_id)
 
 
+@pages.post("/genies/<uuid:chat_id>/allow")
+@needs(Right.EDIT)
+def allow(chat_id: UUID) -> ResponseReturnValue:
+    with transaction() as db:
+        agent_id = overview.get(db, chat_id).agent.id
+    agents.allow_host(actor(), agent_id, request.form.get("host", ""))
+    return done("It is on the Agent's allow-list now.", ".show", chat_id=chat_id)
+
+
 def _context(chat_id: UUID) -> dict[str, Any]:
     with transaction() as db:
         genie = overview.get(db, chat_id)
         copy = genie_queries.copy_to_mention(db, genie.chat)
+        may_use = access.may(db, actor(), Right.OPEN, genie.agent)
         found = {
             "restorable": backups.of_agent(db, genie.agent.id) if genie.chat.data_problem else [],
             "runs": runs.latest(db, chat_id, 5),
@@ -131,13 +143,16 @@ def _context(chat_id: UUID) -> dict[str, Any]:
             "elsewhere": {
                 key: name for key, name in marquees.names(db).items() if key != genie.marquee.id
             },
-            "may_use": access.may(db, actor(), Right.OPEN, genie.agent),
+            "may_use": may_use,
+            "refused": genie_queries.refused(db, actor(), genie) if may_use else [],
         }
     has_own_model = genie.agent.model_url or genie.agent.auth == "mana"
     return found | {
         "genie": genie,
         "activity": genie_queries.activities([genie]).get(chat_id, ""),
         "volume_is_gone": genie.chat.data_problem == volumes.MISSING,
+        "why_uncounted": destinations.why_uncounted(genie.agent.config()) if may_use else "",
+        "is_a_name": host_name,
         "deploy_steps": DEPLOY_STEPS,
         "shared_model": "" if has_own_model else settings().model_url,
     }

@@ -71,6 +71,7 @@ def run() -> ResponseReturnValue:
         approval=form.get("approval", ""),
         base=form.get("base", ""),
         pull_request="pull_request" in form,
+        budget_usd=form.get("budget_usd") or 0,
     )
     handed = actions.run(actor(), forms.chosen_id("agent"), _message(), given, forms.agreed())
     return done(handed.notice, ".show", task_id=handed.task.id)
@@ -144,6 +145,13 @@ def answer(task_id: UUID, request_id: str) -> ResponseReturnValue:
 @needs(Right.TASK)
 def cancel(task_id: UUID) -> ResponseReturnValue:
     actions.cancel(actor(), task_id, request.form.get("turn", type=int))
+    return done("", ".show", task_id=task_id)
+
+
+@pages.post("/<uuid:task_id>/budget")
+@needs(Right.TASK)
+def budget(task_id: UUID) -> ResponseReturnValue:
+    actions.set_budget(actor(), task_id, request.form.get("budget_usd", ""))
     return done("", ".show", task_id=task_id)
 
 
