@@ -103,7 +103,8 @@ class ControlPlane:
             list(pool.map(lambda each: self.add_marquee(each, lab.ssh_key), lab.marquees.values()))
 
     def add_marquee(self, marquee: Marquee, ssh_key: Path, *options: str | Path) -> None:
-        where = server_options(marquee, ssh_key)
+        """Its Genies may reach this machine's address in the lab, where the services are."""
+        where = [*server_options(marquee, ssh_key), "--private-allow", marquee.gateway]
         self.ctl("marquee", "add", marquee.name, *where, "--wait", *options)
 
     def _is_up(self) -> bool:

@@ -92,15 +92,16 @@ def _on_local_docker(stack: contextlib.ExitStack) -> tuple[ControlPlane, str]:
     url = stack.enter_context(ScriptedModel(address)).url.replace(address, from_inside)
     plane = stack.enter_context(ControlPlane(LOCAL_HOME, {"model_url": url}, _port(8400)))
     plane.offer_images(images.archives())
+    # A demo has no business in this machine's firewall. The gateway may reach its Git host.
+    unguarded = ("--no-firewall", "--private-allow", f"{from_inside}:{GITHUB_PORT}")
     stack.callback(_stop_local, plane)
     with progress("Setting up Traefik on the local Docker"):
         if json.loads(plane.ctl("marquee", "ls", "--json")):
-            plane.ctl("marquee", "set", "local", "--no-firewall")
+            plane.ctl("marquee", "set", "local", *unguarded)
             plane.ctl("marquee", "setup", "local", "--wait")
         else:
             domain = ("--root-domain", "genies.localhost", "--https-port", str(_port(8443)))
-            # A demo has no business in this machine's firewall.
-            plane.ctl("marquee", "add", "local", *domain, "--no-firewall", "--wait")
+            plane.ctl("marquee", "add", "local", *domain, *unguarded, "--wait")
     return plane, _serve_the_repository(stack, plane.home, address).replace(address, from_inside)
 
 
@@ -111,6 +112,7 @@ def _stop_local(plane: ControlPlane) -> None:
                 plane.ctl("stop", genie["agent"], "--on", "local", "--wait")
     # Unless a project that the demo does not know still depends on it.
     if not run("docker", "ps", "--quiet", "--filter", "label=genie-fleet.chat"):
+        succeeds("docker", "rm", "--force", "genie-gateway")
         run("docker", "compose", "--project-name", "fleet-edge", "down")
 
 

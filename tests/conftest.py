@@ -18,6 +18,8 @@ from tests.support.configuring import configured, reload_settings
 from tests.support.records import commit_without_waiting_for_the_disk, delete_records
 from tests.support.servers import web_server
 
+pytest_plugins = ["tests.support.gateway_fixtures"]
+
 # Whatever this machine has set must not steer a test, least of all to a real database.
 for name in list(os.environ):
     if name.startswith(("GENIE_", "ANSIBLE_", "ANTHROPIC_")) or name in (

@@ -39,7 +39,9 @@ class Gitea(contextlib.ExitStack):
             env=environment,
         )
         self.token = next(word for word in said.split() if len(word) == 40)
-        self.enter_context(background(*gitea, "web", env=environment, stdout=subprocess.DEVNULL))
+        server = background(*gitea, "web", env=environment, stdout=subprocess.DEVNULL)
+        # Its orderly shutdown sometimes never ends, and its data is thrown away anyhow.
+        self.callback(self.enter_context(server).kill)
         wait_for(self._answers, "Gitea")
         return self
 

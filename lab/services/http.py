@@ -39,6 +39,9 @@ def service(
         def do_POST(self) -> None:
             self.do_GET()
 
+        def do_PUT(self) -> None:
+            self.do_GET()
+
         def log_message(self, *arguments: Any) -> None:
             pass
 

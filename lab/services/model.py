@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import repeat, takewhile
 from typing import Any, Self
 
-from lab.services.protocols import BY_PATH_END, GenerateContent, Json
+from lab.services.protocols import BY_PATH_END, CACHED_TOKENS, GenerateContent, Json
 from lab.services.script import ORDER, Call, call_for
 
 PREFIX = "The scripted model heard:"
@@ -19,6 +19,10 @@ HOLD = "hold this reply"
 # The text of its answer stops before these words, until `release` is set.
 PAUSE = "and after a pause"
 FAIL = "answer with an error"
+USE_CACHE = "use the cache"
+CUT = "break off here"  # it hangs up where its answer has these words
+RATE_LIMIT = "answer with a rate limit"
+RETRY_AFTER = "17"
 WRONG_KEY = "wrong"  # a key with this in it may not list the models
 FLOOD = re.compile(r"say megabytes: (\d+)")
 TOOL_RESULT = re.compile(r'"(tool_result|functionResponse|\w+_call_output)"|"role": "tool"')
@@ -57,12 +61,16 @@ class Request:
 
 
 class ScriptedModel(ThreadingHTTPServer):
+    request_queue_size = 128
+
     def __init__(self, address: str) -> None:
         super().__init__((address, 0), _Handler)
         self.url = f"http://{address}:{self.server_port}"
         self.settings = {"model_url": self.url, "mana_url": f"{self.url}/mana"}
         self.requests: list[Request] = []
+        self.answered: list[Request] = []  # the side calls too, and no call that got an error
         self.release = threading.Event()
+        self.patience = 300.0  # how many seconds it waits for the release
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -97,8 +105,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = self.path.partition("?")[0]
+        model = body.get("model") or path.rpartition("/")[2].partition(":")[0]
         if path.endswith(":generateContent"):
-            answer = GenerateContent.whole({"text": json.dumps(SIDE_ANSWER)})
+            self.server.answered.append(Request(path, self._key(), body, []))
+            answer = GenerateContent(body, model, 0).whole({"text": json.dumps(SIDE_ANSWER)})
             return self._reply("application/json", [json.dumps(answer)])
         protocol = next((each for end, each in BY_PATH_END.items() if path.endswith(end)), None)
         if protocol is None:
@@ -106,26 +116,36 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(path, self._key(), body, protocol.turns(body))
         self.server.requests.append(request)
         if HOLD in request.question:
-            self.server.release.wait(300)
+            self.server.release.wait(self.server.patience)
+        if RATE_LIMIT in request.question:
+            error = {"type": "rate_limit_error", "code": 429, "message": "Told to refuse."}
+            return self._reply("application/json", [json.dumps({"error": error})], 429)
         if FAIL in request.question:
             error = {"type": "invalid_request_error", "code": 400, "message": "Told to fail."}
             return self._reply("application/json", [json.dumps({"error": error})], 400)
         text, call = request.answer()
-        return self._reply("text/event-stream", protocol.stream(self._pieces(text), call))
+        self.server.answered.append(request)
+        speaker = protocol(body, model, CACHED_TOKENS if USE_CACHE in request.question else 0)
+        return self._reply("text/event-stream", speaker.stream(self._pieces(text), call))
 
     def _pieces(self, text: str) -> Iterator[str]:
         if flood := FLOOD.search(text):
             yield from repeat("Words. " * 1428 + "\n", 100 * int(flood[1]))
+        text, cut, _ = text.partition(CUT)
         first, pause, rest = text.partition(PAUSE)
         yield first
         if pause:
-            self.server.release.wait(300)
+            self.server.release.wait(self.server.patience)
             yield pause + rest
+        if cut:
+            raise ConnectionAbortedError
 
     def _reply(self, content_type: str, body: Iterable[str], status: int = 200) -> None:
         with contextlib.suppress(ConnectionError):  # its Genie was stopped
             self.send_response(status)
             self.send_header("Content-Type", content_type)
+            if status == 429:
+                self.send_header("Retry-After", RETRY_AFTER)
             self.end_headers()
             for part in body:
                 self.wfile.write(part.encode())

@@ -11,6 +11,8 @@ Json = dict[str, Any]
 # What every call reports.
 INPUT_TOKENS, OUTPUT_TOKENS = 1000, 100
 ALL_TOKENS = INPUT_TOKENS + OUTPUT_TOKENS
+# Of those, when it is told to use its cache.
+CACHED_TOKENS, THOUGHT_TOKENS = 600, 30
 
 
 def _id(prefix: str) -> str:
@@ -28,8 +30,12 @@ def _data(value: Any) -> str:
 class Protocol:
     turns_key = "messages"
 
-    def turns(self, body: Json) -> list[Json]:
-        return list(body[self.turns_key])
+    def __init__(self, body: Json, model: str, cached: int) -> None:
+        self.body, self.model, self.cached = body, model, cached
+
+    @classmethod
+    def turns(cls, body: Json) -> list[Json]:
+        return list(body[cls.turns_key])
 
     def stream(self, pieces: Iterable[str], call: Call | None) -> Iterator[str]:
         """Say the text piece by piece or, if there is one, make that call."""
@@ -38,8 +44,10 @@ class Protocol:
 
 class Messages(Protocol):
     def stream(self, pieces: Iterable[str], call: Call | None) -> Iterator[str]:
-        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
-        message = {"id": _id("msg"), "type": "message", "role": "assistant", "model": "scripted"}
+        # Here alone the input leaves the cached tokens out.
+        usage = {"input_tokens": INPUT_TOKENS - self.cached, "output_tokens": 1}
+        usage["cache_read_input_tokens"] = self.cached
+        message = {"id": _id("msg"), "type": "message", "role": "assistant", "model": self.model}
         block: Json = {"type": "text", "text": ""}
         deltas: Iterable[Json] = ({"type": "text_delta", "text": piece} for piece in pieces)
         if call:
@@ -50,9 +58,8 @@ class Messages(Protocol):
         for delta in deltas:
             yield _typed("content_block_delta", index=0, delta=delta)
         yield _typed("content_block_stop", index=0)
-        yield _typed(
-            "message_delta", delta={"stop_reason": "tool_use" if call else "end_turn"}, usage=usage
-        )
+        ending = {"stop_reason": "tool_use" if call else "end_turn"}
+        yield _typed("message_delta", delta=ending, usage={"output_tokens": OUTPUT_TOKENS})
         yield _typed("message_stop")
 
 
@@ -60,7 +67,7 @@ class Responses(Protocol):
     turns_key = "input"
 
     def stream(self, pieces: Iterable[str], call: Call | None) -> Iterator[str]:
-        response = {"id": _id("resp"), "created_at": 0, "model": "scripted"}
+        response = {"id": _id("resp"), "created_at": 0, "model": self.model}
         item: Json = {"id": _id("item"), "status": "completed"}
         if call is None:
             item |= {"type": "message", "role": "assistant", "content": []}
@@ -83,6 +90,7 @@ class Responses(Protocol):
         yield _typed("response.output_item.done", output_index=0, item=item)
         usage = {
             "input_tokens": INPUT_TOKENS,
+            "input_tokens_details": {"cached_tokens": self.cached},
             "output_tokens": OUTPUT_TOKENS,
             "total_tokens": ALL_TOKENS,
         }
@@ -95,7 +103,7 @@ class ChatCompletions(Protocol):
             "id": _id("chat"),
             "object": "chat.completion.chunk",
             "created": 0,
-            "model": "scripted",
+            "model": self.model,
         }
         deltas: Iterable[Json] = ({"content": piece} for piece in pieces)
         if call:
@@ -109,10 +117,13 @@ class ChatCompletions(Protocol):
         ending = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}
         usage = {
             "prompt_tokens": INPUT_TOKENS,
+            "prompt_tokens_details": {"cached_tokens": self.cached},
             "completion_tokens": OUTPUT_TOKENS,
             "total_tokens": ALL_TOKENS,
         }
-        yield _data({**chunk, "choices": [ending], "usage": usage})
+        yield _data({**chunk, "choices": [ending]})
+        if self.body.get("stream_options", {}).get("include_usage"):
+            yield _data({**chunk, "choices": [], "usage": usage})
         yield "data: [DONE]\n\n"
 
 
@@ -129,20 +140,22 @@ class GenerateContent(Protocol):
             )
         yield _data(self.whole({"text": ""}))
 
-    @staticmethod
-    def whole(part: Json) -> Json:
+    def whole(self, part: Json) -> Json:
+        thoughts = THOUGHT_TOKENS if self.cached else 0  # they are counted apart from the output
         candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
         usage = {
             "promptTokenCount": INPUT_TOKENS,
-            "candidatesTokenCount": OUTPUT_TOKENS,
+            "cachedContentTokenCount": self.cached,
+            "candidatesTokenCount": OUTPUT_TOKENS - thoughts,
+            "thoughtsTokenCount": thoughts,
             "totalTokenCount": ALL_TOKENS,
         }
-        return {"candidates": [candidate], "usageMetadata": usage}
+        return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": self.model}
 
 
-BY_PATH_END = {
-    "/messages": Messages(),
-    "/responses": Responses(),
-    "/chat/completions": ChatCompletions(),
-    ":streamGenerateContent": GenerateContent(),
+BY_PATH_END: dict[str, type[Protocol]] = {
+    "/messages": Messages,
+    "/responses": Responses,
+    "/chat/completions": ChatCompletions,
+    ":streamGenerateContent": GenerateContent,
 }

@@ -111,7 +111,7 @@ def test_it_is_onboarded_from_bare_and_everything_returns_from_a_reboot(fleet, h
     host.sh("ip address add 169.254.77.1/32 dev lo")
     greeting = "timeout 9 head -c 4 </dev/tcp/{}/22 || echo refused"
     reach = f"cat note; {greeting.format('169.254.77.1')}; {greeting.format(machine.address)}"
-    assert ctl(host, "exec", "assistant", "--", "bash", "-c", reach) == "precious\nrefused\nSSH-"
+    assert ctl(host, "exec", "assistant", "--", "bash", "-c", reach) == "precious\nrefused\nrefused"
     ctl(host, "restart", "assistant", "--wait")
     assert host.sh("iptables -nvxL ufw-user-limit | awk '/REJECT/ { print $1 }'") == "0"
     assert host.sh("systemctl show -P NRestarts genie-fleet") == "0"

@@ -12,6 +12,7 @@ import yaml
 from fleet import assets
 from fleet.tls import certificates
 from lab.shell import run
+from tests.support import calling
 from tests.support.by_hand import Operator
 from tests.support.host import STATE
 from tests.support.records import API_KEY
@@ -103,8 +104,9 @@ def test_it_takes_the_key_from_vaulted_variables_and_a_second_run_changes_nothin
     changed, output = project.play(genie, "-vvvv", "--diff")
 
     assert (changed > 0, API_KEY in output, "canary" in output) == (True, False, False)
-    seen = host.sh(f"docker exec {container} genie exec printenv ANTHROPIC_API_KEY TOKEN TZ PRICE")
-    assert seen.split() == [API_KEY, "canary-token", "UTC", "$5"]
+    seen = host.sh(f"docker exec {container} genie exec printenv TOKEN TZ PRICE")
+    assert seen.split() == ["canary-token", "UTC", "$5"]
+    assert calling.key_that_the_model_gets(fleet, container) == API_KEY
     first = host.inspect(container)
     assert first["HostConfig"]["ShmSize"] == 100 * 2**20
 

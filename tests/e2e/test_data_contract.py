@@ -112,7 +112,8 @@ def test_revoke_removes_the_credentials_from_the_host_and_keeps_the_data(fleet, 
         genie, f"echo {API_KEY} >~/.claude/.credentials.json; echo mine >~/.claude/CLAUDE.md"
     )
     search = f"grep -rlF {API_KEY[-20:]} {STATE} /var/lib/docker/volumes || true"
-    assert len(fleet.mq1.sh(search).split()) == 3
+    holders = sorted(path.rpartition("/")[2] for path in fleet.mq1.sh(search).split())
+    assert holders == [".credentials.json", "deployed.json"]  # the second is the gateway's
     earlier = "mkdir ~/.codex; echo token >~/.codex/auth.json"  # as another provider left it
     fleet.inside(genie, f"{earlier}; rm /data/.genie/credentials.json; chmod 555 ~/.claude")
 

@@ -6,7 +6,7 @@ from fleet.agents.skills import Skill, SkillFile
 from jobs.actions.edits import MountedFile
 from lab.services.model import HOLD, PREFIX
 from lab.shell import wait_for
-from tests.support import asking
+from tests.support import asking, calling
 from tests.support.records import edit_agent, fresh, kinds, runs_of
 from tests.support.tasks import result
 
@@ -50,7 +50,7 @@ def test_a_changed_skill_file_and_key_go_live_and_the_status_stays_running(fleet
     assert fleet.inside(chat, "ls; cat a") == "a\nnote\nnew"
 
     fleet.ctl("vault", "set", "anthropic", "--wait", stdin="sk-second\r\n")
-    assert fleet.inside(chat, "echo $ANTHROPIC_API_KEY") == "sk-second"
+    assert calling.key_that_the_model_gets(fleet, fleet.container(chat)) == "sk-second"
     assert "sk-" not in fleet.ctl("vault", "ls", "--json")
 
 

@@ -7,6 +7,7 @@ from jobs.actions import marquees
 from jobs.actions.edits import MountedFile
 from jobs.playguard import look, reaper
 from lab.shell import wait_for
+from tests.support import calling
 from tests.support.host import STATE
 from tests.support.marks import long
 from tests.support.records import USER, fresh, kinds, runs_of, sql
@@ -16,7 +17,7 @@ def container_ids(host):
     return sorted(host.sh("docker ps -aq --filter label=genie-fleet.chat").split())
 
 
-def link_local_rules(host):
+def own_rules(host):
     return [rule for rule in host.sh("iptables --list-rules").splitlines() if "GENIE-FLEET" in rule]
 
 
@@ -224,14 +225,9 @@ def test_a_rebooted_host_keeps_its_firewall_and_starts_what_was_not_stopped(
     fleet.stop(fleet.start("stopped"))
     operator.succeed("deploy")
     endpoints, before = [operator.endpoint, fleet.genie(genie).endpoint], container_ids(host)
-    source = f"-s {host.sh(f'cat {STATE}/edge/subnets')} -d 169.254.0.0/16 -j GENIE-FLEET"
-    rules = [
-        "-N GENIE-FLEET",
-        *(f"-A {chain} {source}" for chain in ("INPUT", "FORWARD", "DOCKER-USER")),
-        *(f"-A GENIE-FLEET -p {kind} -m {kind} --dport 53 -j RETURN" for kind in ("tcp", "udp")),
-        "-A GENIE-FLEET -d 169.254.0.0/16 -j REJECT --reject-with icmp-port-unreachable",
-    ]
-    assert link_local_rules(host) == rules
+    source, rules = f"-s {host.sh(f'cat {STATE}/edge/subnets')} -j GENIE-FLEET", own_rules(host)
+    assert {f"-A {chain} {source}" for chain in ("INPUT", "FORWARD", "DOCKER-USER")} < set(rules)
+    assert "-A GENIE-FLEET -d 169.254.0.0/16 -j REJECT" in str(rules)
 
     fleet.set_timers(running=False)
     if shutdown == "clean":
@@ -239,8 +235,9 @@ def test_a_rebooted_host_keeps_its_firewall_and_starts_what_was_not_stopped(
     machine.power_off()
     machine.boot(fleet.lab.public_key)
 
-    assert link_local_rules(host) == rules
+    assert own_rules(host) == rules
     assert host.sh("iptables --list-rules FORWARD").splitlines()[1] == "-A FORWARD -j DOCKER-USER"
     wait_for(lambda: all(probe(each).health == Health.HEALTHY for each in endpoints), "routes")
     fleet.sweeps()
     assert (container_ids(host), len(before), runs_of(genie)) == (before, 2, [])
+    assert calling.status(fleet, genie) == 200

@@ -205,7 +205,8 @@ def test_the_panel_behind_a_marquees_traefik_serves_a_browser_and_a_remote_genie
         assert [(c["name"], c["secure"]) for c in page.context.cookies()] == [
             ("__Host-panel", True)
         ]
-        # A Genie and its Traefik reach the panel from one address, and only Traefik is believed.
+        # This Marquee allows its Genies that address. A Genie and its Traefik then reach
+        # the panel from one address, and only Traefik is believed.
         chat = do(chats.get, genie["id"])
         fleet.inside(chat, FORGED_LOGIN.replace("PANEL", listen).replace("SECRET", PASSWORD))
         signed_in = sql("SELECT detail FROM events WHERE kind = 'signed-in' ORDER BY id")

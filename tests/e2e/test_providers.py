@@ -1,7 +1,10 @@
 """The real CLIs, in real Genies, against the scripted model."""
 
 import inspect
+import itertools
 import json
+import re
+import secrets
 
 import pytest
 
@@ -12,10 +15,10 @@ from fleet.genies import client as genie_client
 from jobs.actions import users
 from lab.services.model import FAIL, HOLD, PREFIX
 from lab.shell import wait_for
-from tests.support import asking, services
+from tests.support import asking, calling, searching, services
 from tests.support.marks import long
 from tests.support.records import API_KEY, USER, admin_id, edit_agent, runs_of
-from tests.support.tasks import decide, hand_over, patch, reply, result, transcript
+from tests.support.tasks import decide, hand_over, now, patch, reply, result, transcript
 
 INSTALLABLE = [
     "claude-code",
@@ -34,10 +37,10 @@ for message in map(json.loads, sys.stdin):
 """
 # What the CLI shows once it takes input, and what its user has tuned in its settings file.
 READY = {
-    "claude-code": "for shortcuts",
+    "claude-code": "for shortcuts|bypass permissions",
     "openai-codex": "Ask Codex",
     "gemini": "Type your message",
-    "opencode": "ctrl+p",
+    "opencode": r"ctrl\+p",
 }
 MODELS = {
     "claude-code": "claude-haiku-4-5",
@@ -67,7 +70,7 @@ def type_in_the_terminal(fleet, chat, provider, text, is_echoed=True):
     def shows(wanted):
         screen = "tmux -L genie capture-pane -p -t cli || true"
         try:
-            wait_for(lambda: wanted in fleet.inside(chat, screen), wanted, 120)
+            wait_for(lambda: re.search(wanted, fleet.inside(chat, screen)), wanted, 120)
         finally:
             print(fleet.inside(chat, screen))
 
@@ -188,6 +191,59 @@ def test_a_task_has_the_terminals_setup_and_runs_nothing_before_it_is_approved(f
     assert "These tools were refused" in refusal
     assert "unasked" not in fleet.inside(chat, "ls")
     assert "note.txt: Ahoy" not in fleet.model.asked("run the command: touch unasked").text
+
+
+@pytest.mark.parametrize("provider", INSTALLABLE)
+def test_the_keys_stay_outside_each_call_is_counted_and_a_task_waits_for_its_budget(
+    fleet, provider
+):
+    gitea, heard = fleet.lab.gitea, []
+    key, mcp_token = f"sk-{secrets.token_hex(20)}", secrets.token_hex(20)
+    with services.mcp_server(fleet.lab.gateway, heard) as url:
+        wiki = {"url": f"{url}/mcp", "headers": {"Authorization": f"Bearer {mcp_token}"}}
+        chat = fleet.start(
+            **{"provider": provider, "image": "", "approval": "unattended", "api_key": key},
+            **{"git_url": gitea.new_repository(secrets.token_hex(4)), "git_token": gitea.token},
+            mcp_servers={"wiki": wiki},
+            allowed_hosts="none",
+        )
+        type_in_the_terminal(fleet, chat, provider, "Ahoy")
+        orders = "run the command: echo once >>ran\ncall the tool whoami of wiki"
+
+        task = hand_over(chat, orders, pull_request=True, budget_usd=0.0001)
+
+        # A little at a time, so that it also stops between its tool calls.
+        for stops in itertools.count():
+            if (task := fleet.task_reaches(task, "waiting", "done")).state == "done":
+                break
+            assert "The task's budget" in task.detail
+            calling.counted(len(fleet.model.answered))
+            spent = json.loads(fleet.ctl("task", "show", task.short_id, "--json"))["cost_usd"]
+            fleet.ctl("task", "budget", task.short_id, f"{spent + 0.0001 * 4**stops:.6f}")
+            wait_for(lambda seen=task: now(seen).detail != seen.detail, "it to go on")
+
+    assert stops > 0
+    assert (patch(task).count("+once"), "/pulls/1" in task.pull_request) == (1, True)
+    assert heard == [f"/mcp/ Bearer {mcp_token}"]
+    assert {each.api_key for each in fleet.model.answered} == {key}
+    # What it does hold shows that each search can find something.
+    parts = [
+        each[start : start + 12] for each in (key, mcp_token, gitea.token) for start in (3, 27)
+    ]
+    found = searching.found_in(fleet, chat, [*parts, "Ahoy"])
+    assert found == {"processes": {"Ahoy"}, "files": {"Ahoy"}, "backup": {"Ahoy"}}
+    calls = len(fleet.model.answered)
+    total = calling.counted(calls)
+    assert (total.input_tokens, total.output_tokens) == (1000 * calls, 100 * calls)
+    assert (total.unpriced_calls, total.incomplete_calls) == (0, 0)
+
+    fleet.ctl("task", "budget", task.short_id, "5")
+    fleet.ctl("agent", "set", "reviewer", "--budget-usd", "0.0001", "--wait")
+    assert "budget for this month, $0.0001, is used up" in fleet.refused("ask", "reviewer", "More?")
+    assert "this month" in fleet.task_reaches(reply(task, "Go on"), "waiting").detail
+    fleet.ctl("agent", "set", "reviewer", "--budget-usd", "5")
+    fleet.task_reaches(task, "done")
+    assert result(task).reply == f"{PREFIX} Go on"
 
 
 @pytest.mark.long

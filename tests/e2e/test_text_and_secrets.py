@@ -14,6 +14,7 @@ from jobs.actions.edits import MountedFile
 from jobs.queue import queues
 from lab.control_plane import GENIECTL
 from lab.shell import run
+from tests.support import calling
 from tests.support.host import REGISTRY_LOGIN
 from tests.support.records import USER, edit_agent, runs_of
 
@@ -47,7 +48,7 @@ FILES = {"-rf {{ 7*7 }} $x 'y'.bin": bytes(range(256)), "日本語.txt": b"\xef\
 def assert_intact(printed):
     seen = json.loads(printed)
     assert {name: seen["env"][name] for name in ENV} == ENV
-    assert seen["env"]["ANTHROPIC_API_KEY"] == seen["name"] == TEMPLATES
+    assert seen["name"] == TEMPLATES
     assert seen["prompt"] == seen["skill"] == TEMPLATES + "\n\n"
     assert seen["files"] == {name: content.hex() for name, content in FILES.items()}
 
@@ -63,6 +64,7 @@ def test_text_from_the_panel_arrives_byte_for_byte(fleet):
     )
 
     assert_intact(fleet.inside(chat, PRINT_ALL))
+    assert calling.key_that_the_model_gets(fleet, fleet.container(chat)) == TEMPLATES
 
     fleet.until(chats.purge(USER, chat.id, TEMPLATES), "stopped")
     assert fleet.mq1.volumes() == []

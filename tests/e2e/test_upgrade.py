@@ -12,7 +12,7 @@ from fleet.agents.providers import PROVIDERS
 from fleet.genies.probes import Endpoint, Health, probe
 from fleet.support import web
 from lab.cache import cached
-from lab.control_plane import GENIECTL
+from lab.control_plane import GENIECTL, server_options
 from lab.images import TRAEFIK_IMAGE
 from lab.services.model import PREFIX
 from lab.shell import run, wait_for
@@ -70,7 +70,9 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
         host.light_image()
         host.sh(f"docker tag {TRAEFIK_IMAGE} traefik:v3.7.1")
         give_the_released_runtime(host, source)
-        plane.add_marquee(host.machine, fleet.lab.ssh_key)
+        plane.ctl(
+            "marquee", "add", "spare", *server_options(host.machine, fleet.lab.ssh_key), "--wait"
+        )
         plane.ctl("vault", "set", "key", stdin=API_KEY)
         plane.ctl("user", "add", "dana", stdin=PASSWORD)
         backup_password = plane.ctl("control-plane", "backup-password")

@@ -21,7 +21,7 @@ def genie(provider, **fields):
 
 def rendered(provider, **fields):
     return yaml.safe_load(
-        runtime_config.render(genie(provider, **fields), Target("i", "c", "a", 0))
+        runtime_config.render(genie(provider, **fields), Target("i", "c", "a", 0), False)
     )
 
 

@@ -34,7 +34,8 @@ ROUTES = {
         list_genies find_genie get_genie get_usage list_genie_runs list_genie_events list_agents
         find_agent get_agent list_marquees get_marquee list_incidents list_runs get_run
         backups.index list_backups get_copy
-        tasks.inbox tasks.show tasks.version list_tasks get_task await_task""",
+        tasks.inbox tasks.show tasks.version list_tasks get_task await_task
+        spend.index list_spend list_prices""",
     "operator": """
         overview.bulk genies.start genies.log genies.ticket genies.act genies.purge agents.new
         genies.start_empty genies.reach
@@ -48,7 +49,8 @@ ROUTES = {
         backups.move backups.restore back_up_genie restore_genie move_genie remove_backups
         tasks.new tasks.run tasks.changes tasks.patch tasks.reply tasks.answer tasks.cancel
         tasks.publish tasks.discard run_task list_task_events get_task_diff reply_to_task
-        answer_task cancel_task publish_task discard_task""",
+        answer_task cancel_task publish_task discard_task tasks.budget set_task_budget
+        genies.allow allow_host list_refused_names""",
     "admin": """
         marquees.new marquees.add marquees.change marquees.act marquees.remove history.audit
         marquees.end_leftover list_leftovers stop_leftover purge_leftover
@@ -56,29 +58,31 @@ ROUTES = {
         marquees.give_up_image give_up_image
         add_marquee change_marquee remove_marquee set_up_marquee get_images check_marquee
         trust_host_key new_report_token report_infrastructure add_user set_role remove_user
-        list_events test_notifications backups.back_up_control_plane back_up_control_plane""",
+        list_events test_notifications backups.back_up_control_plane back_up_control_plane
+        spend.set_price spend.remove_price set_price remove_price""",
 }
 # What a token that is limited to one operation gets past, beside what "see" lists.
 SCOPES = {
     "see": """get_me get_ca list_agents find_agent get_agent list_genies find_genie get_genie
         get_usage list_genie_runs list_genie_events list_backups get_copy contract
-        list_tasks get_task await_task""",
-    "monitor": "prometheus list_marquees get_marquee list_incidents list_runs get_run",
+        list_tasks get_task await_task list_spend""",
+    "monitor": "prometheus list_prices list_marquees get_marquee list_incidents list_runs get_run",
     "account": "set_password list_tokens add_token revoke_token",
     "add": "add_agent apply_fleet",
     "vault": "list_secrets put_secret remove_secret set_platform_key",
-    "inspect": "get_log export_fleet",
+    "inspect": "get_log export_fleet list_refused_names",
     "start": "start_genie restart_genie apply_now act_in_bulk",
     "stop": "stop_genie act_in_bulk",
     "ask": "ask_genie list_task_events cancel_task",
     "task": """run_task list_task_events get_task_diff reply_to_task answer_task cancel_task
-        publish_task discard_task""",
+        publish_task discard_task set_task_budget""",
     "approve": "answer_task",
     "open": "reveal_password enter_genie",
-    "edit": "change_agent store_login begin_login continue_login end_login apply_fleet",
+    "edit": "change_agent store_login begin_login continue_login end_login apply_fleet allow_host",
     "backup": "back_up_genie",
     "restore": "restore_genie move_genie",
     "retain": "",
+    "spend": "",
     "share": "share_agent list_users",
     "revoke": "revoke_agent renew_deploy_key",
     "purge": "purge_genie delete_agent remove_backups",
@@ -88,7 +92,7 @@ SCOPES = {
         list_leftovers stop_leftover purge_leftover give_up_image""",
     "users": """list_users add_user set_role remove_user set_password set_platform_key list_tokens
         add_token revoke_token""",
-    "installation": "list_events test_notifications back_up_control_plane",
+    "installation": "list_events test_notifications back_up_control_plane set_price remove_price",
 }
 # Each field of an Agent, a change of it, and the lowest standing that may make that change.
 FIELDS = {
@@ -99,7 +103,7 @@ FIELDS = {
         **{"processes": 99, "mcp_servers": {"s": {"command": "c"}}, "github_token": "t"},
         **{"gitea_token": "t", "git_name": "n", "git_email": "e", "git_user": "u"},
         **{"git_url": "https://g.test/r", "git_host": "https://h.test", "git_token": "t"},
-        "plain_env": "A",
+        **{"plain_env": "A", "allowed_hosts": "a.test", "budget_usd": 5, "task_budget_usd": 1},
         **{
             "git_branch": "b",
             "git_host_key": host_key(),
@@ -110,7 +114,7 @@ FIELDS = {
         **{"git_forge": "gitea", "check_command": "c", "tasks_at_once": 3, "turn_minutes": 5},
     },
     # Another provider drops the key, which is to revoke it.
-    "owner": {"backup_hours": 0.001, "backups_kept": 1, "provider": "gemini"},
+    "owner": {"backup_hours": 0.001, "backups_kept": 1, "provider": "gemini", "gateway": False},
     "admin": {"github_installations": "22", "github_repositories": "acme/app, acme/secrets"},
 }
 NOBODYS = "00000000-0000-4000-8000-000000000000"
@@ -188,6 +192,7 @@ def test_a_token_that_is_limited_to_one_agent_learns_and_does_nothing_about_anot
         **dict.fromkeys(("marquee", "to"), "mq1"),
         **{"change": {}, "document": {"agents": {"canary": {}}}, "action": "stop", "text": "Hi"},
         **{"file": "{}", "teammates": ["admin"], "purpose": "shell"},
+        **{"host": "a.test", "budget_usd": 1},
     }
 
     for name, operation in OPERATIONS.items():
@@ -214,10 +219,15 @@ def test_every_field_of_an_agent_takes_its_standing_and_no_more(person, standing
     assert {name for each in FIELDS.values() for name in each} == set(AgentConfig.model_fields)
     someone = person("someone", "admin" if standing == "admin" else "operator")
     granted = {"github_installations": "11", "github_repositories": "acme/app"}
+    vault.put(USER, "team", "sk-shared", shared=True)
+
+    def key(name):
+        """Only a key that they could link lets them change where it goes."""
+        return {"links": {"api_key": "team"}} if name in ("model_url", "gateway") else {}
 
     for lowest, changes in FIELDS.items():
         for name, value in changes.items():
-            agent = add_agent(f"with {name}", git_host="https://g.test", **granted)
+            agent = add_agent(f"with {name}", git_host="https://g.test", **granted, **key(name))
             sharing.share(USER, agent.id, ["someone"], "someone" if standing == "owner" else None)
             allowed = list(FIELDS).index(lowest) <= list(FIELDS).index(standing)
             by_file = {"agents": {agent.name: {name: value}}}

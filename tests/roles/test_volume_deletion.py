@@ -27,6 +27,7 @@ def test_one_script_holds_every_command_that_deletes_a_volume_and_one_task_runs_
     assert files_that_match("state: *.?absent|absent\\.sh") == [
         "roles/genie_chat/tasks/delete-data.yml",
         "roles/marquee/tasks/docker-repository.yml",  # its own file of apt's
+        "roles/marquee/tasks/no-firewall.yml",  # its own script and unit
     ]
 
 

@@ -1,12 +1,14 @@
 import base64
+import json
 from pathlib import Path
 
 import psycopg
 import pytest
 import yoyo
 
+from fleet.access import keys
 from fleet.errors import FleetError
-from fleet.store import attachments, backups, chats, logins, overview, resealing, vault
+from fleet.store import attachments, backups, chats, logins, marquees, overview, resealing, vault
 from fleet.store import users as stored_users
 from fleet.store.db import database_url
 from fleet.store.migrate import MIGRATIONS
@@ -100,6 +102,31 @@ def test_format_1_gets_its_volumes_snapshots_and_editors_filed(released_database
     }
     users.remove(USER, do(stored_users.named, "second").id)
     assert do(chats.get, started.id).password != started.password
+
+
+def test_the_addresses_that_format_1_had_configured_stay_reachable(released_database, configure):
+    migrate_to_format_1()
+    configure(gitea_mcp_url="http://mcp.internal:8080/mcp")
+    servers = {
+        "wiki": {"type": "http", "url": "https://[fd00::5]/mcp"},
+        "inside": {"type": "http", "url": "http://localhost:3000"},
+        "metadata": {"type": "http", "url": "http://169.254.1.1"},
+    }
+    sql("UPDATE agents SET model_url = '', git_url = 'https://github.com/a/b'")
+    sql(
+        """UPDATE agents SET model_url = 'http://10.0.0.5:4000/v1', sealed_mcp_servers = %s,
+               git_url = 'https://Git.Internal/a/b' WHERE name = 'rédacteur'""",
+        keys.encrypt(json.dumps(servers)),
+    )
+
+    users.prepare_installation()
+
+    [marquee] = do(marquees.every)
+    kept = ["10.0.0.5:4000", "[fd00::5]:443", "git.internal:443", "mcp.internal:8080"]
+    assert (marquee.private_allow, marquee.setup) == (kept, "pending")
+    sql("UPDATE marquees SET private_allow = '{}'")  # an admin's word stays
+    users.prepare_installation()
+    assert do(marquees.every)[0].private_allow == []
 
 
 MOVED = """

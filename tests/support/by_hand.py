@@ -58,6 +58,7 @@ class Operator:
             "marquee_root_domain": machine.root_domain,
             "marquee_https_port": machine.https_port,
             "marquee_probe_address": machine.address,
+            "marquee_private_allow": [machine.gateway],
         }
         self.more = {}
         self.environment = {"GENIE_DOWNLOAD_ALLOW": "127.0.0.1/32"}

@@ -195,6 +195,20 @@ class Fleet:
         finally:
             host.sh(f"cp -p /root/lent {STATE}/edge/draft; mv {STATE}/edge/draft {file}")
 
+    @contextlib.contextmanager
+    def allowing(self, *addresses, options=()):
+        """Give mq1 these private addresses and no others, with more settings, for the block."""
+        before = self.marquee()
+        self.ctl(
+            "marquee", "set", "mq1", "--private-allow", ",".join(addresses), *options, "--wait"
+        )
+        try:
+            yield
+        finally:
+            undone = ("--firewall", "--panel-upstream", before.panel_upstream)
+            allowed = ("--private-allow", ",".join(before.private_allow))
+            self.ctl("marquee", "set", "mq1", *allowed, *undone, "--wait")
+
     def refused(self, *arguments, stdin=""):
         done = self.run(*arguments, stdin=stdin)
         assert done.returncode, done.stdout
@@ -259,6 +273,7 @@ class Fleet:
         for host in self.hosts.values():
             host.forget_penalties()
         self.model.requests.clear()
+        self.model.answered.clear()
         self.model.release.clear()
         if sharing and self._shared and self._shared_is_intact():
             return
@@ -268,7 +283,9 @@ class Fleet:
                    applied_generation = generation + 1""")
         wait_for(self.is_idle, "the jobs to end")
         do(delete_records)
-        sql("DELETE FROM marquees; INSERT INTO marquees TABLE pristine_marquees")
+        sql("""UPDATE pristine_marquees AS old SET journal_cursor = now.journal_cursor
+               FROM marquees AS now WHERE now.id = old.id;
+               DELETE FROM marquees; INSERT INTO marquees TABLE pristine_marquees""")
         for host in self.hosts.values():
             host.wipe()
 

@@ -7,7 +7,7 @@ from fleet.deploy.outcome import Outcome
 from fleet.genies import volumes
 from fleet.marquees import ssh
 from fleet.store import marquees, runs, transitions
-from jobs.actions import agents, tokens, users, vault
+from jobs.actions import agents, installation, tokens, users, vault
 from jobs.actions.edits import MountedFile
 from jobs.playguard import alerts
 from tests.support import tasks
@@ -15,6 +15,7 @@ from tests.support.records import (
     USER,
     add_agent,
     add_backup,
+    add_call,
     add_marquee,
     add_user,
     admin_id,
@@ -43,6 +44,15 @@ def _tasks(chat, tail):
     done = tasks.working(tasks.hand_over(chat, f"Add{tail}"), events=events)
     changes, check = tasks.changes(f"src/{tail}.py", added=tail), {"status": 0, "output": "Ok"}
     return waiting, tasks.end(done, changes=changes, check=check)
+
+
+def _spend(chat, task, tail):
+    installation.set_price(USER, "ours", {"input": 1, "output": 2})
+    sql("UPDATE chats SET grant_given = grant_number")
+    add_call(chat, 0.9, task=task.id, model=f"dear{tail}")
+    add_call(chat, None, task=task.id, is_complete=False)
+    for name in (f"a{tail[:40].replace('_', '')}.cdn.test", "docs.test", "192.0.2.1"):
+        sql("INSERT INTO refused_names VALUES (%s, %s, now())", chat.id, name)
 
 
 def furnish(tail="", genies=0):
@@ -90,13 +100,18 @@ def furnish(tail="", genies=0):
     users.set_platform_key(USER, admin_id(), "made-up")
     for name in (f"bob{tail}", "carol"):
         add_user(name, "operator")
-    waiting, done = _tasks(running_chat(mq2, "builder", git_url="https://git.test/a/b"), tail)
+    limits = {"allowed_hosts": "none", "budget_usd": 1}
+    builder = running_chat(mq2, "builder", git_url="https://git.test/a/b", **limits)
+    sql("UPDATE chats SET at_gateway = '{model,allow-list}' WHERE id = %s", builder.id)
+    waiting, done = _tasks(builder, tail)
+    _spend(builder, done, tail)
     alerts.review()
     paths = {
         "agent": f"/agents/{chat.agent_id}",
         "oauth": f"/agents/{add_agent('oauth', auth='oauth').id}",
         "revoked": f"/agents/{revoked.id}",
         "genie": f"/genies/{chat.id}",
+        "builder": f"/genies/{builder.id}",
         "lost": f"/genies/{lost.id}",
         "marquee": f"/marquees/{mq1.id}",
         "waiting": f"/tasks/{waiting.id}",
@@ -112,4 +127,5 @@ PAGES = (
     *("/marquees", "/marquees/new", "{marquee}", "/vault", "/backups", "/runs", "{run}"),
     *("/audit", "/users", "/account", "/trust", "/login", "/nowhere"),
     *("/tasks", "/tasks/new", "{waiting}", "{done}", "{done}/changes"),
+    *("{builder}", "/spend", "/spend?by=task"),
 )

@@ -29,7 +29,7 @@ class Host:
 
     def networks(self):
         listing = self.sh("docker network ls --format '{{.Name}}'").split()
-        return sorted(set(listing) - {"bridge", "host", "none", "genie-0-edge"})
+        return sorted(set(listing) - {"bridge", "host", "none", "genie-0-edge", "genie-1-logins"})
 
     def volumes(self):
         return sorted(self.sh("docker volume ls -q").split())
@@ -154,17 +154,17 @@ class Host:
         self.sh(f"""
             pkill -u deploy -f 'python3 -I -S -|docker.* (pull|compose)' || true
             containers=$(docker ps -a --format '{{{{.Names}}}} {{{{.State}}}}')
-            echo "$containers" | cut -d' ' -f1 | grep -Evx 'genie-(traefik|docker-proxy)' \
+            echo "$containers" | cut -d' ' -f1 | grep -Evx 'genie-(traefik|docker-proxy|gateway)' \
                  | xargs -r docker rm -f
             find /var/lib/docker/volumes -mindepth 1 -maxdepth 1 -type d -printf '%f\\n' \
                  | xargs -r docker volume rm -f
             [ ! -e /etc/registry.yml ] || docker rmi {PRIVATE_IMAGE} || true
-            rm -rf {STATE}/projects/* {STATE}/sockets/* {STATE}/incomplete
+            rm -rf {STATE}/projects/* {STATE}/sockets/* {STATE}/gateway/chats {STATE}/incomplete
             rm -f {STATE}/volumes/* {STATE}/edge/dynamic/route-*
-            if [ "$(ip -brief link show type bridge | grep -c ^br-)" != 1 ]; then
+            if [ "$(ip -brief link show type bridge | grep -Ec "^(br|genie)-")" != 2 ]; then
                 networks=$(docker network ls --filter type=custom --format '{{{{.Name}}}}')
                 for network in $networks; do
-                    [ $network != genie-0-edge ] || continue
+                    case $network in genie-0-edge | genie-1-logins) continue ;; esac
                     docker network disconnect -f $network genie-traefik || true
                     docker network rm $network
                 done

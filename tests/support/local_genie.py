@@ -29,7 +29,7 @@ HELPER = f"!f() {{ echo username=u; echo password={github.TOKEN}; }}; f"
 
 
 @dataclasses.dataclass(frozen=True)
-class _WithoutTls(Endpoint):
+class WithoutTls(Endpoint):
     def connect(self):
         return socket.create_connection(("127.0.0.1", urlsplit(self.url).port))
 
@@ -51,7 +51,7 @@ class LocalGenie:
 
     @property
     def endpoint(self):
-        return _WithoutTls(f"http://127.0.0.1:{self.port or 9}")
+        return WithoutTls(f"http://127.0.0.1:{self.port or 9}")
 
     def start(self, chat):
         self._loop = asyncio.new_event_loop()
@@ -103,7 +103,7 @@ class LocalGenie:
         fields = genie.agent.config().model_dump() | {"id": genie.agent.id, "slot": 0}
         file = genie_file.validate(fields | {"password": genie.chat.password}, self.folder, "")
         path = self.folder / "fibe.yml"
-        path.write_text(runtime_config.render(file, genie.target))
+        path.write_text(runtime_config.render(file, genie.target, behind_the_gateway=False))
         git = {"user.name": "Genie", "user.email": "genie@lab.test", "credential.helper": HELPER}
         environment = {"GIT_CONFIG_COUNT": str(len(git)), "GIT_CONFIG_GLOBAL": os.devnull}
         for number, (key, value) in enumerate(git.items()):

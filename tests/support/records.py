@@ -2,6 +2,8 @@
 
 import secrets
 import threading
+import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -9,7 +11,8 @@ import psycopg
 
 from fleet.access.policy import Actor
 from fleet.deploy.outcome import Outcome
-from fleet.store import chats, events, marquees, runs, transitions, users
+from fleet.gateway.client import Call
+from fleet.store import chats, events, marquees, runs, spend, transitions, users
 from fleet.store.db import database_url, transaction
 from jobs.actions import agents as agent_actions
 from jobs.actions import chats as chat_actions
@@ -57,6 +60,8 @@ def delete_records(db):
         "leftovers",
         "sessions",
         "revisions",
+        "spend",
+        "prices",
     ):
         db.execute(f"DELETE FROM {table}")
     db.execute("DELETE FROM login_attempts; DELETE FROM users WHERE name <> 'admin'")
@@ -127,6 +132,14 @@ def add_backup(chat, days_ago, volume=None):
         *(backup_id, chat.agent_id, taken_at, chat.marquee_id, volume or chat.volume),
     )
     return backup_id
+
+
+def add_call(chat, cost_usd, **fields):
+    tokens = {"input": 1000, "cache_read": 0, "cache_write": 0, "output": 100}
+    usual = {"id": uuid.uuid4(), "at": time.time(), "chat": chat.id, "agent": chat.agent_id}
+    usual |= {"kind": "call", "task": "", "model": "unknown", "is_complete": True}
+    usual |= {f"{name}_tokens": count for name, count in tokens.items()}
+    do(spend.add, uuid.uuid4(), [Call(**usual | fields, cost_usd=cost_usd)])
 
 
 def at_once(function, subjects):

@@ -1,9 +1,11 @@
 """Outside services on the lab's own network: a Git host, GitHub's App API and an MCP server."""
 
+import contextlib
 import json
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import jwt
 
@@ -62,8 +64,8 @@ def mcp_reply(message, says):
     return {"jsonrpc": "2.0", "id": message["id"], "result": results[message["method"]]}
 
 
-def mcp_server(address):
-    """Its tool says at which path, and with which token, it was called."""
+def mcp_server(address, seen=None):
+    """Its tool says at which path, and with which token, it was called. Or it tells `seen`."""
 
     def answer(request, body):
         if not request.path.endswith("/"):  # as servers built on Starlette do
@@ -72,6 +74,22 @@ def mcp_server(address):
             return 405, {}, b""
         if "id" not in (message := json.loads(body)):
             return 202, {}, b""
-        return 200, {}, mcp_reply(message, f"{request.path} {request.headers['Authorization']}")
+        said = f"{request.path} {request.headers['Authorization']}"
+        if seen is not None and message.get("method") == "tools/call":
+            seen.append(said)
+        return 200, {}, mcp_reply(message, said if seen is None else "Noted.")
 
     return http.service(address, answer)
+
+
+@contextlib.contextmanager
+def recorder(address):
+    """A server that takes anything. Yields its URL, and the requests that it gets."""
+    seen = []
+
+    def answer(request, _):
+        seen.append(SimpleNamespace(path=request.path, headers=request.headers))
+        return 200, {}, {}
+
+    with http.service(address, answer) as url:
+        yield url, seen

@@ -122,6 +122,12 @@ FORMS = {
     ),
     "deny": Form("{waiting}", "Deny", {"text": "Not that"}, "x" * 20_001),
     "cancel a task": Form("{waiting}", "Cancel this turn"),
+    "set a task's budget": Form("{waiting}", "Set the budget", {"budget_usd": "2.5"}, "-1"),
+    "allow a name": Form("{builder}", "Allow docs.test"),
+    "set a price": Form(
+        "/spend", "Save the price", {"input": "3", "model": "new", "output": "15"}, "-1"
+    ),
+    "remove a price": Form("/spend", "Remove ours"),
     "reply": Form("{done}", "Send", {"text": "More"}, " "),
     "open a pull request": Form("{done}", "Open a pull request"),
     "discard": Form("{done}", "Discard this task", {"confirm": "builder"}, "no"),
@@ -131,7 +137,7 @@ WITHOUT_A_WRONG_VALUE = {"log in", "restore here", "choose skills"}
 # A repeat of these finds its session gone or new, so it is not recognised, and need not be.
 END_THE_SESSION = {"log in", "log out", "change the password"}
 TABLES = """agents chats marquees skills mounted_files teammates vault users copies leftovers logins
-            events revisions api_tokens tasks turns"""
+            events revisions api_tokens tasks turns prices"""
 
 
 @pytest.fixture
