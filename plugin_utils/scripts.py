@@ -86,7 +86,8 @@ def marquee_command(script: str, inputs: Mapping[str, Any], check_mode: bool) ->
     """Return the command that runs one of the marquee role's scripts. Its inputs are visible."""
     variables = _as_text({**inputs, "mark_format": guard.VOLUME_MARK, "check_mode": check_mode})
     assignments = [f"{name}={value}" for name, value in variables.items()]
-    return shlex.join(["env", *assignments, "sh", "-euc", _library("common", "routes") + script])
+    library = _library("common", "routes", "edge")
+    return shlex.join(["env", *assignments, "sh", "-euc", library + script])
 
 
 def look_request(https_port: int, suspects: Mapping[str, str]) -> dict[str, Any]:

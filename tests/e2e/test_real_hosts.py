@@ -83,6 +83,7 @@ def test_a_compose_that_replaces_changed_networks_survives_a_new_mtu(fleet):
         assert fleet.inside(fleet.restarted(chat), mtu) == "1500"
         assert fleet.inside(fleet.start_again(fleet.stop(chat)), mtu) == "1400"
         assert {run.result for run in runs_of(chat)} == {"ok"}
+        assert host.sh(f"docker exec genie-gateway {mtu}") == "1400"
         fleet.ctl("marquee", "setup", "spare", "--wait")
         assert "changed=0" in runs_of(fleet.marquee("spare"))[-1].log
 

@@ -11,7 +11,7 @@ DOCUMENTATION = """
 module: marquee_script
 short_description: Run one of the marquee role's scripts
 description:
-  - For what no stock module does. The script can use host/lib/common.sh and routes.sh.
+  - For what no stock module does. The script can use host/lib/common.sh, routes.sh and edge.sh.
   - It calls C(changing) before each change, which is how the task knows, and where check mode ends.
 options:
   name:

@@ -1,10 +1,10 @@
 #!/bin/sh
 # Unpause these containers and Traefik, and bring Traefik up.
-: "${edge:?}" "${paused?}" "${recreate:?}" "${check_mode:?}"
+: "${paused?}" "${recreate:?}" "${check_mode:?}"
 
-up() { docker compose -f "$edge/compose.yml" up -d "$@"; }
 running() { docker ps --quiet --no-trunc --filter label=com.docker.compose.project=fleet-edge; }
 
+hold_edge
 for container in $paused genie-traefik; do
   [ "$(docker inspect --format '{{.State.Paused}}' "$container" 2>/dev/null)" = true ] || continue
   changing
@@ -13,11 +13,11 @@ done
 
 if [ "$recreate" = true ]; then
   changing
-  up --force-recreate
+  edge_up --force-recreate
 elif [ "$check_mode" = true ]; then
   traefik_networks >/dev/null || changing
 else
   before=$(running)
-  up || up --force-recreate # a Traefik that remembers a network which is gone cannot start
+  edge_up || edge_up --force-recreate # a Traefik that remembers a network which is gone cannot start
   [ "$(running)" = "$before" ] || changing
 fi

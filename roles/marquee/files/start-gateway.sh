@@ -12,9 +12,10 @@ answers() {
     http://127.0.0.1:39000/api/health >/dev/null 2>&1
 }
 
+# Its status, its number of networks and its version.
 state_of() {
-  docker container inspect "$1" 2>/dev/null \
-    --format '{{.State.Status}} {{index .Config.Labels "genie-fleet.version"}}' || true
+  docker container inspect "$1" 2>/dev/null --format \
+    '{{.State.Status}} {{len .NetworkSettings.Networks}} {{index .Config.Labels "genie-fleet.version"}}' || true
 }
 
 # All that it reads only as it starts. The marks change when a folder was deleted.
@@ -24,7 +25,7 @@ version_with() {
 
 # It never runs from an Agent's own image, since it holds every Genie's keys.
 newest_image() {
-  docker images --quiet --no-trunc --filter label=genie-fleet.gateway \
+  docker images --quiet --no-trunc --filter label=genie-fleet.gateway=1 \
     --filter 'reference=genie-runtime:*-latest' | head -n 1
 }
 
@@ -57,7 +58,7 @@ retire() {
 }
 
 run_from() {
-  [ "$(state_of "$name")" != "running $(version_with "$1")" ] || ! answers "$name" || return 0
+  [ "$(state_of "$name")" != "running 1 $(version_with "$1")" ] || ! answers "$name" || return 0
   changing
   start_next "$1" || return 1
   retire
@@ -65,6 +66,7 @@ run_from() {
   echo "$1" >"$folder/image"
 }
 
+hold_edge
 known=$(cat "$folder/image" 2>/dev/null || true)
 wanted=$known
 if [ "$update" = true ] || [ -z "$known" ]; then

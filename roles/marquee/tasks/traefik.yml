@@ -22,10 +22,8 @@
   ansible.builtin.import_tasks: routes.yml
 
 - name: Start Traefik
-  ansible.builtin.command:
-    argv: [docker, compose, -f, "{{ marquee_edge_dir }}/compose.yml", up, -d]
-  register: marquee_traefik
-  changed_when: "'Started' in marquee_traefik.stderr"
+  marquee_script:
+    name: start-traefik.sh
   tags: [starts-traefik]
 
 - name: Attach Traefik to every Genie's network
