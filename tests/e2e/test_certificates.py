@@ -176,4 +176,4 @@ def test_a_preview_has_a_valid_certificate_and_hot_reloads(
     label = "preview" if mode == "per-name" else "5173"
     assert preview.url == f"https://aladdin-{label}.{domain}:{machine.https_port}/"
     assert Endpoint(preview.url, machine.address, authorities).status_code("/") == 401
-    assert acme.issued() == (0 if mode == "own" else 1)
+    assert acme.issued() == {"own": 0, "wildcard": 1, "per-name": 2}[mode]  # with the gateway's

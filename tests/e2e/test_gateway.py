@@ -125,7 +125,8 @@ def test_a_hand_run_genie_has_the_gateway_and_its_budget_with_no_control_plane(f
 
 
 @pytest.mark.long
-def test_a_call_survives_ten_minutes_of_silence(fleet, genie, monkeypatch):
+def test_a_call_survives_ten_minutes_of_silence(fleet, monkeypatch):
+    genie = fleet.start()
     monkeypatch.setattr(fleet.model, "patience", 610)
     in_the_background(fleet, genie, "before", HOLD)
     in_the_background(fleet, genie, "amid", f"First {PAUSE} the rest")
@@ -141,7 +142,9 @@ def test_a_call_survives_ten_minutes_of_silence(fleet, genie, monkeypatch):
 
 
 @pytest.mark.long
-def test_fifty_large_answers_at_once_are_not_held_in_memory(fleet, genie):
+def test_fifty_large_answers_at_once_are_not_held_in_memory(fleet):
+    genie = fleet.start()
+
     def most_mb():
         fleet.mq1.sh(f"docker exec {GATEWAY} pgrep -f 'python3.*gateway' >/tmp/pid")
         said = fleet.mq1.sh(f"docker exec {GATEWAY} grep VmHWM /proc/$(cat /tmp/pid)/status")

@@ -1,6 +1,7 @@
 """What the released code stored and started is still there after the manual's upgrade."""
 
 import json
+import secrets
 import sys
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from lab.control_plane import GENIECTL, server_options
 from lab.images import TRAEFIK_IMAGE
 from lab.services.model import PREFIX
 from lab.shell import run, wait_for
-from tests.support import asking, geniectl, repositories, warm_geniectl
+from tests.support import asking, geniectl, repositories, searching, warm_geniectl
 from tests.support.by_hand import Operator
 from tests.support.geniectl import OtherPlane
 from tests.support.host import LIGHT
@@ -47,7 +48,7 @@ def give_the_released_runtime(host, source, base=LIGHT):
             base64 -d | docker cp - draft:/opt/genie
             docker commit --change 'USER genie' --change 'CMD ["genie", "serve"]' \
                 --change 'ENV GENIE_PORT=' --change 'WORKDIR /data/workspace' \
-                draft {IMAGE} && docker rm draft""",
+                --change 'LABEL genie-fleet.gateway=none' draft {IMAGE} && docker rm draft""",
         stdin=packed,
     )
 
@@ -153,15 +154,20 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
 def test_a_genie_on_the_released_runtime_keeps_its_terminal_and_then_its_conversation(fleet, page):
     release = cached("release", [RELEASED, str(PYTHON)], install_the_release)
     give_the_released_runtime(fleet.mq1, release / "source", PROVIDERS["claude-code"].image)
-    gitea = fleet.lab.gitea
-    chat = fleet.start(image=IMAGE, git_url=gitea.new_repository("old"), git_token=gitea.token)
-    endpoint, rows = fleet.genie(chat).endpoint, page.frame_locator("iframe").locator(".xterm-rows")
-    page.goto(f"{fleet.plane.url}/genies/{chat.id}")
-    expect(rows).to_contain_text("for shortcuts")
-    page.keyboard.type("Remember the tide")
-    expect(rows).to_contain_text("Remember the tide")
-    page.keyboard.press("Enter")
-    expect(rows).to_contain_text(f"{PREFIX} Remember the tide")
+    gitea, key = fleet.lab.gitea, f"sk-{secrets.token_hex(20)}"
+    git = {"git_url": gitea.new_repository("old"), "git_token": gitea.token}
+    rows = page.frame_locator("iframe").locator(".xterm-rows")
+    with fleet.allowing(fleet.lab.gateway):  # as an upgrade would have
+        chat = fleet.start(image=IMAGE, api_key=key, **git)
+        page.goto(f"{fleet.plane.url}/genies/{chat.id}")
+        expect(rows).to_contain_text("for shortcuts")
+        page.keyboard.type("Remember the tide")
+        expect(rows).to_contain_text("Remember the tide")
+        page.keyboard.press("Enter")
+        expect(rows).to_contain_text(f"{PREFIX} Remember the tide")
+    endpoint, parts = fleet.genie(chat).endpoint, [key[3:15], key[-12:], gitea.token[-12:]]
+    held = fleet.inside(chat, "cat /genie/fibe.yml")
+    assert all(part in held for part in parts)
 
     edit_agent(chat, fields={"image": ""})
     fleet.until(chat, "running")
@@ -172,3 +178,4 @@ def test_a_genie_on_the_released_runtime_keeps_its_terminal_and_then_its_convers
     assert fleet.inside(chat, "pwd; ls").split() == ["/data/workspace", "old"]
     asking.ask(endpoint, chat.password, "And now?")
     assert "Remember the tide" in fleet.model.asked("And now?").text
+    assert not any(searching.found_in(fleet, chat, parts).values())

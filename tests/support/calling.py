@@ -34,7 +34,8 @@ def counted(calls):
     """Wait until at least that many calls are counted, and return the Agent's sum."""
 
     def enough():
-        found = do(spend.summary, "agent", date.min, date.max)
+        # The last calls of an earlier test may come late, as those of a deleted Agent.
+        found = [x for x in do(spend.summary, "agent", date.min, date.max) if x.agent == "reviewer"]
         return found and found[0].calls >= calls and found[0]
 
     return wait_for(enough, f"{calls} calls to be counted")

@@ -69,7 +69,7 @@ class ActionModule(GenieAction):
         result = self.run_script("project/started.sh", ACCESS["started"], text, **args)
         result["facts"]["at_gateway"] = grant.parts(given)
         labels = result["facts"].pop("labels", None) or {}
-        if given and not self.check_mode and "genie-fleet.gateway" not in labels:
+        if given and not self.check_mode and labels.get("genie-fleet.gateway") != "1":
             result["notices"] = [
                 f"It cannot use its keys. {grant.OBSTACLES[grant.Found.OLD_IMAGE]}"
             ]

@@ -17,7 +17,7 @@ check_volume
 
 gateway=gateway
 if [ ! -s "$state/gateway/image" ]; then
-  [ -z "$(docker images --quiet --filter label=genie-fleet.gateway --filter reference=genie-runtime)" ] ||
+  [ -z "$(docker images --quiet --filter label=genie-fleet.gateway=1 --filter reference=genie-runtime)" ] ||
     refuse not-set-up "This Marquee's gateway is not set up. Set the Marquee up again."
   gateway=no-gateway
 fi
