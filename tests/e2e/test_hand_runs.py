@@ -31,8 +31,9 @@ def test_the_example_files_deploy_a_genie_as_saved_on_windows(fleet, operator):
         "slot: 0": "slot: 100",
         'api_key: ""': f"api_key: {API_KEY}",
         '\npassword: ""': f"\npassword: {PASSWORD}",
-        "# model_url: https://gateway.example.com": f"model_url: {fleet.model.url}",
+        "# model_url: https://models.example.com": f"model_url: {fleet.model.url}",
     }.items():
+        assert placeholder in example
         example = example.replace(placeholder, value)
     (operator.folder / "genie.yml").write_text(example, "utf-8-sig", newline="\r\n")
     hosts = yaml.safe_load((assets.ROOT / "inventory/hosts.example.yml").read_text())
