@@ -52,8 +52,8 @@ def _problems(config: AgentConfig) -> Iterator[Problem]:
     for name in sorted(env.keys() & _key_variables(config)):
         yield Problem(("env", name), "It would replace the Agent's key. Give it as the API key.")
     for name in ("budget_usd", "task_budget_usd"):
-        if getattr(config, name) and (why := destinations.why_uncounted(config)):
-            yield Problem((name,), f"A budget could not be kept. {why}")
+        if getattr(config, name) and (why := destinations.why_no_budget(config)):
+            yield Problem((name,), why)
     yield from _mcp_problems(config)
 
 

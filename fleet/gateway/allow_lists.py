@@ -43,5 +43,6 @@ def expanded(entries: Iterable[str]) -> list[str]:
 
 
 def covers(entries: Iterable[str], name: str) -> bool:
-    wildcards = [each[1:] for each in expanded(entries) if each.startswith("*.")]
-    return name in expanded(entries) or name.endswith(tuple(wildcards))
+    listed = expanded(entries)
+    wildcards = [each[1:] for each in listed if each.startswith("*.")]
+    return name in listed or name.endswith(tuple(wildcards))

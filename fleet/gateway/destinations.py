@@ -49,6 +49,11 @@ def why_uncounted(config: AgentConfig) -> str:
     return "" if has_api else f"{provider.title} cannot be pointed at a gateway."
 
 
+def why_no_budget(config: AgentConfig) -> str:
+    why = why_uncounted(config)
+    return why and f"A budget could not be kept. {why}"
+
+
 def redirected(before: AgentConfig, after: AgentConfig) -> list[str]:
     """Name the tokens that a change sends somewhere else, be that into the Genie."""
     moves = {

@@ -36,8 +36,8 @@ OBSTACLES = {
 def is_behind_the_gateway(genie: GenieFile, found: Found) -> bool:
     """Decide whether a gateway serves the Genie. Refuse limits that nothing would enforce."""
     has_budget = genie.budget_usd or genie.task_budget_usd
-    if has_budget and (why := destinations.why_uncounted(genie)):
-        raise StepError(Cause.BAD_INPUT, f"A budget could not be kept. {why}")
+    if has_budget and (why := destinations.why_no_budget(genie)):
+        raise StepError(Cause.BAD_INPUT, why)
     if found != Found.GATEWAY and (has_budget or genie.allowed_hosts):
         message = f"A budget or an allow-list needs the gateway. {OBSTACLES[found]}"
         raise StepError(Cause.BAD_INPUT, message)

@@ -21,8 +21,8 @@ NO_GATEWAY = "A budget could not be kept: no gateway serves its Genie, whose pag
 
 def check(db: Db, actor: Actor, agent: Agent, usd: float) -> None:
     with at("budget_usd"):
-        if usd and (why := destinations.why_uncounted(agent.config())):
-            raise FleetError(f"A budget could not be kept. {why}")
+        if usd and (why := destinations.why_no_budget(agent.config())):
+            raise FleetError(why)
         if 0 < agent.task_budget_usd < usd:
             access.check(db, actor, Right.SPEND, agent)
 
