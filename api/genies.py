@@ -95,6 +95,12 @@ def restart_genie(actor: Actor, genie: UUID) -> GenieView:
     return get_genie(actor, chats.restart(actor, genie).id)
 
 
+@operation("POST /genies/{genie}/wake", Right.OPEN)
+def wake_genie(actor: Actor, genie: UUID) -> GenieView:
+    """Wake a Genie that is asleep. One that was stopped stays stopped."""
+    return get_genie(actor, chats.wake(actor, genie).id)
+
+
 @operation("POST /genies/{genie}/apply-now", Right.START)
 def apply_now(actor: Actor, genie: UUID) -> GenieView:
     """Apply a saved change without waiting for the Genie to be idle."""

@@ -48,6 +48,7 @@ class GenieView(View):
     purged_generation: int
     has_work: bool
     quiesced: bool
+    asleep: bool
     data_problem: str
     at_gateway: list[str]  # what the gateway does for it: `model`, `git`, `mcp:NAME`, `allow-list`
     awaits_its_grant: bool  # a new key, budget or allow-list has not reached the gateway yet

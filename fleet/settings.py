@@ -52,7 +52,7 @@ class Settings(BaseSettings):
         IPv4Network("127.0.0.0/8"),
         IPv6Network("::1"),
     ]
-    # Where people find the panel, for the links in notifications.
+    # Where people find the panel, for links to it, for webhooks and for single sign-on.
     public_url: HttpUrlText = ""
     # For geniectl: a panel to work through, in place of the database, and a token for it.
     panel_url: HttpUrlText = ""
@@ -185,6 +185,11 @@ class Settings(BaseSettings):
         if self.webhook_url and len(self.webhook_secret) < 16:
             raise ValueError("A webhook needs GENIE_WEBHOOK_SECRET, of 16 characters or more")
         return self
+
+    @property
+    def panel_address(self) -> str:
+        """The panel's public URL or, for want of one, where it listens."""
+        return self.public_url.rstrip("/") or f"http://{self.listen}"
 
     @property
     def health_budget(self) -> float:

@@ -103,6 +103,7 @@ class _Printer:
             return begun + (f"({event['status']}) {event['output']}" if is_over else "")
         formats = {
             "prompt": "> {key}: {text}",
+            "payload": "> The webhook's payload, which is not trusted:\n{text}",
             "answer": "> {key}: {status} ({title}) {output}",
             "end": "[{status}] {text}",
         }

@@ -134,6 +134,13 @@ class AgentConfig(Input):
     processes: Annotated[int, Field(ge=32, le=2**22)] = setting(
         1024, "Processes", "The most that one Genie may run, threads included.", section=CONTAINER
     )
+    sleep_after_minutes: Annotated[float, Field(ge=0, le=366 * 24 * 60)] = setting(
+        0,
+        "Sleep after, minutes",
+        "A Genie that is idle this long is stopped, until it is needed again. 0 means never.",
+        section=CONTAINER,
+        redeploys=False,
+    )
     backup_hours: Annotated[float, Field(ge=0, le=24 * 366)] = setting(
         0,
         "Back up every",

@@ -37,6 +37,7 @@ class Usage(BaseModel):
 class Activity(BaseModel):
     state: str
     seconds_since_open: float | None = None
+    idle_seconds: float | None = None
     notices: list[str] = []
     token_expiries: dict[str, float] = {}
     open_turns: int | None = None
@@ -87,6 +88,12 @@ def activity(endpoint: Endpoint, password: str) -> Activity:
         return Activity.model_validate(call(endpoint, password, "GET", "/api/agent/status"))
     except ValidationError:
         return Activity(state="silent")
+
+
+def agrees_to_sleep(endpoint: Endpoint, password: str, idle_seconds: float) -> bool | None:
+    """Have the Genie let nobody in any more, if it is that long idle. None means no answer."""
+    answer = call(endpoint, password, "POST", "/api/agent/sleep", {"idle_seconds": idle_seconds})
+    return None if answer is None or "agrees" not in answer else answer["agrees"] is True
 
 
 def log(endpoint: Endpoint, password: str, container: str, lines: int) -> str | None:

@@ -46,6 +46,7 @@ class Agent:
     git_url: str
     approval: str
     tasks_at_once: int
+    sleep_after_minutes: float
     backup_hours: float
     backups_kept: int
     budget_usd: float

@@ -16,7 +16,7 @@ from fleet.settings import settings
 from fleet.store import events, leftovers
 from fleet.store.db import Db, column, insert, many, one
 
-# A status, told apart further. The column is computed in migrations/0013_conditions.sql.
+# A status, told apart further. The column is computed in migrations/0019_sleep.sql.
 Condition = Literal[
     "running",
     "not-answering",
@@ -25,6 +25,7 @@ Condition = Literal[
     "stopping",
     "purging",
     "stopped",
+    "asleep",
     "moved",
     "purged",
     "never-started",
@@ -80,6 +81,8 @@ class Chat:
     at_gateway: list[str]
     grant_number: int
     grant_given: int | None
+    asleep: bool
+    entered_at: datetime | None
 
     @property
     def password(self) -> str:
@@ -97,7 +100,16 @@ class Chat:
 
     @property
     def live(self) -> bool:
-        return self.wanted == "run" and self.status != "stopped"
+        return self.wanted == "run" and self.status != "stopped" and not self.asleep
+
+    @property
+    def is_on_call(self) -> bool:
+        """Whether it gets to work without anyone starting it."""
+        return self.asleep or (self.live and self.status != "error")
+
+    @property
+    def is_to_run(self) -> bool:
+        return self.wanted == "run" and not (self.quiesced or self.asleep)
 
     @property
     def is_empty(self) -> bool:
@@ -130,7 +142,7 @@ class Chat:
             return "purge"
         # A deploy may fail and leave the old container up, so these two take it down first.
         clearing_out = self.forget_credentials or self.evicting
-        return "stop" if self.wanted == "stop" or self.quiesced or clearing_out else "deploy"
+        return "deploy" if self.is_to_run and not clearing_out else "stop"
 
     @property
     def summary(self) -> str:
@@ -146,7 +158,10 @@ class Chat:
             lines.append("Its data is a restore that is not verified yet.")
         if self.crash_looping:
             lines.append("It keeps crashing.")
-        if self.has_work and self.wanted != "run":
+        if self.asleep:
+            state = "is asleep" if self.status == "stopped" else "is falling asleep"
+            lines.insert(0, f"It {state}. A task, an ask or opening it wakes it.")
+        elif self.has_work and self.wanted != "run":
             lines.insert(0, f"The {self.wanted} is owed until the Marquee confirms it.")
         elif self.status == "running" and self.failed_generation == self.generation:
             lines.insert(0, "The last change was never applied.")

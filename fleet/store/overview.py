@@ -53,6 +53,7 @@ class Genie:
         older = " An older copy of its data is kept here." if is_whole else ""
         sentences = {
             "stopped": "Stopped. Its data is kept." if is_whole else "Stopped.",
+            "asleep": "Its data is kept." if is_whole else "Asleep.",
             "moved": f"Moved to {self.moved_to}.{older}",
             "purged": "Purged. Its data is deleted.",
             "never-started": "It has never started here, and has no data here.",

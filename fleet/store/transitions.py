@@ -24,7 +24,7 @@ CRASHES_OF_A_LOOP = 3
 _ANEW = """generation = generation + 1, attempts = 0, next_try_at = NULL, drift_since = NULL,
            detail = '', notice = '', log_tail = '', recovery_reason = '', recovery_action = '',
            probe_notice = '', crash_looping = false, quiesced = false, start_empty = false,
-           silent_since = NULL"""
+           silent_since = NULL, asleep = false"""
 # A job's writes count only while the generation that it read is the newest, and is still open.
 _CURRENT = """generation = %(generation)s
               AND generation > greatest(applied_generation, failed_generation)"""
@@ -46,7 +46,7 @@ def change(
 
 
 def request_start(db: Db, chat: Chat, actor: Actor) -> Chat | None:
-    where = "wanted = 'stop' OR (wanted = 'run' AND status IN ('stopped', 'error'))"
+    where = "wanted = 'stop' OR asleep OR (wanted = 'run' AND status IN ('stopped', 'error'))"
     return change(
         db, chat, actor, "start", "", f"wanted = 'run', status = 'pending', {_ANEW}", where
     )
@@ -104,7 +104,7 @@ def stamp_drift(db: Db, chat: Chat, actor: Actor, reason: str) -> Chat | None:
     """Ask for a redeploy. The short wait gathers a burst of edits into one deploy."""
     sets = """generation = generation + 1, attempts = 0, next_try_at = now() + %(wait)s,
               recovery_reason = %(note)s, recovery_action = 'redeploy', detail = '', log_tail = '',
-              crash_looping = false,
+              crash_looping = false, asleep = false,
               status = CASE status WHEN 'error' THEN 'pending' ELSE status END,
               drift_since = CASE status WHEN 'running' THEN coalesce(drift_since, now()) END"""
     wait = timedelta(seconds=settings().drift_gather_seconds)
@@ -165,9 +165,10 @@ def mark_stopped(db: Db, chat: Chat) -> Chat | None:
                    moved_to = NULL"""
     elif chat.status == "running":
         sets += ", data_at = now()"
-    return change(
-        db, chat, JOB, "purged" if chat.wanted == "purge" else "stopped", "", sets, _CURRENT
-    )
+    if chat.asleep:
+        sets += ", notice = '', probe_notice = '', log_tail = ''"
+    kind = "purged" if chat.wanted == "purge" else "asleep" if chat.asleep else "stopped"
+    return change(db, chat, JOB, kind, "", sets, _CURRENT)
 
 
 def set_incomplete(db: Db, chat: Chat, incomplete: bool) -> Chat | None:
@@ -204,7 +205,7 @@ def mark_cleared_out(db: Db, chat: Chat) -> Chat | None:
 def mark_retrying(db: Db, chat: Chat, outcome: Outcome) -> Chat | None:
     sets = """attempts = attempts + 1, next_try_at = now() + %(wait)s,
               detail = %(note)s, log_tail = %(log_tail)s"""
-    if chat.wanted == "run" and not chat.quiesced:
+    if chat.is_to_run:
         sets += ", status = 'pending', recovery_action = 'redeploy', drift_since = NULL"
     detail = _detail(outcome)
     return change(

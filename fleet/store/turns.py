@@ -109,7 +109,10 @@ def prompts(db: Db, turn: Turn, most_bytes: int) -> list[tuple[UUID, str]]:
     rows = db.execute(
         """SELECT id, sealed_prompt, text FROM (
                SELECT turns.id, number, sealed_prompt, coalesce(text, '') AS text,
-                      sum(octet_length(text)) OVER (ORDER BY number DESC) AS total
+                      sum(octet_length(text) + (
+                          SELECT coalesce(sum(octet_length(text)), 0) FROM task_events
+                          WHERE (task_id, turn, kind) = (turns.task_id, number, 'payload')
+                      )) OVER (ORDER BY number DESC) AS total
                FROM turns LEFT JOIN task_events AS said
                    ON (said.task_id, said.turn, kind) = (turns.task_id, number, 'prompt')
                WHERE turns.task_id = %(task)s AND number <= %(number)s AND state <> 'cancelled'
@@ -118,6 +121,13 @@ def prompts(db: Db, turn: Turn, most_bytes: int) -> list[tuple[UUID, str]]:
         {"task": turn.task_id, "number": turn.number, "most": most_bytes},
     )
     return [(key, keys.decrypt(sealed) if sealed else text) for key, sealed, text in rows]
+
+
+def payloads(db: Db, turn_ids: list[UUID]) -> dict[UUID, str]:
+    query = """SELECT turns.id, text FROM turns JOIN task_events AS said
+                   ON (said.task_id, said.turn, kind) = (turns.task_id, number, 'payload')
+               WHERE turns.id = ANY(%s::uuid[])"""
+    return dict(db.execute(query, [turn_ids]).fetchall())
 
 
 def agents_with_stored(db: Db) -> list[UUID]:

@@ -20,6 +20,7 @@ class Queued(Protocol):
 class Place:
     chat: Chat | None
     detail: str
+    sleeper: Chat | None = None  # to be woken for it
 
 
 def place(
@@ -33,6 +34,7 @@ def place(
     `genies` are the Agent's by their Marquees' names. `under_way` counts by Genie and kind.
     """
     load, places = under_way.copy(), []
+    woken: set[UUID] = set()
     for task in queued:
         most = at_once if task.kind == "task" else 1  # asks share one conversation
         choices = {name: chat for name, chat in genies.items() if task.chat_id in (None, chat.id)}
@@ -41,6 +43,9 @@ def place(
         if name and load[genies[name].id, task.kind] < most:
             load[genies[name].id, task.kind] += 1
             places.append(Place(genies[name], f"Handing it to its Genie on {name}."))
+        elif sleeper := _to_wake(choices, woken):
+            woken.add(choices[sleeper].id)
+            places.append(Place(None, f"Waking its Genie on {sleeper}.", choices[sleeper]))
         elif name and task.kind == "ask":
             places.append(Place(None, "Waiting for the asks before it."))
         elif name:
@@ -56,7 +61,18 @@ def is_ready(chat: Chat) -> bool:
     return chat.condition == "running" and chat.settled and not chat.awaits_its_grant
 
 
+def _to_wake(choices: Mapping[str, Chat], woken: set[UUID]) -> str:
+    """Name a sleeper for a task that has no place, unless another Genie is on its way."""
+    sleepers = sorted(name for name, chat in choices.items() if chat.asleep)
+    if any(chat.condition == "pending" and not chat.attempts for chat in choices.values()):
+        return ""
+    waking = [name for name in sleepers if choices[name].id in woken]
+    return next(iter(waking or sleepers), "")
+
+
 def waiting_for(name: str, chat: Chat) -> str:
+    if chat.asleep:
+        return f"Its Genie on {name} is asleep."
     if not chat.live:
         return f"Waiting for a start: its Genie on {name} is {chat.condition.replace('-', ' ')}."
     if chat.status == "error":

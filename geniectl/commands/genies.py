@@ -42,6 +42,14 @@ def restart(names: tuple[str, ...], on: str | None, wait: bool) -> None:
     _in_bulk("restart", names, on, wait)
 
 
+@click.command()
+@one_genie
+@options.wait
+def wake(name: str, on: str | None, wait: bool) -> None:
+    """Wake a Genie that is asleep. One that was stopped stays stopped."""
+    _report([call("wake_genie", genie=id_of(name, on))], wait)
+
+
 @click.command("apply-now")
 @one_genie
 @options.wait
@@ -124,6 +132,15 @@ def id_of(name: str, marquee: str | None) -> str:
     return str(call("find_genie", agent=name, marquee=marquee)["id"])
 
 
+def id_to_enter(name: str, marquee: str | None) -> str:
+    """Find the Genie. If it is asleep, wake it and wait for that."""
+    genie = call("find_genie", agent=name, marquee=marquee)
+    if genie["asleep"]:
+        output.note(f"Waking {genie['agent']}…")
+        waiting.for_genie(call("wake_genie", genie=genie["id"]))
+    return str(genie["id"])
+
+
 def id_to_interrupt(name: str, marquee: str | None) -> str:
     """Find the Genie, and say first which of its tasks the command will interrupt."""
     genie = call("find_genie", agent=name, marquee=marquee)
@@ -153,6 +170,6 @@ def _line(genie: dict[str, Any]) -> str:
 
 
 COMMANDS = (
-    *(start, stop, restart, apply_now, purge, ls, list_runs),
+    *(start, stop, restart, wake, apply_now, purge, ls, list_runs),
     *(history, logs, usage, password),
 )

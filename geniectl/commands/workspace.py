@@ -15,7 +15,7 @@ from fleet.agents.providers.entry import HOME
 from fleet.errors import FleetError
 from fleet.settings import settings
 from geniectl import client, options, output
-from geniectl.commands.genies import id_of
+from geniectl.commands.genies import id_of, id_to_enter
 from geniectl.workspace import through_docker
 from jobs.actions import sharing
 
@@ -52,7 +52,7 @@ def exec_(name: str, on: str | None, command: tuple[str, ...]) -> None:
         from geniectl.workspace import console
 
         sys.exit(console.run(_door(name, on, "exec"), ["exec", *command], terminal))
-    genie = sharing.enter(client.local_actor(), UUID(id_of(name, on)), "exec")
+    genie = sharing.enter(client.local_actor(), UUID(id_to_enter(name, on)), "exec")
     sys.exit(through_docker.run(genie, command, terminal))
 
 
@@ -117,7 +117,7 @@ def ssh(name: str, on: str | None, stdio: bool) -> None:
 def _door(name: str, on: str | None, purpose: str) -> "Door":
     from geniectl.workspace.streams import Door
 
-    return Door(id_of(name, on), purpose)
+    return Door(id_to_enter(name, on), purpose)
 
 
 def _in_a_genie(typed: str) -> tuple[str, str] | None:

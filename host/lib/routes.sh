@@ -13,8 +13,20 @@ runtime_port() {
 
 # write_route NAME HOST_NAME CONTAINER PORT [without-previews]. With no PORT it is 3000.
 write_route() (
-  slot=${2%%.*} domain=${2#*.} has_previews=$4
+  has_previews=$4
   [ -z "${5:-}" ] || has_previews=''
+  publish_route "$1" "$2" "$3.:${4:-3000}" "$has_previews" ''
+)
+
+# write_sleepers_route NAME HOST_NAME LINK. The gateway shows a page there that leads to LINK.
+write_sleepers_route() {
+  publish_route "$1" "$2" genie-gateway.:39000 true "$3"
+}
+
+# publish_route NAME HOST_NAME SERVER HAS_PREVIEWS LINK
+# SERVER's name ends in a dot, so that no search domain can answer for a container that is gone.
+publish_route() (
+  slot=${2%%.*} domain=${2#*.} has_previews=$4
   rule="Host(\`$2\`)" tls='{}' middlewares='' used=''
   if grep -qs tlsChallenge "$edge/traefik.yml"; then
     tls='{certResolver: acme}'
@@ -27,10 +39,15 @@ write_route() (
   elif [ -n "$has_previews" ]; then
     rule="$rule || HostRegexp(\`^$slot-[0-9]+[.]$(echo "$domain" | sed 's/[.]/[.]/g')\$\`)"
   fi
-  # With the dot, no search domain can answer in place of a container that is gone.
+  if [ -n "$5" ]; then
+    used="$1, $1-path" middlewares="
+  middlewares:
+    $1: {headers: {customRequestHeaders: {X-Genie-Asleep: '$5'}}}
+    $1-path: {replacePath: {path: /asleep}}"
+  fi
   route="http:
   routers: {$1: {rule: '$rule', service: $1, tls: $tls${used:+, middlewares: [$used]}}}
-  services: {$1: {loadBalancer: {servers: [{url: 'http://$3.:${4:-3000}'}]}}}$middlewares"
+  services: {$1: {loadBalancer: {servers: [{url: 'http://$3'}]}}}$middlewares"
   [ "$(cat "$(route_file "$1")" 2>/dev/null)" != "$route" ] || return 0
   changing
   # Outside the watched folder, so that Traefik never reads half of it.

@@ -23,6 +23,7 @@ from fleet.store import (
     logins,
     marquees,
     revisions,
+    sleep,
     transitions,
     users,
     vault,
@@ -219,6 +220,9 @@ def _save(
             fields.append("status")
     if fields:
         events.record(db, actor, "edited", agent.id, f"Changed: {', '.join(fields)}.")
+    if "sleep_after_minutes" in changed and not after.sleep_after_minutes:
+        for chat in chats.of_agent(db, agent.id):
+            sleep.wake(db, chat, actor, "Sleep was turned off.")
     changed += attached.for_genies
     if lost := before.credentials_lost_in(after):
         wipe = bool(CREDENTIAL_FIELDS.intersection(lost))

@@ -1,4 +1,4 @@
-"""Start, restart, stop and purge."""
+"""Start, restart, wake, stop and purge."""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -10,7 +10,17 @@ from fleet.access.policy import Actor, Right
 from fleet.errors import Agreed, BusyError, ConsentError, FleetError, NotFoundError, require_consent
 from fleet.genies import gate
 from fleet.genies.probes import Health, probe
-from fleet.store import access, agents, backups, chats, healing, marquees, overview, transitions
+from fleet.store import (
+    access,
+    agents,
+    backups,
+    chats,
+    healing,
+    marquees,
+    overview,
+    sleep,
+    transitions,
+)
 from fleet.store.chats import Chat
 from fleet.store.db import DatabaseDownError, Db, transaction
 from fleet.support.validation import confirms
@@ -90,6 +100,18 @@ def restart(actor: Actor, chat_id: UUID, agreed: Agreed = None) -> Chat:
         require_consent(agreed, task_rules.interruption(db, [chat_id]))
     queues.enqueue_chat(chat)
     return chat
+
+
+def wake(actor: Actor, chat_id: UUID) -> Chat:
+    """Wake a Genie that is asleep, and keep one awake for a visit. A stopped one stays stopped."""
+    with transaction() as db:
+        chat = chats.get(db, chat_id)
+        access.check(db, actor, Right.OPEN, agents.get(db, chat.agent_id, "FOR SHARE"))
+        sleep.note_entry(db, chat_id)
+        woken = sleep.wake(db, chat, actor, "It was opened.")
+    if woken:
+        queues.enqueue_chat(woken)
+    return woken or chat
 
 
 def stop(actor: Actor, chat_id: UUID, agreed: Agreed = None) -> Chat:

@@ -5,12 +5,13 @@ from typing import Literal
 from uuid import UUID
 
 from fleet.access.policy import Actor, Right
-from fleet.errors import FleetError, at
+from fleet.errors import BusyError, FleetError, at
 from fleet.genies import client as genie_client
 from fleet.store import access, agents, events, overview, revisions, sessions, tokens, users
 from fleet.store.db import Db, transaction
 from fleet.store.overview import Genie
 from fleet.store.revisions import UNCHECKED, Seen
+from jobs.actions import chats
 from jobs.actions.agents import write_token
 from jobs.rules import credentials, withdrawals
 
@@ -108,6 +109,8 @@ def enter(actor: Actor, chat_id: UUID, purpose: Purpose) -> Genie:
     with transaction() as db:
         genie = overview.get(db, chat_id)
         access.check(db, actor, Right.OPEN, genie.agent)
+    if chats.wake(actor, chat_id).status == "pending" and genie.chat.status != "pending":
+        raise BusyError(f"{genie.agent.name} is waking. Try again in a few seconds.")
     if genie.chat.status == "stopped":
         raise FleetError(f"{genie.agent.name} is stopped on {genie.marquee.name}. Start it first.")
     return _visit(actor, chat_id, purpose)

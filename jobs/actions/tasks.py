@@ -1,8 +1,9 @@
 """Hand over a task or an ask, reply to it, answer it, and end it."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 from uuid import UUID
 
 from pydantic import AfterValidator, BeforeValidator
@@ -48,6 +49,8 @@ class Message(Input):
     marquee_id: UUID | None = None
     start: bool = False  # a Genie, if none runs
     key: Line = ""  # a repeat with the same one does nothing
+    payload: str = ""  # what a webhook brought, which is not to be trusted
+    title: str = ""  # in place of the text's first line
 
 
 class Terms(Input):
@@ -61,6 +64,13 @@ class Terms(Input):
 class Handed:
     task: Task
     notice: str = ""
+    chats: Sequence[Chat] = ()  # those that were started or woken for it
+
+    def enqueued(self) -> Self:
+        """Enqueue what it has set going. Call this after the commit."""
+        for chat in self.chats:
+            queues.enqueue_chat(chat)
+        return self
 
 
 def message(**fields: object) -> Message:
@@ -75,18 +85,23 @@ def terms(**fields: object) -> Terms:
 
 def run(actor: Actor, agent_id: UUID, said: Message, given: Terms, agreed: Agreed = None) -> Handed:
     with transaction() as db:
-        actor, agent = _enter(db, actor, Right.TASK, agent_id)
-        if repeated := _repeated(db, agent, said, given):
-            return Handed(repeated)
-        _check_terms(agent, given)
-        task_budgets.check(db, actor, agent, given.budget_usd)
-        chat, started = _genie_for(db, actor, agent, said, None, agreed)
-        wanted = {"approval": given.approval, "base": given.base, "budget_usd": given.budget_usd}
-        task = _create(
-            db, actor, agent, "task", chat, said, wants_pull_request=given.pull_request, **wanted
-        )
-        task = _add_turn(db, actor, agent, task, said, given)
-    return _handed(task, started)
+        handed = apply_run(db, actor, agent_id, said, given, agreed)
+    return handed.enqueued()
+
+
+def apply_run(
+    db: Db, actor: Actor, agent_id: UUID, said: Message, given: Terms, agreed: Agreed = None
+) -> Handed:
+    actor, agent = _enter(db, actor, Right.TASK, agent_id)
+    if repeated := _repeated(db, agent, said, given):
+        return Handed(repeated)
+    check_terms(db, actor, agent, given)
+    chat, started = _genie_for(db, actor, agent, said, None, agreed)
+    wanted = {"approval": given.approval, "base": given.base, "budget_usd": given.budget_usd}
+    task = _create(
+        db, actor, agent, "task", chat, said, wants_pull_request=given.pull_request, **wanted
+    )
+    return _add_turn(db, actor, agent, task, said, given, started)
 
 
 def ask(actor: Actor, chat_id: UUID, said: Message) -> Task:
@@ -95,29 +110,36 @@ def ask(actor: Actor, chat_id: UUID, said: Message) -> Task:
         if repeated := _repeated(db, agent, said, chat_id):
             return repeated
         genie = overview.get(db, chat_id)
-        if not genie.chat.live or genie.chat.status == "error":
+        if not genie.chat.is_on_call:
             state = "has failed" if genie.chat.live else "is stopped"
             raise FleetError(f"{agent.name} {state} on {genie.marquee.name}. Start it first.")
         task = _create(db, actor, agent, "ask", genie.chat, said)
         events.record(db, actor, "asked", chat_id, f"Task {task.short_id}.")
-        return _add_turn(db, actor, agent, task, said, chat_id)
+        handed = _add_turn(db, actor, agent, task, said, chat_id)
+    return handed.enqueued().task
 
 
 def reply(actor: Actor, task_id: UUID, said: Message, agreed: Agreed = None) -> Handed:
     """Begin another turn, in the same conversation and branch."""
     with transaction() as db:
-        actor, agent = _enter(db, actor, Right.TASK, tasks.get(db, task_id).agent_id)
-        if repeated := _repeated(db, agent, said, task_id):
-            return Handed(repeated)
-        task = tasks.get(db, task_id, lock=True)
-        _check_it_is_at_rest(task, "replied to")
-        if agent.why_no_tasks:
-            raise FleetError(agent.why_no_tasks)
-        chat, started = _genie_for(db, actor, agent, said, task.chat_id, agreed)
-        transcripts.forget_reply(db, task_id)
-        task = tasks.change(db, task, chat_id=chat and chat.id, is_expired=False, chore="")
-        task = _add_turn(db, actor, agent, task, said, task_id)
-    return _handed(task, started)
+        handed = apply_reply(db, actor, task_id, said, agreed)
+    return handed.enqueued()
+
+
+def apply_reply(
+    db: Db, actor: Actor, task_id: UUID, said: Message, agreed: Agreed = None
+) -> Handed:
+    actor, agent = _enter(db, actor, Right.TASK, tasks.get(db, task_id).agent_id)
+    if repeated := _repeated(db, agent, said, task_id):
+        return Handed(repeated)
+    task = tasks.get(db, task_id, lock=True)
+    _check_it_is_at_rest(task, "replied to")
+    if agent.why_no_tasks:
+        raise FleetError(agent.why_no_tasks)
+    chat, started = _genie_for(db, actor, agent, said, task.chat_id, agreed)
+    transcripts.forget_reply(db, task_id)
+    task = tasks.change(db, task, chat_id=chat and chat.id, is_expired=False, chore="")
+    return _add_turn(db, actor, agent, task, said, task_id, started)
 
 
 def answer(actor: Actor, task_id: UUID, request_id: str, decision: Decision, text: str) -> Task:
@@ -249,7 +271,7 @@ def _locked(db: Db, actor: Actor, task_id: UUID, right: Right) -> Task:
     return tasks.get(db, task_id, lock=True)
 
 
-def _check_terms(agent: Agent, given: Terms) -> None:
+def check_terms(db: Db, actor: Actor, agent: Agent, given: Terms) -> None:
     if agent.why_no_tasks:
         raise FleetError(agent.why_no_tasks, "agent")
     modes = get_args(Approval)
@@ -260,6 +282,7 @@ def _check_terms(agent: Agent, given: Terms) -> None:
         raise FleetError(NO_REPOSITORY, "pull_request")
     if given.base and not agent.git_url:
         raise FleetError("A base branch needs a repository, and the Agent has none.", "base")
+    task_budgets.check(db, actor, agent, given.budget_usd)
 
 
 def _check_it_is_at_rest(task: Task, done_to_it: str) -> None:
@@ -279,7 +302,7 @@ def _genie_for(
     marquee_id = said.marquee_id or (chats.get(db, own).marquee_id if own else None)
     choices = [c for c in chats.of_agent(db, agent.id) if marquee_id in (None, c.marquee_id)]
     started = None
-    if said.start and not any(chat.live and chat.status != "error" for chat in choices):
+    if said.start and not any(chat.is_on_call for chat in choices):
         started = chat_actions.apply_start(db, actor, agent.id, marquee_id, agreed)
     if marquee_id is None:
         return None, started
@@ -299,28 +322,39 @@ def _create(
         agent_id=agent.id,
         chat_id=chat and chat.id,
         kind=kind,
-        title=task_rules.title(_redactor(db, agent).clean(said.text)),
+        title=task_rules.title(_redactor(db, agent).clean(said.title or said.text)),
         author=actor.name,
         author_id=actor.user_id,
         **more,
     )
 
 
-def _add_turn(db: Db, actor: Actor, agent: Agent, task: Task, said: Message, about: object) -> Task:
+def _add_turn(
+    db: Db,
+    actor: Actor,
+    agent: Agent,
+    task: Task,
+    said: Message,
+    about: object,
+    started: chat_actions.Started | None = None,
+) -> Handed:
     if tasks.counts(db, ["queued"], agent.id)["queued"] - (task.turn == 0) >= MOST_QUEUED:
         raise FleetError(f"{agent.name} has {MOST_QUEUED:,} queued tasks already. Cancel some.")
     once = {"key": _key(agent, said), "fingerprint": _digest(said, about)} if said.key else {}
     turn = turns.create(db, task.id, task.turn + 1, said.text, author_id=actor.user_id, **once)
-    shown = {"kind": "prompt", "key": actor.name, "text": _redactor(db, agent).clean(said.text)}
-    transcripts.append(db, task.id, turn.number, shown)
+    redactor = _redactor(db, agent)
+    for kind, text in (("prompt", said.text), ("payload", said.payload)):
+        if text:
+            shown = {"kind": kind, "key": actor.name, "text": redactor.clean(text)}
+            transcripts.append(db, task.id, turn.number, shown)
     task = tasks.change(db, task, turn=turn.number)
     task_rules.set_state(
         db, task, turn, "queued", "Waiting for the end of its last turn to arrive."
     )
     if task.kind == "task":
         _audit(db, actor, "task" if turn.number == 1 else "task-reply", task)
-    task_queue.advance(db, agent.id)
-    return tasks.get(db, task.id)
+    due = [*task_queue.advance(db, agent.id), *([started.chat] if started else [])]
+    return Handed(tasks.get(db, task.id), started.notice if started else "", due)
 
 
 def _repeated(db: Db, agent: Agent, said: Message, about: object) -> Task | None:
@@ -348,9 +382,3 @@ def _redactor(db: Db, agent: Agent) -> Redactor:
 
 def _audit(db: Db, actor: Actor, kind: str, task: Task) -> None:
     events.record(db, actor, kind, task.agent_id, f"Task {task.short_id}.")
-
-
-def _handed(task: Task, started: chat_actions.Started | None) -> Handed:
-    if started:
-        queues.enqueue_chat(started.chat)
-    return Handed(task, started.notice if started else "")

@@ -5,6 +5,8 @@ from typing import Any
 
 from fleet.deploy import genie_file
 from fleet.deploy.genie_file import FileSource, GenieFile, SkillSource
+from fleet.genies.target import url_of
+from fleet.settings import settings
 from fleet.store import attachments, chats, sessions
 from fleet.store.db import Db
 from fleet.store.overview import Genie
@@ -27,6 +29,8 @@ def prepare(db: Db, genie: Genie, session: Session, minted: credentials.Minted) 
     variables = without_secrets(genie, session)
     if chat.data_problem or chat.incomplete:
         variables["genie_chat_job"]["volume"] = ""  # its user knows, and purges whatever is there
+    if chat.asleep:
+        variables["genie_chat_job"]["asleep_link"] = unsafe(f"{_panel(genie)}/genies/{chat.id}")
     # Funding was checked when a purge was accepted, and a stop needs none.
     return variables | {
         "genie_chat_forget_credentials": chat.forget_credentials,
@@ -43,6 +47,13 @@ def without_secrets(genie: Genie, session: Session, pulling: bool = False) -> di
         identity["registries"] = registries = genie.marquee.config().registries
         session.redactor.add(*(each.password for each in registries))
     return _naming(GenieFile.model_validate(identity | {"slot": genie.chat.slot}), genie, session)
+
+
+def _panel(genie: Genie) -> str:
+    marquee = genie.marquee
+    if marquee.panel_upstream and not settings().public_url:
+        return url_of("panel", marquee.root_domain, marquee.https_port)
+    return settings().panel_address
 
 
 def _naming(file: GenieFile, genie: Genie, session: Session) -> dict[str, Any]:

@@ -87,9 +87,15 @@ def _what_is_owed(db: Db, task: Task, turn: Turn, chat: chats.Chat) -> dict[str,
     }
     if _is_to_start(turn, chat):
         *earlier, (_, prompt) = turns.prompts(db, turn, MOST_PROMPT_BYTES)
+        payloads = turns.payloads(db, [turn.id, *(key for key, _ in earlier)])
         asked["start"] = {
             "prompt": prompt,
-            "earlier": [{"id": str(key), "prompt": text} for key, text in earlier],
+            "payload": payloads.get(turn.id, ""),
+            "title": task.title if turn.id in payloads else "",
+            "earlier": [
+                {"id": str(key), "prompt": text, "payload": payloads.get(key, "")}
+                for key, text in earlier
+            ],
             "ask": task.kind == "ask",
             "approval": task.approval,
             "base": task.base,

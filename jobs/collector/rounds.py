@@ -9,10 +9,12 @@ from uuid import UUID
 
 from fleet.errors import NotFoundError
 from fleet.settings import settings
-from fleet.store import marquees, overview, tasks, turns
+from fleet.store import marquees, overview, sleep, tasks, turns
 from fleet.store.db import DATABASE_AWAY, transaction
+from fleet.store.events import JOB
 from fleet.tasks import placement
 from jobs.collector import chores, following, gateways
+from jobs.queue import queues
 from jobs.rules import task_queue
 from jobs.rules import tasks as task_rules
 
@@ -27,16 +29,21 @@ def run_forever() -> None:
 
 
 def tend_the_queue() -> None:
-    """Place the stored turns, and interrupt those whose Genie is gone."""
+    """Place the stored turns, wake Genies for them, and interrupt those whose Genie is gone."""
     with transaction() as db:
         agent_ids, orphans = turns.agents_with_stored(db), turns.without_a_genie(db)
+        woken = [
+            sleep.wake(db, each, JOB, "For a task's branch.") for each in sleep.with_chores(db)
+        ]
     for turn in orphans:
         with contextlib.suppress(NotFoundError):
             _lose_genie(turn)
     for agent_id in agent_ids:
         with contextlib.suppress(NotFoundError), transaction() as db:
             if task_queue.has_news(db, agent_id):
-                task_queue.advance(db, agent_id)
+                woken += task_queue.advance(db, agent_id)
+    for chat in filter(None, woken):
+        queues.enqueue_chat(chat)
 
 
 def _round(threads: dict[UUID, threading.Thread]) -> None:

@@ -13,7 +13,7 @@ from fleet.store.events import PLAYGUARD
 from fleet.store.overview import Genie
 from fleet.tls import certificates
 from jobs.collector import adoption
-from jobs.playguard import alerts, backup_schedule, certificate_watch, rollout, rounds
+from jobs.playguard import alerts, backup_schedule, certificate_watch, rollout, rounds, sleep
 from jobs.rules import availability, credentials, grants, withdrawals
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,8 @@ def _visit(heard: tuple[Genie, genie_client.Activity]) -> None:
     try:
         credentials.copy_back(genie)
         adoption.adopt(genie, activity.unlisted_asks)
-        _note(genie, activity, credentials.renew_github_tokens(genie, activity.token_expiries))
+        problems = credentials.renew_github_tokens(genie, activity.token_expiries)
+        _note(genie, activity, [*problems, *sleep.consider(genie, activity)])
     except Exception:
         log.exception("The upkeep of %s failed. The other Genies go on", genie.chat.project)
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from fleet.errors import NotFoundError
-from fleet.store import access, agents, chats, marquees, spend, tasks, turns, users
+from fleet.store import access, agents, chats, marquees, sleep, spend, tasks, turns, users
 from fleet.store.agents import Agent
 from fleet.store.chats import Chat
 from fleet.store.db import Db, database_identity
+from fleet.store.events import JOB
 from fleet.store.turns import Stored
 from fleet.tasks import placement
 from fleet.tasks.states import State
@@ -24,6 +25,7 @@ class _Step:
     state: State
     detail: str
     chat: Chat | None = None
+    sleeper: Chat | None = None
 
 
 def has_news(db: Db, agent_id: UUID) -> bool:
@@ -31,9 +33,11 @@ def has_news(db: Db, agent_id: UUID) -> bool:
     return bool(_steps(db, agents.get(db, agent_id)))
 
 
-def advance(db: Db, agent_id: UUID) -> None:
+def advance(db: Db, agent_id: UUID) -> list[Chat]:
+    """Place what can be placed. Return the chats that were woken, for the caller to enqueue."""
     # Under these locks, no edit, stop or loss of access comes between a look and its step.
     access.hold(db, exclusively=False)
+    woken = []
     for step in _steps(db, agents.get(db, agent_id, "FOR UPDATE")):
         task, turn = tasks.get(db, step.turn.task_id, lock=True), turns.get(db, step.turn.id)
         if turn.stage != "stored":
@@ -47,6 +51,9 @@ def advance(db: Db, agent_id: UUID) -> None:
                 access.note_visit(db, step.chat.id, turn.author_id)
         else:
             tasks.change(db, task, detail=step.detail)
+        if step.sleeper:
+            woken.append(sleep.wake(db, step.sleeper, JOB, f"For the task {task.short_id}."))
+    return list(filter(None, woken))
 
 
 def _steps(db: Db, agent: Agent) -> list[_Step]:
@@ -55,7 +62,7 @@ def _steps(db: Db, agent: Agent) -> list[_Step]:
     stored = turns.stored(db, agent.id)
     senders = {(each.author_id, each.kind) for each in stored}
     shut_out = {each for each in senders if not _has_access(db, agent, *each)}
-    at_rest = {chat.id for chat in genies.values() if not chat.live or chat.status == "error"}
+    at_rest = {chat.id for chat in genies.values() if not chat.is_on_call}
     # One task goes ahead to wait at its Genie, where a person is told of it. The rest stay here.
     standing = spend.standings(db, agent.id).get(agent.id)
     lacks_budget = standing and standing.is_used_up and turns.any_waits_for_a_budget(db, agent.id)
@@ -77,14 +84,14 @@ def _steps(db: Db, agent: Agent) -> list[_Step]:
     return steps + [
         _placed(turn, place)
         for turn, place in zip(queued, places, strict=True)
-        if place.chat or place.detail != turn.detail
+        if place.chat or place.sleeper or place.detail != turn.detail
     ]
 
 
 def _placed(turn: Stored, place: placement.Place) -> _Step:
     if turn.budget_usd and place.chat and "model" not in place.chat.at_gateway:
         return _Step(turn, "failed", task_budgets.NO_GATEWAY)
-    return _Step(turn, "queued", place.detail, place.chat)
+    return _Step(turn, "queued", place.detail, place.chat, place.sleeper)
 
 
 def _has_access(db: Db, agent: Agent, user_id: UUID | None, kind: str) -> bool:

@@ -18,7 +18,7 @@ from fleet.genies import client as genie_client
 from fleet.genies.probes import probe
 from fleet.marquees import ssh
 from fleet.settings import settings
-from fleet.store import agents, chats, leftovers, overview, runs, tasks, transitions, turns
+from fleet.store import agents, chats, leftovers, overview, runs, sleep, tasks, transitions, turns
 from fleet.store.db import DATABASE_AWAY, Db, snapshot, transaction
 from fleet.store.overview import Genie
 from jobs.ansible import chat_variables, playbooks
@@ -67,10 +67,26 @@ def _held_back(genie: Genie) -> bool:
             if not transitions.purge_was_confirmed_here(db, chat):
                 _withdraw_purge(db, genie, RESTORED)
                 return True
+    elif chat.asleep and chat.status == "running":
+        return not _may_sleep(genie)
     elif chat.drift_since and (waiting_for := _in_the_way(genie, chat.drift_since)):
         with transaction() as db:
             transitions.hold_back(db, chat, waiting_for)
         return True
+    return False
+
+
+def _may_sleep(genie: Genie) -> bool:
+    """Ask the Genie, last of all. Someone may have come in while this job was waiting."""
+    chat, seconds = genie.chat, genie.agent.sleep_after_minutes * 60
+    agrees = genie_client.agrees_to_sleep(genie.endpoint, chat.password, seconds)
+    # If Traefik answers in its place, an earlier attempt has begun to take it down.
+    if agrees or (agrees is None and probe(genie.endpoint).status in (404, 502, 503)):
+        return True
+    with transaction() as db:
+        sleep.stay_awake(
+            db, chat, "It did not answer." if agrees is None else "It is in use again."
+        )
     return False
 
 
@@ -193,7 +209,7 @@ def _record(db: Db, genie: Genie, outcome: Outcome) -> None:
             image = genie.agent.image or PROVIDERS[genie.agent.provider].image
             transitions.mark_running(db, chat, outcome, image)
             leftovers.drop_replaced(db, chat.agent_id, chat.marquee_id, outcome.facts["volume"])
-        elif chat.wanted == "run" and not chat.quiesced:
+        elif chat.is_to_run:
             transitions.mark_cleared_out(db, chat)
         elif transitions.mark_stopped(db, chat) and chat.wanted == "purge":
             tasks.remove_of_chat(db, chat.id)

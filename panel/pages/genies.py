@@ -101,6 +101,13 @@ def act(chat_id: UUID, action: str) -> ResponseReturnValue:
     return done("", ".show", chat_id=chat_id)
 
 
+@pages.post("/genies/<uuid:chat_id>/wake")
+@needs(Right.OPEN)
+def wake(chat_id: UUID) -> ResponseReturnValue:
+    chats.wake(actor(), chat_id)
+    return done("", ".show", chat_id=chat_id)
+
+
 @pages.post("/genies/<uuid:chat_id>/start-empty")
 @needs(Right.PURGE)
 def start_empty(chat_id: UUID) -> ResponseReturnValue:

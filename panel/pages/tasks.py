@@ -182,5 +182,5 @@ def _context(db: Db, task_id: UUID) -> dict[str, Any]:
         "seen": seen,
         "task": seen.task,
         "may_discard": seen.may_read and actions.may_discard(actor(), seen.task, seen.agent),
-        "needs_a_start": not any(chat.live and chat.status != "error" for chat in its_own),
+        "needs_a_start": not any(chat.is_on_call for chat in its_own),
     }

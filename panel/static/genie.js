@@ -70,6 +70,9 @@ addEventListener("message", ({ source }) => {
 });
 document.getElementById("own-tab").onclick = () => signIn("_blank");
 document.getElementById("reopen").onclick = () => frame.replaceChildren();
+// To come here is to open it. Neither a form's way back here nor a tab in the background is.
+const cameFromItself = document.referrer.split("?")[0] === location.origin + location.pathname;
+if (!cameFromItself && !document.hidden) document.getElementById("wake")?.requestSubmit();
 every(700, followStatus);
 every(5000, showUsage);
 every(3000, showLog);

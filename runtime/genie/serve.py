@@ -25,7 +25,7 @@ async def serve(config: Config) -> None:
     desk = Desk(
         config, lambda: [*relay.renewed_tokens(), *credentials.held_secrets(config)], keeper.ready
     )
-    application = Server(config, cli, relay, desk, notices).application()
+    application = Server(config, cli, relay, desk, notices, keeper.is_prepared).application()
     # A preview's requests are passed on as they came.
     runner = web.AppRunner(application, access_log=None, auto_decompress=False)
     await runner.setup()

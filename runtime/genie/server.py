@@ -1,6 +1,7 @@
 """The Genie's own routes. Only the health check is open."""
 
 import re
+from collections.abc import Callable
 from typing import cast
 
 from aiohttp import web
@@ -10,9 +11,11 @@ from runtime.genie import credentials, pages
 from runtime.genie.access import log
 from runtime.genie.access.routes import Access
 from runtime.genie.access.usage import Usage
+from runtime.genie.access.visits import FALLING_ASLEEP, Visits
 from runtime.genie.auth import SESSION_SECONDS, Auth, bearer
 from runtime.genie.cli import Cli
 from runtime.genie.config import Config
+from runtime.genie.idleness import Idleness
 from runtime.genie.notices import Notices
 from runtime.genie.outbound.mcp_relay import Relay
 from runtime.genie.tasks.desk import Desk
@@ -24,7 +27,13 @@ COOKIE = "__Host-genie"
 
 class Server:
     def __init__(
-        self, config: Config, cli: Cli, relay: Relay, desk: Desk, notices: Notices
+        self,
+        config: Config,
+        cli: Cli,
+        relay: Relay,
+        desk: Desk,
+        notices: Notices,
+        is_prepared: Callable[[], bool],
     ) -> None:
         self._config = config
         self._cli = cli
@@ -33,7 +42,9 @@ class Server:
         self._notices = notices
         self._usage = Usage()
         self._auth = Auth(config.password, config.ended_sessions)
-        self._access = Access(config, self._auth, cli.tmux)
+        self._visits = Visits()
+        self._access = Access(config, self._auth, cli.tmux, self._visits)
+        self._idleness = Idleness(self._visits, desk, is_prepared)
 
     def application(self) -> web.Application:
         application = web.Application(
@@ -48,6 +59,7 @@ class Server:
                 *self._access.table(),
                 web.get("/api/agent/status", self.status),
                 web.get(r"/api/agent/log/{container:[\w-]+}/{lines:\d+}", self.container_log),
+                web.post("/api/agent/sleep", self.fall_asleep),
                 web.get("/api/agent/usage", self.usage),
                 web.get("/api/agent/login", self.login),
                 web.post("/api/agent/end-sessions", self.end_sessions),
@@ -112,14 +124,23 @@ class Server:
                 "state": min(states, key=("waiting", "busy", "idle").index),
                 "open_turns": len(turns),
                 "unlisted_asks": self._desk.unlisted(20),
-                "open_sessions": self._access.open_sessions,
-                "seconds_since_open": self._access.seconds_since_open,
+                "open_sessions": self._visits.count,
+                "seconds_since_open": self._visits.seconds_since_the_last,
+                "idle_seconds": self._idleness.seconds(terminal_state),
                 "notices": notices,
                 "token_expiries": self._relay.expiries(),
                 "announces_terminal": True,  # see the end of tabs.js
                 "has_workspace": True,
             }
         )
+
+    async def fall_asleep(self, request: web.Request) -> web.Response:
+        """If it has been idle for that long, let nobody in any more, so that a stop cuts nobody."""
+        self._require_password(request)
+        seconds, terminal_state = (await request.json())["idle_seconds"], await self._cli.activity()
+        if agrees := self._idleness.seconds(terminal_state) > seconds:
+            self._visits.refuse()
+        return web.json_response({"agrees": agrees})
 
     async def container_log(self, request: web.Request) -> web.Response:
         self._require_password(request)
@@ -150,6 +171,8 @@ class Server:
     def _guarded(self, route: web.RouteDef) -> web.RouteDef:
         async def handle(request: web.Request) -> web.StreamResponse:
             self._require_password(request)
+            if self._visits.are_refused:
+                raise web.HTTPServiceUnavailable(text=FALLING_ASLEEP)
             return await cast(Handler, route.handler)(request)
 
         return web.route(route.method, route.path, handle)

@@ -50,7 +50,7 @@ ROUTES = {
         tasks.new tasks.run tasks.changes tasks.patch tasks.reply tasks.answer tasks.cancel
         tasks.publish tasks.discard run_task list_task_events get_task_diff reply_to_task
         answer_task cancel_task publish_task discard_task tasks.budget set_task_budget
-        genies.allow allow_host list_refused_names""",
+        genies.allow allow_host list_refused_names genies.wake wake_genie""",
     "admin": """
         marquees.new marquees.add marquees.change marquees.act marquees.remove history.audit
         marquees.end_leftover list_leftovers stop_leftover purge_leftover
@@ -77,7 +77,7 @@ SCOPES = {
     "task": """run_task list_task_events get_task_diff reply_to_task answer_task cancel_task
         publish_task discard_task set_task_budget""",
     "approve": "answer_task",
-    "open": "reveal_password enter_genie",
+    "open": "reveal_password enter_genie wake_genie",
     "edit": "change_agent store_login begin_login continue_login end_login apply_fleet allow_host",
     "backup": "back_up_genie",
     "restore": "restore_genie move_genie",
@@ -111,7 +111,8 @@ FIELDS = {
             "packages": "jq",
             "setup": "s",
         },
-        **{"git_forge": "gitea", "check_command": "c", "tasks_at_once": 3, "turn_minutes": 5},
+        **{"git_forge": "gitea", "check_command": "c", "sleep_after_minutes": 9},
+        **{"tasks_at_once": 3, "turn_minutes": 5},
     },
     # Another provider drops the key, which is to revoke it.
     "owner": {"backup_hours": 0.001, "backups_kept": 1, "provider": "gemini", "gateway": False},

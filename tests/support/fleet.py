@@ -280,7 +280,7 @@ class Fleet:
         self._shared = None
         sql("DELETE FROM copies; DELETE FROM leftovers")
         sql("""UPDATE chats SET wanted = 'stop', status = 'stopped', generation = generation + 1,
-                   applied_generation = generation + 1""")
+                   applied_generation = generation + 1, asleep = false""")
         wait_for(self.is_idle, "the jobs to end")
         do(delete_records)
         sql("""UPDATE pristine_marquees AS old SET journal_cursor = now.journal_cursor

@@ -2,6 +2,7 @@
 
 import json
 from typing import Any
+from urllib.parse import quote
 
 from fleet.errors import FleetError
 from fleet.gateway import grant
@@ -30,6 +31,10 @@ options:
     description: For C(started), replace a container that already runs from the same files.
     type: bool
     default: false
+  asleep_link:
+    description: For C(stopped), leave a page at the Genie's address that leads to this URL.
+    type: str
+    default: ""
   keep_volumes:
     description: For C(absent), spare the volumes, because another chat of the Agent uses them.
     type: bool
@@ -55,6 +60,8 @@ class ActionModule(GenieAction):
             raise FleetError("Only a confirmed purge deletes data. Run the role's `purge` tasks.")
         if state == "started":
             return self._start(args)
+        # It goes into a route, which is YAML and a Go template.
+        args["asleep_link"] = quote(args["asleep_link"], safe=":/%[]")
         result = self.run_script(f"project/{state}.sh", ACCESS[state], **args)
         if state == "claimed":
             host = result["facts"]["host"]

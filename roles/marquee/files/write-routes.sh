@@ -5,7 +5,11 @@
 for folder in "$HOME"/.genie-fleet/projects/*; do
   project=${folder##*/}
   compose=$folder/deploys/$(cat "$folder/live" 2>/dev/null || true)/compose.yml
-  if [ ! -f "$compose" ]; then
+  if [ ! -f "$compose" ] && [ -f "$folder/asleep" ]; then
+    read -r host_name link <"$folder/asleep"
+    write_sleepers_route "$project" "$host_name" "$link"
+    continue
+  elif [ ! -f "$compose" ]; then
     [ -e "$folder/live" ] || drop_route "$project"
     continue
   fi

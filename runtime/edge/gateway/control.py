@@ -7,6 +7,7 @@ from pathlib import Path
 
 from aiohttp import web
 
+from runtime.edge.gateway import asleep
 from runtime.edge.gateway.grants import Grant, Grants
 from runtime.edge.gateway.spend.journal import Journal
 
@@ -24,6 +25,7 @@ class Control:
         application.add_routes(
             [
                 web.get("/api/health", self.health),
+                web.route("*", "/asleep", asleep.page),
                 web.post("/api/sync", self.sync),
                 web.put(f"{chat}/grant", self.tell),
                 web.get(f"{chat}/tokens", self.expiries),

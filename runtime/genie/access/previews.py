@@ -17,6 +17,7 @@ from runtime import forwarding
 from runtime.genie import pages
 from runtime.genie.access import ports
 from runtime.genie.access.racing import as_long_as, until_one_ends
+from runtime.genie.access.visits import Visits
 from runtime.genie.auth import Auth, Claims
 
 COOKIE = "__Host-preview"
@@ -31,8 +32,8 @@ Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
 
 class Previews:
-    def __init__(self, origin: str, auth: Auth) -> None:
-        self._origin, self._auth = origin, auth
+    def __init__(self, origin: str, auth: Auth, visits: Visits) -> None:
+        self._origin, self._auth, self._visits = origin, auth, visits
         self._name, _, self._domain = urlsplit(origin).netloc.partition(".")
         self._host = re.compile(rf"{self._name}-(\d+|preview)\.{re.escape(self._domain)}")
 
@@ -65,7 +66,8 @@ class Previews:
         if not self._comes_from_its_own_pages(request):
             return pages.message(403, "A page of another site may not use this preview.")
         try:
-            return await _forward(request, signed_in["port"], origin, claims)
+            with self._visits.one():
+                return await _forward(request, signed_in["port"], origin, claims)
         except (OSError, aiohttp.ClientError) as error:
             return pages.message(502, html.escape(getattr(error, "strerror", "") or str(error)))
 

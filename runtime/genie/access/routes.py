@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import time
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from aiohttp.typedefs import Handler
 
 from runtime.genie.access import files, ports, streams, terminal
 from runtime.genie.access.previews import Previews
+from runtime.genie.access.visits import Visits
 from runtime.genie.auth import Auth, Claims, bearer
 from runtime.genie.config import Config
 from runtime.genie.tmux import Tmux
@@ -20,17 +20,9 @@ ForThePage = Callable[[web.Request, Claims], Awaitable[web.StreamResponse]]
 
 
 class Access:
-    def __init__(self, config: Config, auth: Auth, tmux: Tmux) -> None:
-        self._config, self._auth, self._tmux = config, auth, tmux
-        self.previews = Previews(config.origin, auth)
-        self.open_sessions = 0
-        self._last_open: float | None = None
-
-    @property
-    def seconds_since_open(self) -> float | None:
-        if self.open_sessions:
-            return 0
-        return None if self._last_open is None else time.monotonic() - self._last_open
+    def __init__(self, config: Config, auth: Auth, tmux: Tmux, visits: Visits) -> None:
+        self._config, self._auth, self._tmux, self._visits = config, auth, tmux, visits
+        self.previews = Previews(config.origin, auth, visits)
 
     def table(self) -> list[web.RouteDef]:
         return [
@@ -62,21 +54,24 @@ class Access:
             # After the upgrade, because a page cannot read why an upgrade was refused.
             await socket.close(code=terminal.SESSION_ENDED)
             return socket
-        with self._open():
+        if self._visits.are_refused:
+            await socket.close()
+            return socket
+        with self._visits.one():
             await terminal.attach(socket, self._tmux, request.query, is_signed_in)
         return socket
 
     async def _stream(self, request: web.Request) -> web.WebSocketResponse:
         if not self._auth.claims("stream", bearer(request)):
             raise web.HTTPUnauthorized
-        with self._open():
+        with self._visits.one():
             return await streams.serve(request)
 
     async def _download(self, request: web.Request) -> web.StreamResponse:
         ticket = self._auth.spend("download", request.query.get("ticket", ""), self._config.origin)
         if ticket is None:
             raise web.HTTPUnauthorized(text="That link has been used, or has expired.")
-        with _plainly():
+        with self._visits.one(), _plainly():
             return await files.download(request, Path(ticket["path"]))
 
     async def _list_files(self, request: web.Request, session: Claims) -> web.Response:
@@ -110,19 +105,10 @@ class Access:
         async def handle(request: web.Request) -> web.StreamResponse:
             if (session := self._auth.claims("session", bearer(request))) is None:
                 raise web.HTTPUnauthorized(text="The session ended. Reload the page.")
-            with _plainly():
+            with self._visits.one(), _plainly():
                 return await handler(request, session)
 
         return handle
-
-    @contextlib.contextmanager
-    def _open(self) -> Iterator[None]:
-        self.open_sessions += 1
-        try:
-            yield
-        finally:
-            self.open_sessions -= 1
-            self._last_open = time.monotonic()
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 import traceback
 import uuid
 from collections import defaultdict
@@ -35,6 +36,7 @@ class Desk:
         self._places = asyncio.Semaphore(settings.tasks["atOnce"])
         self._asking = asyncio.Lock()  # asks share one conversation
         self._task_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.last_worked = time.monotonic()
         self._unlisted = set(records.turns(".unlisted"))
         for files in set(records.turns()) - set(records.turns(".end")):
             start = {"prompt": "Interrupted work"} | (records.read(files.start) or {})
@@ -45,6 +47,12 @@ class Desk:
     def open_turns(self) -> list[Turn]:
         return [turn for turn in self._open.values() if turn.end is None]
 
+    @property
+    def is_working(self) -> bool:
+        """Whether a turn or a chore is under way."""
+        has_a_chore = any(lock.locked() for lock in self._task_locks.values())
+        return bool(self.open_turns or has_a_chore)
+
     def folders_in_use(self) -> list[Path]:
         return [turn.folder for turn in self.open_turns if turn.folder]
 
@@ -54,7 +62,8 @@ class Desk:
         if len(self._open) >= MOST_OPEN_TURNS:
             raise TaskError(f"{MOST_OPEN_TURNS:,} turns are open here already.")
         # Before it runs, so that a crash cannot make it run again.
-        records.write(files.start, {"prompt": self._redactor.clean(start["prompt"])})
+        kept = {key: self._redactor.clean(str(start.get(key, ""))) for key in ("prompt", "title")}
+        records.write(files.start, kept)
         self.learn_secrets()
         turn = Turn(files, start, self._settings, self._redactor)
         self._keep(turn, turn.run(lambda: self._place(turn)))
@@ -151,6 +160,7 @@ class Desk:
     def _keep(self, turn: Turn, course: Coroutine[Any, Any, None]) -> None:
         async def run() -> None:
             await course
+            self.last_worked = time.monotonic()
             del self._open[turn.files]  # not if its end could not be written, as on a full disk
 
         self._open[turn.files] = turn

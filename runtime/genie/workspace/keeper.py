@@ -59,6 +59,9 @@ class Keeper:
                     self._notices.set("setup", await setup.run(settings))
         self._is_prepared.set()
 
+    def is_prepared(self) -> bool:
+        return self._is_prepared.is_set()
+
     async def ready(self) -> None:
         """Wait for the preparation, and mend what has broken since. A CLI is about to start."""
         await self._is_prepared.wait()

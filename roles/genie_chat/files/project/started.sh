@@ -113,5 +113,6 @@ if [ "$status" != 0 ]; then
 fi
 
 echo "$staged" >live
+rm -f asleep
 find deploys -mindepth 1 -maxdepth 1 ! -name "$staged" -exec rm -rf {} +
 wait $!

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Remove the container, the network, the route and the staged files. The volumes stay.
-: "${folder:?}" "${project:?}" "${owned:?}" "${has_parts:?}" "${check_mode:?}"
+: "${folder:?}" "${project:?}" "${owned:?}" "${has_parts:?}" "${check_mode:?}" "${asleep_link?}"
+: "${host_name?}"
 
 # Every deploy stages afresh, so a stopped Genie needs no secret on the host.
 staged_files() {
@@ -17,3 +18,7 @@ detach
 docker compose -p "$project" down --remove-orphans >&2
 drop_network
 staged_files -exec rm -rf {} +
+if [ -n "$asleep_link" ] && [ -d "$folder" ]; then
+  echo "$host_name $asleep_link" >"$folder/asleep" # for a setup, which writes every route again
+  write_sleepers_route "$project" "$host_name" "$asleep_link"
+fi
