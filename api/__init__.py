@@ -7,6 +7,7 @@ from api import (
     genies,  # noqa: F401
     marquees,  # noqa: F401
     people,  # noqa: F401
+    routines,  # noqa: F401
     spend,  # noqa: F401
     tasks,  # noqa: F401
 )

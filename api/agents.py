@@ -19,8 +19,9 @@ from fleet.store import vault as stored_vault
 from fleet.store.db import Db, snapshot, transaction
 from fleet.store.revisions import Seen
 from fleet.support.validation import Input, plainly
-from jobs.actions import agents, logins, sharing, vault
+from jobs.actions import agents, logins, vault
 from jobs.actions.edits import Edit, MountedFile
+from jobs.actions.people import sharing
 from jobs.queries import waiting_rooms
 from jobs.rules import tasks as task_rules
 

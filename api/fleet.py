@@ -12,7 +12,8 @@ from fleet.errors import NotFoundError
 from fleet.store import events, incidents, runs
 from fleet.store import installation as stored_installation
 from fleet.store.db import transaction
-from jobs.actions import apply, installation
+from jobs.actions import installation
+from jobs.actions.apply import document as apply
 from jobs.queries import export
 
 Count = Annotated[int, Field(gt=0, le=1000)]
@@ -53,9 +54,9 @@ def list_events(
         return events.page(db, search, before, count)
 
 
-@operation("POST /apply", Right.EDIT, Right.ADD, Right.MARQUEES)
+@operation("POST /apply", *apply.RIGHTS)
 def apply_fleet(actor: Actor, document: dict[str, Any], dry_run: bool = False) -> apply.Applied:
-    """Bring Marquees and Agents to what a fleet file says, all or nothing. It never purges."""
+    """Bring the fleet to what a fleet file says, all or nothing. It never purges."""
     return apply.apply(actor, document, dry_run)
 
 

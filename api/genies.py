@@ -13,7 +13,8 @@ from fleet.genies import client as genie_client
 from fleet.store import agents, events, marquees, overview, runs
 from fleet.store.db import Db, transaction
 from fleet.store.refused_names import RefusedName
-from jobs.actions import chats, sharing
+from jobs.actions import chats
+from jobs.actions.people import sharing
 from jobs.queries import genies as genie_queries
 from jobs.queries import waiting_rooms
 from jobs.rules import tasks as task_rules

@@ -12,8 +12,8 @@ from fleet.store import revisions, tokens
 from fleet.store import users as stored
 from fleet.store.db import snapshot, transaction
 from fleet.store.revisions import Seen
-from jobs.actions import tokens as token_actions
-from jobs.actions import users
+from jobs.actions.people import tokens as token_actions
+from jobs.actions.people import users
 
 
 class UserView(View):
@@ -21,7 +21,12 @@ class UserView(View):
     role: str
 
 
+class Me(UserView):
+    rights: list[Right]  # those that its role and its limits allow, for some Agent at least
+
+
 class UserDetail(UserView):
+    subject: str | None  # what the OpenID provider calls someone who uses single sign-on
     version: int
 
 
@@ -37,9 +42,9 @@ class TokenView(View):
 
 
 @operation("GET /me", Right.SEE)
-def get_me(actor: Actor) -> UserView:
+def get_me(actor: Actor) -> Me:
     """Show who you are, and with which role."""
-    return UserView.of(actor)
+    return Me.of(actor, rights=list(filter(actor.may, Right)))
 
 
 @operation("GET /users", Right.SHARE, Right.USERS)
@@ -61,6 +66,13 @@ def add_user(actor: Actor, name: str, password: str, role: str = "operator") -> 
 def set_role(actor: Actor, user: str, role: str, version: Version = None) -> Done:
     """Change a user's role. A Genie that they lose access to is restarted."""
     return Done(notice=users.set_role(actor, _id(actor, user), role, Seen(version)))
+
+
+@operation("PUT /subject", Right.USERS)
+def set_subject(actor: Actor, user: str, subject: str) -> Done:
+    """Move a user to single sign-on, as the one with this `sub`. Their password is removed."""
+    users.set_subject(actor, _id(actor, user), subject)
+    return Done()
 
 
 @operation("DELETE /users", Right.USERS)

@@ -2,9 +2,10 @@
 
 import functools
 import os
-from ipaddress import IPv4Network, IPv6Network
+from ipaddress import IPv4Network, IPv6Network, ip_address
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -23,6 +24,25 @@ COMMA_SEPARATED = BeforeValidator(
     lambda value: value.replace(",", " ").split() if isinstance(value, str) else value
 )
 ImageName = Annotated[str, matching(r"\w[\w.:/@-]*", "Not an image's name")]
+
+
+def _claim_values(value: object) -> object:
+    """Split at commas only, since a group's name may have spaces."""
+    return list(filter(None, map(str.strip, value.split(",")))) if isinstance(value, str) else value
+
+
+ClaimValues = Annotated[list[str], NoDecode, BeforeValidator(_claim_values)]
+
+
+def _issuer(url: str) -> str:
+    host = urlsplit(url).hostname or ""
+    try:
+        is_near = not ip_address(host).is_global
+    except ValueError:
+        is_near = host == "localhost"
+    if url and not (url.startswith("https://") or is_near):
+        raise ValueError("Give an https:// URL, or anyone on the way could let themselves in")
+    return url.removesuffix("/.well-known/openid-configuration").rstrip("/")
 
 
 def _default_home() -> Path:
@@ -54,6 +74,16 @@ class Settings(BaseSettings):
     ]
     # Where people find the panel, for links to it, for webhooks and for single sign-on.
     public_url: HttpUrlText = ""
+    # Single sign-on: the OpenID provider, and the panel's registration with it.
+    oidc_issuer: Annotated[HttpUrlText, AfterValidator(_issuer)] = ""
+    oidc_client_id: str = ""
+    oidc_client_secret: str = Field("", repr=False)
+    oidc_scopes: str = "openid profile email groups"
+    # The claim that decides a role, and the values of it that give each. No other gets in.
+    oidc_role_claim: str = "groups"
+    oidc_admins: ClaimValues = []
+    oidc_operators: ClaimValues = []
+    oidc_viewers: ClaimValues = []
     # For geniectl: a panel to work through, in place of the database, and a token for it.
     panel_url: HttpUrlText = ""
     token: str = Field("", repr=False)
@@ -107,7 +137,8 @@ class Settings(BaseSettings):
     github_renew_seconds: PositiveFloat = 15 * 60
     # How long an OAuth login waits for its user.
     login_seconds: PositiveFloat = 10 * 60
-    # Private networks from which mounted files may be downloaded.
+    # Private networks from which mounted files may be downloaded, and in which a routine's forge
+    # may be.
     download_allow: Annotated[list[IPv4Network | IPv6Network], NoDecode, COMMA_SEPARATED] = []
 
     # How often owed work is enqueued.
@@ -184,6 +215,14 @@ class Settings(BaseSettings):
     def _webhook_is_signed(self) -> Self:
         if self.webhook_url and len(self.webhook_secret) < 16:
             raise ValueError("A webhook needs GENIE_WEBHOOK_SECRET, of 16 characters or more")
+        return self
+
+    @model_validator(mode="after")
+    def _sign_on_can_work(self) -> Self:
+        if self.oidc_issuer and not self.oidc_client_id:
+            raise ValueError("Single sign-on needs GENIE_OIDC_CLIENT_ID")
+        if self.oidc_issuer and "openid" not in self.oidc_scopes.split():
+            raise ValueError("GENIE_OIDC_SCOPES must have `openid`, and spaces between its scopes")
         return self
 
     @property

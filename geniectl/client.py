@@ -12,7 +12,8 @@ from fleet import errors
 from fleet.access.policy import Actor
 from fleet.errors import FleetError
 from fleet.settings import settings
-from fleet.store.db import DatabaseDownError
+from fleet.store import tokens
+from fleet.store.db import DatabaseDownError, transaction
 from fleet.support import texts, web
 
 _BY_STATUS = {
@@ -27,6 +28,17 @@ def call(operation: str, /, **arguments: Any) -> Any:
     if settings().panel_url:
         return _over_http(OPERATIONS[operation], given)
     return OPERATIONS[operation].call(local_actor(), given)
+
+
+def call_under_the_token(operation: str, /, **arguments: Any) -> Any:
+    """Like `call`, but a token limits it on the control plane's machine too."""
+    if settings().panel_url or not (token := settings().token.strip()):
+        return call(operation, **arguments)
+    with transaction() as db:
+        actor = tokens.bearer(db, token)
+    if actor is None:
+        raise errors.ForbiddenError("GENIE_TOKEN is no API token of this control plane.")
+    return OPERATIONS[operation].call(actor, arguments)
 
 
 def local_actor() -> Actor:

@@ -10,7 +10,7 @@ from fleet.access.policy import Right
 from fleet.settings import MB, settings
 from fleet.store import installation
 from fleet.store.db import transaction
-from panel import http_api, login, once, refusals, replies, security
+from panel import http_api, login, once, refusals, replies, security, sign_on
 from panel.pages import (
     agents,
     backups,
@@ -20,6 +20,7 @@ from panel.pages import (
     marquees,
     overview,
     people,
+    routines,
     spend,
     tasks,
     vault,
@@ -51,6 +52,7 @@ def create_app() -> Flask:
     for views in (
         overview,
         tasks,
+        routines,
         spend,
         genies,
         agents,
@@ -60,6 +62,7 @@ def create_app() -> Flask:
         logins,
         history,
         people,
+        sign_on,
         http_api,
     ):
         app.register_blueprint(views.pages)
@@ -69,6 +72,7 @@ def create_app() -> Flask:
     app.add_template_filter(_with_code, "with_code")
     app.add_template_global(login.actor, "me")
     app.add_template_global(Right, "Right")
+    app.add_template_global(lambda: bool(settings().oidc_issuer), "has_sign_on")
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     return app
 

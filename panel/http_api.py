@@ -1,9 +1,10 @@
-"""Serve the API, the metrics and the health checks over HTTP.
+"""Serve the API, the routines' webhooks, the metrics and the health checks over HTTP.
 
-These routes take a bearer token, and never the browser's session.
+These routes take a bearer token or a signature, and never the browser's session.
 """
 
 import functools
+from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
@@ -18,6 +19,7 @@ from fleet.settings import MB, settings
 from fleet.store import marquees, tokens
 from fleet.store.db import transaction
 from jobs.queue import queues
+from jobs.routines import webhooks
 from panel import metrics, parking
 from panel.security import csrf
 
@@ -53,6 +55,16 @@ def prometheus() -> ResponseReturnValue:
 def contract() -> ResponseReturnValue:
     _bearer()
     return openapi.document()
+
+
+@pages.post("/hooks/<uuid:routine_id>")
+def webhook(routine_id: UUID) -> ResponseReturnValue:
+    request.max_content_length = 2 * MB
+    signature, kind = (
+        request.headers.get(n, "") for n in ("X-Hub-Signature-256", "X-GitHub-Event")
+    )
+    receipt = webhooks.receive(routine_id, request.get_data(), signature, kind)
+    return asdict(receipt), 202 if receipt.result == "accepted" else 200
 
 
 def _serve(operation: Operation, **in_path: str) -> ResponseReturnValue:

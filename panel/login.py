@@ -24,12 +24,12 @@ from fleet.access.policy import Actor, Right
 from fleet.errors import FleetError
 from fleet.store import sessions, users
 from fleet.store.db import transaction
-from jobs.actions import users as user_actions
+from jobs.actions.people import users as user_actions
 from panel.refusals import refuse
 from panel.replies import is_refresh, is_scripted, own_path, page_that_sent_it
 
 F = TypeVar("F", bound=Callable[..., Any])
-OPEN_ENDPOINTS = {"login.form", "login.submit", "static"}
+OPEN_ENDPOINTS = {"login.form", "login.submit", "sign_on.begin", "sign_on.back", "static"}
 
 pages = Blueprint("login", __name__)
 

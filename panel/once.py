@@ -39,7 +39,7 @@ def secrets_to_show() -> list[str]:
     session_id = actor().session_id
     assert session_id
     with transaction() as db:
-        return submissions.take_secrets(db, session_id)
+        return submissions.take_secrets(db, session_id, request.path)
 
 
 def _token() -> str:

@@ -71,7 +71,8 @@ def refuse(error: FleetError, status: int) -> ResponseReturnValue:
         return {"error": str(error), **where}, status, headers | challenge
     if is_scripted():
         return _for_a_form(error), status, headers
-    page = "login.html" if request.endpoint == "login.submit" else "problem.html"
+    is_a_login = request.endpoint == "login.submit" or request.blueprint == "sign_on"
+    page = "login.html" if is_a_login else "problem.html"
     return render_template(page, problems=list(map(_labelled, error.problems))), status, headers
 
 

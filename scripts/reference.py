@@ -9,13 +9,19 @@ from pathlib import Path
 from fleet.agents import config as agent_config
 from fleet.fleet_file import schema
 from fleet.marquees import config as marquee_config
+from fleet.routines import config as routine_config
 from fleet.settings import Settings
 from fleet.support.declarations import Setting, show
 from geniectl import setting_options
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 # The options that add single entries.
-BY_ENTRY = {"env": "--env", "mcp_servers": "--mcp-file", "registries": "marquee login"}
+BY_ENTRY = {
+    "env": "--env",
+    "mcp_servers": "--mcp-file",
+    "registries": "marquee login",
+    "marquee": "--on",
+}
 PAGE = """\
 # Settings
 
@@ -36,6 +42,13 @@ Each setting is a field on the Marquee's page, an option of `geniectl marquee ad
 
 {marquees}
 
+## Routines
+
+Each setting is a field on the [routine's](routines.md) page, an option of `geniectl routine add`
+and `routine set`, and a key in `fleet.yml`.
+
+{routines}
+
 ## The control plane
 
 These are environment variables. Times are in seconds and sizes in bytes, unless the name says
@@ -49,6 +62,7 @@ def pages() -> dict[Path, str]:
     text = PAGE.format(
         agents=_table(_declared(agent_config.SETTINGS, from_vault=True)),
         marquees=_table(_declared(marquee_config.SETTINGS, from_vault=False)),
+        routines=_table(_declared(routine_config.SETTINGS, from_vault=False)),
         environment=_table(_environment()),
     )
     return {
@@ -68,6 +82,8 @@ def _declared(declared: Mapping[str, Setting], from_vault: bool) -> Iterator[lis
             meaning.append(f"One of {', '.join(map(_code, filter(None, each.choices)))}.")
         if each.secret:
             meaning.append("It is stored encrypted.")
+        if each.only_with and each.only_with[0] == "trigger":
+            meaning.append(f"For the trigger {' or '.join(map(_code, each.only_with[1]))}.")
         if not each.redeploys:
             meaning.append("A change redeploys nothing.")
         default = "required" if each.required else _code(show(each.default))

@@ -12,7 +12,7 @@ from fleet.store import users as stored_users
 from fleet.store.db import transaction
 from geniectl.up import private_servers
 from geniectl.up.supervisor import Supervisor
-from jobs.actions import users
+from jobs.actions.people import users
 from jobs.queue import errands, queues
 from tests.support.configuring import configured, reload_settings
 from tests.support.records import commit_without_waiting_for_the_disk, delete_records

@@ -42,6 +42,7 @@ class Right(StrEnum):
     ASK = "ask"
     TASK = "task"
     APPROVE = "approve"
+    ROUTINE = "routine"
     OPEN = "open"
     EDIT = "edit"
     BACKUP = "backup"
@@ -81,6 +82,7 @@ _RULES = {
     Right.ASK: (Standing.TEAMMATE, "run a headless turn"),
     Right.TASK: (Standing.TEAMMATE, "hand over, read and answer tasks"),
     Right.APPROVE: (Standing.TEAMMATE, "allow or deny what a task wants to do"),
+    Right.ROUTINE: (Standing.TEAMMATE, "add, change and remove routines"),
     Right.OPEN: (Standing.TEAMMATE, "open a Genie, work in it or read its password"),
     Right.EDIT: (Standing.TEAMMATE, "edit an Agent"),
     Right.BACKUP: (Standing.TEAMMATE, "back a Genie up"),

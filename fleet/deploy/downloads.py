@@ -1,7 +1,6 @@
 """Fetch a mounted file, without letting its URL reach into the control plane's own networks."""
 
 import ipaddress
-import socket
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -80,21 +79,14 @@ def _request(method: str, name: str, url: str) -> requests.Response:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https"):
         raise StepError(Cause.BAD_INPUT, f"The URL of {name} leads to one that is not http(s).")
-    found = socket.getaddrinfo(parts.hostname, None, type=socket.SOCK_STREAM)
-    *others, last = addresses = [str(entry[4][0]) for entry in found]
-    if not all(map(is_allowed, addresses)):
+    try:
+        return web.request_if(is_allowed, method, url)
+    except web.ClosedAddressError as host:
         message = (
-            f"The URL of {name} leads to {parts.hostname}, which is not a public address. "
+            f"The URL of {name} leads to {host}, which is not a public address. "
             "An admin can allow its network in GENIE_DOWNLOAD_ALLOW."
         )
-        raise StepError(Cause.BAD_INPUT, message)
-    # By the addresses just checked: a second lookup could give others.
-    for address in others:
-        try:
-            return web.request(method, url, address=address, timeout=(10, 30))
-        except requests.ConnectionError:
-            continue
-    return web.request(method, url, address=last, timeout=(10, 30))
+        raise StepError(Cause.BAD_INPUT, message) from None
 
 
 def _check_size(name: str, size: int) -> None:

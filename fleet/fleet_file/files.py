@@ -29,7 +29,7 @@ FROM_FILES = [
 def opened(path: Path) -> Iterator[dict[str, Any]]:
     """Yields the document. A refusal in the block that says where is given its line."""
     text = texts.decode(texts.read_bytes(path, MOST_BYTES), str(path))
-    document = strict_yaml.load_mapping(text, path, "marquees and agents")
+    document = strict_yaml.load_mapping(text, path, "users, marquees, agents and routines")
     # As in a Compose file, these keys only hold anchors.
     document = {key: value for key, value in document.items() if not key.startswith("x-")}
     try:

@@ -4,8 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from fleet.access.policy import ROLES
 from fleet.agents.config import AgentConfig
 from fleet.marquees.config import MarqueeConfig
+from fleet.routines.config import RoutineConfig
 from fleet.support.declarations import Setting, settings_of
 
 Schema = dict[str, Any]
@@ -30,9 +32,17 @@ def document() -> Schema:
         "run_on": names | {"description": "The Marquees that it runs on."},
     }
     login = _only({"username": _either(SCALAR, REFERENCE), "password": REFERENCE})
+    user: dict[str, Schema] = {
+        "role": {"enum": list(ROLES)},
+        "password": REFERENCE | {"description": "Their first one. It replaces none."},
+        "subject": SCALAR | {"description": "Their `sub` at the OpenID provider."},
+    }
+    routine = {"owner": TEXT | {"description": "The user whom it acts as."}}
     sections = {
+        "users": _named(_either(_only(user), EMPTY)),
         "marquees": _named(_entry(MarqueeConfig, {"registries": _named(login)})),
         "agents": _named(_entry(AgentConfig, agent)),
+        "routines": _named(_entry(RoutineConfig, routine)),
     }
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -44,7 +54,7 @@ def document() -> Schema:
 
 
 def _entry(model: type[BaseModel], parts: dict[str, Schema]) -> Schema:
-    """Describe one Agent or Marquee. `parts` has what is not a single value."""
+    """Describe one Agent, Marquee or routine. `parts` has what is not a single value."""
     typed, keys = model.model_json_schema()["properties"], dict(parts)
     for name, each in settings_of(model).items():
         if name == "name":

@@ -64,10 +64,26 @@ def rules(allowed: Iterable[str], own_addresses: Iterable[str]) -> dict[str, Any
     }
 
 
-def host_and_port(url: str) -> str:
+def opens(allowed: Iterable[str], name: str, address: str, port: int) -> bool:
+    """Whether a Marquee's exceptions name this server. Loopback is each machine's own, so never."""
+    ip = ipaddress.ip_address(address)
+    ip = getattr(ip, "ipv4_mapped", None) or ip
+    if any(ip in ipaddress.ip_network(each) for each in NEVER_BY_NAME):
+        return False
+    return any(
+        each.name == name if each.name else ip in ipaddress.ip_network(each.network)
+        for each in map(parse, allowed)
+        if each.port in (0, port)
+    )
+
+
+def port_of(url: str) -> int:
     parts = urlsplit(url)
-    default = {"https": 443, "http": 80, "ssh": 22}[parts.scheme]
-    return f"{parts.hostname}:{parts.port or default}"
+    return parts.port or {"https": 443, "http": 80, "ssh": 22}[parts.scheme]
+
+
+def host_and_port(url: str) -> str:
+    return f"{urlsplit(url).hostname}:{port_of(url)}"
 
 
 def is_loopback(url: str) -> bool:

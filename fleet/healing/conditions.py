@@ -12,6 +12,7 @@ from fleet.store.copies import Copy
 from fleet.store.images import Image
 from fleet.store.marquees import Marquee, has_lasted
 from fleet.store.overview import Genie
+from fleet.store.routines import Routine
 
 TITLES = {
     "terminal-error": "Failed",
@@ -32,6 +33,7 @@ TITLES = {
     "gateway": "Gateway not answering",
     "budget-low": "Budget nearly used up",
     "budget": "Budget used up",
+    "routine-paused": "Routine paused",
 }
 
 
@@ -83,6 +85,11 @@ def of_budget(agent_id: UUID, standing: Standing) -> Iterator[Condition]:
         # Once it is used up, the warning is no news, and is not over either.
         warning = f"It has spent {WARN_AT:.0%} of its {dollars(standing.budget)} for this month."
         yield Condition("budget-low", agent_id, "" if standing.is_used_up else warning)
+
+
+def of_routine(routine: Routine) -> Iterator[Condition]:
+    if routine.pause_reason:
+        yield Condition("routine-paused", routine.id, routine.pause_reason)
 
 
 def of_backup(last: Copy) -> Iterator[Condition]:

@@ -119,31 +119,27 @@ def advance(db: Db, copy: Copy, **values: Any) -> Copy | None:
     return one(db, Copy, query, values | {"id": copy.id, "was": copy.stage})
 
 
-def scheduled_chats(db: Db, retry: timedelta, patience: timedelta) -> list[tuple[UUID, bool]]:
-    """List the chats whose backup is due, and whether each has waited long enough to be idle."""
-    return db.execute(
-        """SELECT chats.id, due_at < now() - %(patience)s FROM chats
-           JOIN agents ON agents.id = agent_id,
+def next_backup(db: Db, chat_id: UUID, retry: timedelta) -> datetime | None:
+    """Work out when the chat's next backup is due. None means not before it has run again."""
+    found = column(
+        db,
+        """SELECT greatest(coalesce(good + backup_hours * interval '1 hour', started_at),
+                           bad + least(%(retry)s, backup_hours * interval '1 hour'))
+           FROM chats JOIN agents ON agents.id = agent_id,
            LATERAL (SELECT max(created_at) FILTER (WHERE state = 'done') AS good,
                            max(created_at) FILTER (WHERE state = 'done'
                                AND (kind = 'move' OR NOT source_was_running)) AS at_rest,
                            max(finished_at) FILTER (WHERE state <> 'done') AS bad
-                    FROM copies WHERE subject_id = agents.id AND source_id = chats.id) AS last,
-           LATERAL (SELECT coalesce(good + backup_hours * interval '1 hour', started_at) AS due_at)
-               AS next
-           WHERE backup_hours > 0 AND agents.status <> 'deleting' AND due_at <= now()
-             AND (generation <= greatest(applied_generation, failed_generation)
-                  OR drift_since IS NOT NULL) -- which may wait for a task for days
-             AND NOT incomplete AND data_problem = ''
-             AND started_at IS NOT NULL AND coalesce(at_rest < started_at, true)
-             AND coalesce(bad < now() - least(%(retry)s, backup_hours * interval '1 hour'), true)
-             AND agents.id NOT IN (SELECT subject_id FROM copies WHERE state = 'owed')""",
-        {"retry": retry, "patience": patience},
-    ).fetchall()
+                    FROM copies WHERE subject_id = agents.id AND source_id = chats.id) AS last
+           WHERE chats.id = %(chat)s AND backup_hours > 0
+             AND started_at IS NOT NULL AND coalesce(at_rest < started_at, true)""",
+        {"retry": retry, "chat": chat_id},
+    )
+    return next(iter(found), None)
 
 
-def hours_since_last(db: Db, subject_id: UUID, state: str) -> float | None:
-    query = """SELECT (extract(epoch FROM now() - max(created_at)) / 3600)::float FROM copies
-               WHERE subject_id = %s AND state = %s"""
-    found: float | None = column(db, query, [subject_id, state])[0]
+def last(db: Db, subject_id: UUID, state: str) -> datetime | None:
+    """Return when the last copy that ended in this state was asked for."""
+    query = "SELECT max(created_at) FROM copies WHERE subject_id = %s AND state = %s"
+    found: datetime | None = column(db, query, [subject_id, state])[0]
     return found

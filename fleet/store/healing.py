@@ -5,6 +5,7 @@ from datetime import timedelta
 from fleet.access.policy import Actor
 from fleet.deploy.failures import backoff_seconds
 from fleet.settings import settings
+from fleet.store import timers
 from fleet.store.chats import Chat
 from fleet.store.db import Db
 from fleet.store.events import PLAYGUARD
@@ -22,7 +23,9 @@ def promote(db: Db, chat: Chat) -> Chat | None:
     The detail stays, since it says why the last change was never applied.
     """
     sets = "status = 'running', started_at = now(), silent_since = NULL"
-    return change(db, chat, PLAYGUARD, "promoted", "", sets, f"status = 'error' AND {_SETTLED}")
+    promoted = change(db, chat, PLAYGUARD, "promoted", "", sets, f"status = 'error' AND {_SETTLED}")
+    timers.review_backups(db, chat.agent_id, chat.id)
+    return promoted
 
 
 def set_notice(db: Db, chat: Chat, notice: str) -> Chat | None:

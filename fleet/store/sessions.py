@@ -14,17 +14,19 @@ RETRY_AFTER = timedelta(seconds=10)
 _ENDED = "session_id NOT IN (SELECT id FROM sessions)"
 
 
-def begin(db: Db, user_id: UUID) -> UUID:
+def begin(db: Db, user_id: UUID, life: timedelta | None = None) -> UUID:
     db.execute("DELETE FROM sessions WHERE used_at < now() - %s", [IDLE_LIMIT])
     db.execute("DELETE FROM genie_sessions WHERE opened_at < now() - %s", [GENIE_SESSION_LIFE])
-    made: UUID = column(db, "INSERT INTO sessions (user_id) VALUES (%s) RETURNING id", [user_id])[0]
+    query = "INSERT INTO sessions (user_id, ends_at) VALUES (%s, now() + %s::interval) RETURNING id"
+    made: UUID = column(db, query, [user_id, life])[0]
     return made
 
 
 def use(db: Db, session_id: UUID) -> User | None:
     """Return the session's user and keep it alive, or None if it has ended."""
     query = """SELECT users.* FROM sessions JOIN users ON users.id = user_id
-               WHERE sessions.id = %s AND used_at > now() - %s"""
+               WHERE sessions.id = %s AND used_at > now() - %s
+                 AND coalesce(ends_at > now(), true)"""
     if user := one(db, User, query, [session_id, IDLE_LIMIT]):
         db.execute(
             "UPDATE sessions SET used_at = now() WHERE id = %s AND used_at < now() - %s",

@@ -29,13 +29,14 @@ def release(db: Db, digest: str) -> None:
     db.execute("DELETE FROM submissions WHERE digest = %s", [digest])
 
 
-def take_secrets(db: Db, session_id: UUID) -> list[str]:
-    """Return the secrets that wait to be shown to this session, and forget them."""
+def take_secrets(db: Db, session_id: UUID, page: str) -> list[str]:
+    """Return the secrets that wait to be shown to this session on this page, and forget them."""
     query = """UPDATE submissions SET sealed_secret = NULL FROM (
                    SELECT digest, sealed_secret FROM submissions
-                   WHERE session_id = %s AND sealed_secret IS NOT NULL FOR UPDATE) AS waiting
+                   WHERE session_id = %s AND location = %s AND sealed_secret IS NOT NULL
+                   FOR UPDATE) AS waiting
                WHERE submissions.digest = waiting.digest RETURNING waiting.sealed_secret"""
-    return [keys.decrypt(sealed) for sealed in column(db, query, [session_id])]
+    return [keys.decrypt(sealed) for sealed in column(db, query, [session_id, page])]
 
 
 def prune(db: Db) -> None:

@@ -122,6 +122,15 @@ def on_chats(db: Db, chat_ids: Sequence[UUID], states: Sequence[State]) -> list[
     return many(db, Task, query, [list(chat_ids), list(states)])
 
 
+def with_pull_request(db: Db, agent_id: UUID, repository: str, number: int) -> Task | None:
+    """Find the Agent's task that opened this pull request. `repository` is OWNER/NAME."""
+    ends = [f"/{repository}/{word}/{number}".lower() for word in ("pull", "pulls")]
+    query = """SELECT tasks.* FROM tasks, unnest(%s::text[]) AS ending WHERE agent_id = %s
+               AND right(lower(pull_request), length(ending)) = ending
+               ORDER BY created_at LIMIT 1"""
+    return one(db, Task, query, [ends, agent_id])
+
+
 def with_due_chores(db: Db) -> list[UUID]:
     query = """SELECT tasks.id FROM tasks JOIN chats ON chats.id = chat_id
                WHERE chore <> '' AND condition = 'running' AND NOT EXISTS

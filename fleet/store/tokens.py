@@ -98,6 +98,10 @@ def remove_made_for_others(db: Db, maker_id: UUID) -> list[Token]:
     return many(db, Token, query, [maker_id])
 
 
+def remove_all_of(db: Db, user_id: UUID) -> list[Token]:
+    return many(db, Token, "DELETE FROM api_tokens WHERE user_id = %s RETURNING *", [user_id])
+
+
 def remove(db: Db, token: Token) -> None:
     db.execute("DELETE FROM api_tokens WHERE id = %s", [token.id])
 

@@ -13,7 +13,7 @@ from fleet.deploy.health_wait import STILL_ISSUING
 from fleet.deploy.outcome import Outcome
 from fleet.genies import slots
 from fleet.settings import settings
-from fleet.store import events
+from fleet.store import events, timers
 from fleet.store.chats import Chat
 from fleet.store.db import Db, database_identity, one
 from fleet.store.events import JOB
@@ -152,7 +152,9 @@ def mark_running(db: Db, chat: Chat, outcome: Outcome, image_tag: str) -> Chat |
         "digest": next(iter(outcome.facts["digests"]), ""),
     }
     notice = " ".join(each for each in outcome.notices if each != STILL_ISSUING)
-    return change(db, chat, JOB, "running", notice, sets, _CURRENT, **facts)
+    running = change(db, chat, JOB, "running", notice, sets, _CURRENT, **facts)
+    timers.review_backups(db, chat.agent_id, chat.id)
+    return running
 
 
 def mark_stopped(db: Db, chat: Chat) -> Chat | None:

@@ -95,6 +95,12 @@ def last(db: Db, task_id: UUID) -> Turn:
     raise NotFoundError("That task does not exist.")
 
 
+def state_of(db: Db, task_id: UUID, number: int) -> State:
+    query = "SELECT state FROM turns WHERE (task_id, number) = (%s, %s)"
+    found: State = column(db, query, [task_id, number])[0]
+    return found
+
+
 def with_key(db: Db, key: str) -> Turn | None:
     return one(db, Turn, f"SELECT {_COLUMNS} FROM turns WHERE key = %s", [key])
 

@@ -19,9 +19,11 @@ HASHER = PasswordHasher()
 class User:
     id: UUID
     name: str
-    password_hash: str
+    password_hash: str | None
     sealed_platform_key: str | None
     role: Role
+    issuer: str | None
+    subject: str | None  # with one, they come in through single sign-on only
 
     @property
     def actor(self) -> Actor:
@@ -33,7 +35,8 @@ def every(db: Db) -> list[User]:
 
 
 def first_admin(db: Db) -> User | None:
-    return next((user for user in every(db) if user.role == "admin"), None)
+    """Find an admin with a password, who gets in whatever the OpenID provider does."""
+    return next((user for user in every(db) if user.role == "admin" and user.password_hash), None)
 
 
 def get(db: Db, user_id: UUID) -> User:
@@ -52,8 +55,8 @@ def named(db: Db, name: str) -> User:
     raise NotFoundError(f"There is no user named {name!r}.")
 
 
-def create(db: Db, name: str, role: Role, password: str) -> User:
-    values = {"name": name, "role": role, "password_hash": HASHER.hash(password)}
+def create(db: Db, name: str, role: Role, password: str | None) -> User:
+    values = {"name": name, "role": role, "password_hash": password and HASHER.hash(password)}
     with unique(users_name=FleetError(f"There is already a user named {name!r}.", "name")):
         return insert(db, User, "users", values)
 
@@ -61,6 +64,18 @@ def create(db: Db, name: str, role: Role, password: str) -> User:
 def set_password(db: Db, user_id: UUID, password: str) -> User:
     values = {"password_hash": HASHER.hash(password)}
     return update(db, User, "users", user_id, values)
+
+
+def with_subject(db: Db, issuer: str, subject: str) -> User | None:
+    return one(
+        db, User, "SELECT * FROM users WHERE (issuer, subject) = (%s, %s)", [issuer, subject]
+    )
+
+
+def set_subject(db: Db, user_id: UUID, issuer: str, subject: str) -> User:
+    values = {"issuer": issuer, "subject": subject, "password_hash": None}
+    with unique(users_subject=FleetError("Another user has that subject.", "subject")):
+        return update(db, User, "users", user_id, values)
 
 
 def set_role(db: Db, user_id: UUID, role: Role) -> None:
@@ -83,12 +98,13 @@ def set_platform_key(db: Db, user_id: UUID, key: str) -> None:
 
 def authenticate(db: Db, name: str, password: str) -> User | None:
     user = find(db, name)
+    stored = user.password_hash if user else None
     try:
         # An unknown name costs as much time as a known one.
-        HASHER.verify(user.password_hash if user else _decoy_hash(), password)
+        HASHER.verify(stored or _decoy_hash(), password)
     except VerificationError:
         return None
-    return user
+    return user if stored else None
 
 
 @functools.cache

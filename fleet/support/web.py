@@ -1,5 +1,6 @@
 """Outgoing HTTP that takes nothing from the environment and cannot hang its caller."""
 
+import socket
 import ssl
 import threading
 from collections.abc import Callable
@@ -11,6 +12,10 @@ import requests
 from requests.adapters import HTTPAdapter
 
 T = TypeVar("T")
+
+
+class ClosedAddressError(Exception):
+    """The host that it names has an address to which no request may go."""
 
 
 class _NamedAdapter(HTTPAdapter):
@@ -54,9 +59,33 @@ def request(
     return adapter.send(prepared, stream=True, timeout=timeout, verify=bool(session.verify))
 
 
+def request_if(
+    is_allowed: Callable[[str], bool], method: str, url: str, **more: Any
+) -> requests.Response:
+    """Send a request to a URL that a user chose, if every address of its host is allowed."""
+    host = urlsplit(url).hostname
+    found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    *others, last = addresses = [str(entry[4][0]) for entry in found]
+    if not all(map(is_allowed, addresses)):
+        raise ClosedAddressError(host)
+    # By the addresses just checked: a second lookup could give others.
+    for address in others:
+        try:
+            return request(method, url, address=address, timeout=(10, 30), **more)
+        except requests.ConnectionError:
+            continue
+    return request(method, url, address=last, timeout=(10, 30), **more)
+
+
 def within(seconds: float, call: Callable[[], T]) -> T:
     """Call the function under a deadline, which DNS and a dripping answer would escape."""
+    return in_the_background(call).result(seconds)
+
+
+def in_the_background(call: Callable[[], T]) -> Future[T]:
+    """Call the function in a thread that does not keep the process from ending."""
     result: Future[T] = Future()
+    result.set_running_or_notify_cancel()
 
     def run() -> None:
         try:
@@ -65,7 +94,7 @@ def within(seconds: float, call: Callable[[], T]) -> T:
             result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return result.result(seconds)
+    return result
 
 
 def causes(error: BaseException) -> list[BaseException]:

@@ -13,7 +13,7 @@ from geniectl.client import call
 from geniectl.commands import agents, genies
 from geniectl.up import private_servers
 from geniectl.up.supervisor import Supervisor
-from jobs.actions import users
+from jobs.actions.people import users
 from jobs.work import control_plane_backup
 
 _job = options.several(options.wait, options.as_json)

@@ -10,7 +10,7 @@ from fleet.settings import settings
 from fleet.support import logs
 from geniectl.up import private_servers
 from geniectl.up.supervisor import Supervisor, fork
-from jobs.actions import users
+from jobs.actions.people import users
 from jobs.queue import queues
 
 

@@ -22,7 +22,7 @@ DIFFERS = 3
 @options.wait
 @options.as_json
 def apply(file: Path, dry_run: bool, check: bool, wait: bool) -> None:
-    """Bring Marquees and Agents to what a file says, all or nothing. It never purges."""
+    """Bring the fleet to what a file says, all or nothing. It never purges."""
     with fleet_file.opened(file) as document:
         applied = call("apply_fleet", document=document, dry_run=dry_run or check)
     output.result(applied, applied["diff"] or "Nothing differs.")

@@ -34,6 +34,15 @@ def set_role(name: str, role: str) -> None:
     output.result(done, done["notice"])
 
 
+@user.command()
+@options.name
+@click.argument("subject", type=options.TEXT)
+@options.as_json
+def link(name: str, subject: str) -> None:
+    """Move a user to single sign-on. SUBJECT is their `sub` there. Their password is removed."""
+    output.result(call("set_subject", user=name, subject=subject))
+
+
 @user.command("rm")
 @options.name
 @options.as_json
@@ -47,7 +56,7 @@ def remove_user(name: str) -> None:
 @options.as_json
 def list_users() -> None:
     """List the users."""
-    output.listing(call("list_users"), "name", "role")
+    output.listing(call("list_users"), "name", "role", "subject")
 
 
 @click.command()

@@ -50,7 +50,7 @@ def task() -> None:
 )
 def run(name: str, text: str, on: str | None, wait: bool, **terms: Any) -> None:
     """Hand the Agent NAME a task. A TEXT of - is read from standard input."""
-    _report(call("run_task", agent=name, text=_read(text), marquee=on, **terms), wait)
+    report(call("run_task", agent=name, text=_read(text), marquee=on, **terms), wait)
 
 
 @task.command()
@@ -62,8 +62,8 @@ def reply(task_id: str, text: str, on: str | None, wait: bool, **choices: Any) -
     text, requests = _read(text), call("get_task", task=task_id)["requests"]
     if question := next((each for each in requests if each["kind"] == "question"), None):
         answer = {"request": question["id"], "decision": "answer", "text": text}
-        return _report(call("answer_task", task=task_id, **answer), wait)
-    return _report(call("reply_to_task", task=task_id, text=text, marquee=on, **choices), wait)
+        return report(call("answer_task", task=task_id, **answer), wait)
+    return report(call("reply_to_task", task=task_id, text=text, marquee=on, **choices), wait)
 
 
 @task.command()
@@ -87,7 +87,7 @@ def ls(name: str | None, on: str | None, state: str | None, count: int) -> None:
 @click.option("--wait", is_flag=True, help="Until its turn has ended.")
 def show(task_id: str, wait: bool) -> None:
     """Show a task: its state, what it waits for, its reply and its changes."""
-    _report(call("get_task", task=task_id), wait, in_full=True)
+    report(call("get_task", task=task_id), wait, in_full=True)
 
 
 @task.command()
@@ -132,7 +132,7 @@ def deny(task_id: str, request: str | None, note: str) -> None:
 @one_task
 def cancel(task_id: str) -> None:
     """End a task's open turn. What it has changed is kept."""
-    _report(call("cancel_task", task=task_id), wait=False)
+    report(call("cancel_task", task=task_id), wait=False)
 
 
 @task.command()
@@ -140,7 +140,7 @@ def cancel(task_id: str) -> None:
 @click.argument("usd", type=options.TEXT)
 def budget(task_id: str, usd: str) -> None:
     """Set what a task may cost in all. One that waits for its budget then goes on."""
-    _report(call("set_task_budget", task=task_id, budget_usd=usd), wait=False)
+    report(call("set_task_budget", task=task_id, budget_usd=usd), wait=False)
 
 
 @task.command()
@@ -191,10 +191,10 @@ def _decide(task_id: str, request_id: str | None, decision: str, note: str) -> N
         output.note(
             f"{'Denied' if decision == 'deny' else 'Allowed'}: {each['text'] or each['title']}"
         )
-    _report(found, wait=False)
+    report(found, wait=False)
 
 
-def _report(found: Json, wait: bool, in_full: bool = False) -> None:
+def report(found: Json, wait: bool, in_full: bool = False) -> None:
     output.note(found["notice"])
     if wait:
         output.note(following.headline(found))

@@ -17,7 +17,7 @@ from fleet.settings import settings
 from geniectl import client, options, output
 from geniectl.commands.genies import id_of, id_to_enter
 from geniectl.workspace import through_docker
-from jobs.actions import sharing
+from jobs.actions.people import sharing
 
 if TYPE_CHECKING:
     from geniectl.workspace.streams import Door

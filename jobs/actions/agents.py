@@ -24,6 +24,7 @@ from fleet.store import (
     marquees,
     revisions,
     sleep,
+    timers,
     transitions,
     users,
     vault,
@@ -229,6 +230,8 @@ def _save(
         withdrawals.withdraw_credentials(db, actor, agent.id, f"Removed: {', '.join(lost)}.", wipe)
     elif seen := set(changed) - UNSEEN_BY_GENIES:
         grants.pass_on(db, actor, agent, seen, f"Changed: {', '.join(changed)}.")
+    if "backup_hours" in changed:
+        timers.review_backups(db, agent.id)
     return agent, set(changed)
 
 

@@ -39,7 +39,12 @@ def back_up(actor: Actor, chat_id: UUID) -> Copy:
     with transaction() as db:
         _, source = _source(db, actor, Right.BACKUP, chat_id)
         copy = _request(
-            db, actor, "backup", source, source_id=chat_id, source_was_running=source.live
+            db,
+            actor,
+            "backup",
+            source,
+            source_id=chat_id,
+            source_was_running=source.status != "stopped",
         )
     return _enqueued(copy)
 

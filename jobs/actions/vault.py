@@ -11,7 +11,8 @@ from fleet.store.db import Db, transaction
 from fleet.store.revisions import UNCHECKED, Seen
 from fleet.support.declarations import show
 from fleet.support.validation import Input, Name, plainly, storable
-from jobs.actions import agents, sharing
+from jobs.actions import agents
+from jobs.actions.people import sharing
 
 
 class _Entry(Input):

@@ -10,7 +10,17 @@ from fleet.errors import FleetError
 from fleet.healing import conditions, notifications
 from fleet.healing.notifications import Channel, Message
 from fleet.settings import settings
-from fleet.store import agents, copies, duties, images, incidents, marquees, overview, spend
+from fleet.store import (
+    agents,
+    copies,
+    duties,
+    images,
+    incidents,
+    marquees,
+    overview,
+    routines,
+    spend,
+)
 from fleet.store.db import Db, transaction
 from fleet.store.incidents import Delivery
 from fleet.support import web
@@ -37,6 +47,7 @@ def _conditions(db: Db) -> list[conditions.Condition]:
         *(each for genie in genies for each in conditions.of_genie(genie)),
         *(each for last in copies.last_backups(db) for each in conditions.of_backup(last)),
         *(each for agent in agents.every(db) for each in conditions.of_agent(agent)),
+        *(each for routine in routines.every(db) for each in conditions.of_routine(routine)),
         *(each for pair in spend.standings(db).items() for each in conditions.of_budget(*pair)),
         *(
             each

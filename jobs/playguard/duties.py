@@ -4,7 +4,17 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from fleet.settings import settings
-from fleet.store import duties, events, incidents, marquees, revisions, spend, submissions, tasks
+from fleet.store import (
+    duties,
+    events,
+    firings,
+    incidents,
+    marquees,
+    revisions,
+    spend,
+    submissions,
+    tasks,
+)
 from fleet.store.db import transaction
 from jobs.playguard import alerts
 from jobs.playguard.sweep import sweep
@@ -26,6 +36,7 @@ def _maintain() -> None:
         if kept := timedelta(days=settings().audit_days):
             events.prune(db, kept)
             incidents.prune(db, kept)
+            firings.prune(db, kept)
         if kept := timedelta(days=settings().task_days):
             tasks.prune(db, kept)
         revisions.prune(db)

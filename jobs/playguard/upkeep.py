@@ -13,7 +13,7 @@ from fleet.store.events import PLAYGUARD
 from fleet.store.overview import Genie
 from fleet.tls import certificates
 from jobs.collector import adoption
-from jobs.playguard import alerts, backup_schedule, certificate_watch, rollout, rounds, sleep
+from jobs.playguard import alerts, certificate_watch, rollout, rounds, sleep
 from jobs.rules import availability, credentials, grants, withdrawals
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,6 @@ def upkeep() -> None:
     concurrently(_visit, [each for each in heard if each[1].state != "silent"], 8)
     concurrently(certificate_watch.watch, [each for each in hosts if each.ever_ready], 16)
     rollout.advance_all()
-    backup_schedule.request_due()
     alerts.send_heartbeat()
 
 

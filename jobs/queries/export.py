@@ -9,10 +9,11 @@ from fleet.access.policy import Actor, Right
 from fleet.agents.config import TOKENS
 from fleet.agents.skills import PackedSkill, Skill
 from fleet.marquees.config import SECRETS as MARQUEE_SECRETS
-from fleet.store import access, agents, attachments, chats, marquees, users, vault
+from fleet.store import access, agents, attachments, chats, marquees, routines, users, vault
 from fleet.store.agents import Agent
 from fleet.store.db import Db
 from fleet.store.marquees import Marquee
+from fleet.store.routines import Routine
 
 
 class Exporter:
@@ -28,14 +29,35 @@ class Exporter:
         listed = agents.every(self._db)
         usable = access.permitted(self._db, self._actor, Right.INSPECT, listed)
         hosts = self._marquees if self._actor.may(Right.MARQUEES) else []
-        return {
+        people = users.every(self._db) if self._actor.may(Right.USERS) else []
+        usable -= {each.id for each in listed if each.status == "deleting"}
+        sections = {
+            "users": {
+                each.name: {"role": each.role} | ({"subject": each.subject} if each.subject else {})
+                for each in people
+                if only("users", each.name)
+            },
             "marquees": {m.name: self._marquee(m) for m in hosts if only("marquees", m.name)},
             "agents": {
                 each.name: self._agent(each)
                 for each in listed
-                if each.id in usable and each.status != "deleting" and only("agents", each.name)
+                if each.id in usable and only("agents", each.name)
+            },
+            "routines": {
+                each.name: self._routine(each)
+                for each in routines.every(self._db)
+                if each.agent_id in usable and only("routines", each.name)
             },
         }
+        return {
+            name: part for name, part in sections.items() if part or name in ("marquees", "agents")
+        }
+
+    def _routine(self, routine: Routine) -> dict[str, Any]:
+        entry = routine.config().model_dump(mode="json", exclude_defaults=True, exclude={"name"})
+        if routine.secret:
+            entry["secret"] = self._secret(routine.secret)
+        return entry | ({"owner": routine.owner} if routine.owner else {})
 
     def _marquee(self, marquee: Marquee) -> dict[str, Any]:
         config = marquee.config()

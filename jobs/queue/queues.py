@@ -138,6 +138,18 @@ def enqueue_deliveries() -> None:
         enqueue_once(HOSTS, "deliveries", "jobs.playguard.alerts.deliver")
 
 
+def enqueue_backup_timers() -> None:
+    with _or_at_the_next_tick():
+        enqueue_once(SWEEPS, "backup-timers", "jobs.playguard.backup_schedule.request_due")
+
+
+def enqueue_forge(routine_id: UUID) -> None:
+    with _or_at_the_next_tick():
+        enqueue_once(
+            HOSTS, f"forge:{routine_id}", "jobs.routines.forge_calls.call", str(routine_id)
+        )
+
+
 def enqueue_duty(name: str) -> None:
     with _or_at_the_next_tick():
         enqueue_once(SWEEPS, f"duty:{name}", "jobs.playguard.duties.perform", name)

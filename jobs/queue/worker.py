@@ -9,12 +9,13 @@ from rq.serializers import JSONSerializer
 
 from fleet.errors import NotFoundError
 from jobs.ansible import playbooks
-from jobs.playguard import duties, look, reaper  # noqa: F401
+from jobs.playguard import backup_schedule, duties, look, reaper  # noqa: F401
 from jobs.queue import (
     errands,  # noqa: F401
     queues,
     worker_health,
 )
+from jobs.routines import forge_calls  # noqa: F401
 from jobs.work import backups as backup_work  # noqa: F401
 
 # Imported before the fork, which saves every job a third of a second.

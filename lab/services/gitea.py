@@ -1,4 +1,4 @@
-"""A real Gitea, from conda-forge, with one user."""
+"""A real Gitea, from conda-forge, with one user, who is its admin."""
 
 import contextlib
 import os
@@ -36,6 +36,7 @@ class Gitea(contextlib.ExitStack):
         said = run(
             *(*gitea, "admin", "user", "create", "--username", USER, "--email", "team@lab.test"),
             *("--password", self.password, "--must-change-password=false", "--access-token"),
+            "--admin",
             env=environment,
         )
         self.token = next(word for word in said.split() if len(word) == 40)
@@ -50,8 +51,16 @@ class Gitea(contextlib.ExitStack):
         wanted = {"name": name, "private": True, "auto_init": True, "default_branch": "main"}
         return str(self.call("POST", "/user/repos", wanted)["clone_url"])
 
-    def call(self, method: str, path: str, body: Any = None) -> Any:
-        url, headers = f"{self.url}/api/v1{path}", {"Authorization": f"token {self.token}"}
+    def new_user(self, name: str, email: str = "") -> None:
+        """Make a user, who has the first one's password."""
+        wanted = {"username": name, "email": email or f"{name}@lab.test", "password": self.password}
+        self.call("POST", "/admin/users", wanted | {"must_change_password": False})
+
+    def call(self, method: str, path: str, body: Any = None, by: str = USER) -> Any:
+        url, headers = (
+            f"{self.url}/api/v1{path}",
+            {"Authorization": f"token {self.token}", "Sudo": by},
+        )
         with web.request(method, url, timeout=(10, 60), headers=headers, json=body) as response:
             if response.status_code // 100 != 2:
                 raise LabError(
@@ -84,6 +93,10 @@ class Gitea(contextlib.ExitStack):
             DB_TYPE = sqlite3
             [security]
             INSTALL_LOCK = true
+            [webhook]
+            ALLOWED_HOST_LIST = loopback
+            [oauth2]
+            JWT_SIGNING_ALGORITHM = ES256
             [cron.update_checker]
             ENABLED = false
         """

@@ -1,4 +1,4 @@
-"""A stand-in for GitHub Enterprise Server: real Git, and pull requests as it documents them."""
+"""A stand-in for GitHub Enterprise Server: real Git, and parts of its documented API."""
 
 import contextlib
 import json
@@ -24,6 +24,8 @@ class ScriptedGitHub(contextlib.ExitStack):
         super().__init__()
         self._folder, self._listen = folder, (address, port)
         self.pulls: list[dict[str, Any]] = []
+        self.permissions: dict[str, str] = {}  # by login
+        self.comments: dict[int, list[dict[str, Any]]] = {}  # by issue
 
     def __enter__(self) -> Self:
         address, port = self._listen
@@ -50,19 +52,33 @@ class ScriptedGitHub(contextlib.ExitStack):
         url = urlsplit(request.path)
         if page := re.fullmatch(rf"/{OWNER}/\w+/pull/(\d+)", url.path):
             return self._page(int(page[1]))
-        if not (api := re.fullmatch(rf"/api/v3/repos/{OWNER}/(\w+)/pulls(?:/(\d+))?", url.path)):
+        if not url.path.startswith("/api/v3/"):
             is_known = "Basic" in request.headers.get("Authorization", "")
             if is_known and http.offered_password(request) == TOKEN:
                 return http.git_backend(self._folder, request, body)
             return http.ASK_FOR_A_PASSWORD
         if request.headers["Authorization"] != f"Bearer {TOKEN}":
             return 401, {}, {"message": "Bad credentials"}
+        if not (api := re.fullmatch(r"/api/v3/repos/[\w-]+/([\w-]+)/pulls(?:/(\d+))?", url.path)):
+            return self._about_people(url.path, json.loads(body) if body else None)
         if request.command == "POST":
             return self._open(api[1], json.loads(body))
         if api[2]:
             found = self.pulls[int(api[2]) - 1 :][:1]
             return (200, {}, found[0]) if found else NOT_FOUND
         return 200, {}, self._open_ones(dict(parse_qsl(url.query))["head"])
+
+    def _about_people(self, path: str, posted: dict[str, Any] | None) -> Answer:
+        repository = r"/api/v3/repos/[\w-]+/[\w-]+"
+        if asked := re.fullmatch(rf"{repository}/collaborators/(.+)/permission", path):
+            found = self.permissions.get(asked[1])
+            return (200, {}, {"permission": found, "role_name": found}) if found else NOT_FOUND
+        if asked := re.fullmatch(rf"{repository}/issues/(\d+)/comments", path):
+            comments = self.comments.setdefault(int(asked[1]), [])
+            comments += [posted] if posted else []
+            return (201, {}, posted) if posted else (200, {}, comments)
+        is_there = path == "/api/v3/user" or re.fullmatch(repository, path)
+        return (200, {}, {"login": OWNER}) if is_there else NOT_FOUND
 
     def _open_ones(self, label: str) -> list[dict[str, Any]]:
         return [p for p in self.pulls if (p["head"]["label"], p["state"]) == (label, "open")]

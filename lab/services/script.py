@@ -8,7 +8,7 @@ from typing import Any
 
 # An order ends with its line. Several are carried out one after another.
 ORDER = re.compile(
-    r"""call\ the\ tool\ (?P<tool>\w+)\ of\ (?P<server>\w+)
+    r"""call\ the\ tool\ (?P<tool>\w+)\ of\ (?P<server>\w+)(\ with\ (?P<arguments>\{.*\}))?
       | run\ the\ command:\ (?P<command>.+)
       | write\ the\ file\ (?P<path>.+?):\ (?P<content>.*)
       | ask\ the\ question:\ (?P<question>.+)""",
@@ -35,7 +35,8 @@ def call_for(order: re.Match[str], offered: Collection[str], is_sandboxed: bool)
     server, tool = order["server"], order["tool"]
     named = (name for name in offered if re.fullmatch(rf"\w*{server}_+{tool}", name))
     name = next(named, f"mcp__{server}__{tool}")
-    return _from_javascript(name, {}) if "exec" in offered else Call(name, {})
+    arguments = json.loads(order["arguments"] or "{}")
+    return _from_javascript(name, arguments) if "exec" in offered else Call(name, arguments)
 
 
 def _run(command: str, offered: Collection[str], is_sandboxed: bool) -> Call:

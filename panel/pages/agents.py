@@ -27,7 +27,8 @@ from fleet.store import (
 )
 from fleet.store import agents as stored
 from fleet.store.db import Db, snapshot, transaction
-from jobs.actions import agents, sharing
+from jobs.actions import agents
+from jobs.actions.people import sharing
 from jobs.queries.genies import copy_to_mention
 from jobs.rules import tasks as task_rules
 from panel import forms

@@ -16,7 +16,8 @@ from fleet.settings import settings
 from fleet.store import access, backups, copies, events, marquees, overview, runs
 from fleet.store.db import transaction
 from fleet.support.validation import host_name
-from jobs.actions import agents, chats, sharing
+from jobs.actions import agents, chats
+from jobs.actions.people import sharing
 from jobs.queries import genies as genie_queries
 from jobs.rules import tasks as task_rules
 from panel import forms

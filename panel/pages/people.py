@@ -9,8 +9,8 @@ from fleet.access.policy import ROLES, Right
 from fleet.store import agents, revisions, tokens
 from fleet.store import users as stored
 from fleet.store.db import snapshot
-from jobs.actions import tokens as token_actions
-from jobs.actions import users
+from jobs.actions.people import tokens as token_actions
+from jobs.actions.people import users
 from panel import forms, once
 from panel.login import actor, begin_session, needs
 from panel.replies import done, is_refresh
@@ -66,6 +66,7 @@ def account() -> str:
             rights=[right for right in Right if right != Right.SEE and actor().may(right)],
             names={user.id: user.name for user in stored.every(db)},
             roles={role: role for role in ROLES if actor().is_at_least(role)},
+            has_password=bool(stored.get(db, _me()).password_hash),
             has_platform_key=bool(stored.platform_key(db, _me())),
             version=revisions.version(db, _me()),
             new_tokens=new_tokens,

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fleet.store import chats
-from jobs.actions import sharing, users
+from jobs.actions.people import sharing, users
 from lab.control_plane import GENIECTL, ControlPlane
 from lab.shell import free_port, run, wait_for
 from tests.support.geniectl import run_process

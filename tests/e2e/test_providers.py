@@ -12,7 +12,7 @@ from fleet.agents import mcp_config
 from fleet.agents.providers import PROVIDERS
 from fleet.agents.skills import Skill
 from fleet.genies import client as genie_client
-from jobs.actions import users
+from jobs.actions.people import users
 from lab.services.model import FAIL, HOLD, PREFIX
 from lab.shell import wait_for
 from tests.support import asking, calling, searching, services

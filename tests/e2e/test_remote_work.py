@@ -12,7 +12,7 @@ import termios
 import psutil
 import pytest
 
-from jobs.actions import sharing
+from jobs.actions.people import sharing
 from lab.shell import wait_for
 from tests.support.records import USER, add_user, sql
 from tests.support.workspace import Laptop, in_the_background

@@ -8,7 +8,8 @@ from click.testing import CliRunner
 from fleet.marquees import ssh
 from fleet.store import agents, attachments, chats, marquees
 from geniectl.main import main
-from jobs.actions import apply, vault
+from jobs.actions import vault
+from jobs.actions.apply import document as apply
 from jobs.actions.edits import MountedFile
 from tests.support.records import API_KEY, USER, add_agent, add_user, do, sql
 

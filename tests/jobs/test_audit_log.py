@@ -7,7 +7,8 @@ import pytest
 
 from fleet.agents.skills import Skill
 from fleet.errors import FleetError
-from jobs.actions import agents, sharing, users, vault
+from jobs.actions import agents, vault
+from jobs.actions.people import sharing, users
 from jobs.playguard.duties import DUTIES
 from tests.support.records import (
     PASSWORD,

@@ -12,8 +12,9 @@ from fleet.deploy.outcome import Outcome
 from fleet.errors import FleetError, ForbiddenError, UnconfirmedError
 from fleet.store import backups as stored
 from fleet.store import copies, transitions
-from jobs.actions import agents, backups, chats, marquees, sharing
+from jobs.actions import agents, backups, chats, marquees
 from jobs.actions.edits import Edit
+from jobs.actions.people import sharing
 from jobs.work import backups as backup_work
 from lab.shell import wait_for
 from tests.support import repositories

@@ -17,7 +17,8 @@ from fleet.marquees import ssh
 from fleet.store import agents
 from fleet.store.db import transaction
 from fleet.tls import certificates
-from jobs.actions import apply, marquees
+from jobs.actions import marquees
+from jobs.actions.apply import document as apply
 from jobs.actions.edits import MountedFile
 from tests.support.furnished import host_key
 from tests.support.records import (

@@ -5,11 +5,11 @@ import pytest
 from fleet.deploy.outcome import Outcome
 from fleet.errors import FleetError
 from fleet.store import chats as stored
-from fleet.store import copies, transitions
+from fleet.store import copies, sleep, timers, transitions
 from jobs.actions import backups, chats
 from jobs.playguard import backup_schedule
 from jobs.work import backups as backup_work
-from tests.support.records import USER, add_marquee, do, fresh, running_chat, sql
+from tests.support.records import USER, add_marquee, do, edit_agent, fresh, running_chat, sql
 from tests.support.scripted_hosts import temporary
 
 
@@ -129,36 +129,58 @@ def test_a_move_that_comes_back_with_a_restored_database_is_not_carried_on(move)
     assert (do(copies.get, copy.id).state, wanted(source, target)) == ("cancelled", ["run", "stop"])
 
 
-def test_the_control_plane_is_backed_up_daily_by_default_once_it_has_an_agent(marquee):
+def let_pass(hours):
+    """End the copies, move all that has happened into the past, and do what is due then."""
+    ago = timedelta(hours=hours)
+    sql("UPDATE copies SET state = 'done' WHERE state = 'owed'")
+    sql("UPDATE copies SET created_at = created_at - %s, finished_at = finished_at - %s", ago, ago)
+    sql("UPDATE chats SET started_at = started_at - %s", ago)
+    sql("UPDATE timers SET due_at = due_at - %s", ago)
     backup_schedule.request_due()
-    assert sql("SELECT FROM copies") == []
+    return len(sql("SELECT FROM copies WHERE state = 'owed'"))
+
+
+def test_the_control_plane_is_backed_up_daily_by_default_once_it_has_an_agent(marquee):
+    backup_schedule.review_the_control_planes()
+    assert let_pass(1) == 0
 
     running_chat(marquee)
-    for hours, expected in ((0, 1), (23, 1), (2, 2)):
-        sql(
-            "UPDATE copies SET state = 'done', created_at = created_at - %s", timedelta(hours=hours)
-        )
-        backup_schedule.request_due()
-        assert sql("SELECT kind FROM copies") == [("control-plane",)] * expected
+    assert [let_pass(hours) for hours in (0.1, 23, 2)] == [1, 0, 1]
 
-    asked = backups.back_up_control_plane(USER)
-    backup_schedule.request_due()
-    assert sql("SELECT id FROM copies WHERE state = 'owed'") == [(asked.id,)]
+    assert let_pass(20) == 0
+    backups.back_up_control_plane(USER)  # one by hand counts
+    assert [let_pass(hours) for hours in (5, 20)] == [0, 1]
 
 
-def test_the_schedule_backs_up_a_stopped_genie_once_more_and_a_purged_one_never(marquee, configure):
-    configure(control_plane_backup_hours=0)
+def test_the_schedule_backs_up_a_stopped_genie_once_more_and_a_purged_one_never(marquee, hosts):
     chat = running_chat(marquee, backup_hours=1)
 
-    def requested():
-        sql("UPDATE copies SET state = 'done', created_at = created_at - interval '2 hours'")
-        sql("UPDATE chats SET started_at = started_at - interval '2 hours'")
-        backup_schedule.request_due()
-        return len(sql("SELECT FROM copies WHERE state = 'owed'"))
-
-    assert [requested(), requested()] == [1, 1]
+    assert [let_pass(hours) for hours in (0, 0.5, 0.6, 24)] == [1, 0, 1, 1]
     do(transitions.mark_stopped, chats.stop(USER, chat.id))
-    assert [requested(), requested()] == [1, 0]
+    assert ([let_pass(2), let_pass(2)], sql("TABLE timers")) == ([1, 0], [])
+    hosts.run(chats.start(USER, chat.agent_id).chat)
+    assert [let_pass(0), let_pass(0)] == [1, 0]
     sql("DELETE FROM copies")
     do(transitions.mark_stopped, chats.purge(USER, chat.id, "reviewer"))
-    assert requested() == 0
+    assert let_pass(2) == 0
+
+
+def test_the_next_backup_follows_its_interval_and_a_failure_is_retried_in_an_hour(marquee):
+    chat = running_chat(marquee)
+    assert let_pass(100) == 0
+
+    edit_agent(chat, fields={"backup_hours": 24})
+    assert [let_pass(0), let_pass(3)] == [1, 0]
+    assert timedelta(hours=20.9) < do(timers.due_at, chat.id) - do(timers.now) < timedelta(hours=21)
+    edit_agent(chat, fields={"backup_hours": 2})
+    assert let_pass(0) == 1
+    sql("UPDATE copies SET state = 'failed', finished_at = now() WHERE state = 'owed'")
+    assert [let_pass(0.9), let_pass(0.2)] == [0, 1]
+
+
+def test_a_backup_as_it_falls_asleep_does_not_end_the_schedule_of_a_genie_that_stays_awake(marquee):
+    chat = do(sleep.fall_asleep, running_chat(marquee, backup_hours=1), 1)
+    backups.back_up(USER, chat.id)
+    do(sleep.stay_awake, chat, "It is in use again.")
+
+    assert let_pass(2) == 1

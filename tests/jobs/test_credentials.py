@@ -14,8 +14,9 @@ from fleet.store import agents as stored
 from fleet.store import installation, resealing
 from fleet.store import logins as stored_logins
 from fleet.store.db import database_url, transaction
-from jobs.actions import agents, chats, logins, marquees, users, vault
+from jobs.actions import agents, chats, logins, marquees, vault
 from jobs.actions.edits import Edit, MountedFile
+from jobs.actions.people import users
 from jobs.queue import queues
 from tests.support.records import (
     API_KEY,

@@ -22,7 +22,7 @@ from fleet.deploy.genie_file import GenieFile
 from fleet.store import agents, users
 from fleet.store.db import transaction
 from geniectl.main import main
-from jobs.actions.users import prepare_installation
+from jobs.actions.people.users import prepare_installation
 from panel.app import create_app
 
 def ctl(*arguments):

@@ -14,10 +14,12 @@ from fleet.errors import FleetError, ForbiddenError
 from fleet.gateway import grant
 from fleet.gateway.client import Link
 from fleet.store import healing, incidents, installation, overview, spend, transitions
-from jobs.actions import agents, apply, chats, sharing, users, vault
+from jobs.actions import agents, chats, vault
 from jobs.actions import installation as installation_actions
 from jobs.actions import tasks as task_actions
+from jobs.actions.apply import document as apply
 from jobs.actions.edits import Edit
+from jobs.actions.people import sharing, users
 from jobs.collector import gateways, rounds
 from jobs.playguard import alerts
 from jobs.rules import grants

@@ -5,8 +5,9 @@ import pytest
 from fleet.errors import FleetError, ForbiddenError
 from fleet.store import agents as stored
 from fleet.store import copies, transitions
-from jobs.actions import agents, backups, chats, marquees, sharing, users, vault
+from jobs.actions import agents, backups, chats, marquees, vault
 from jobs.actions.edits import Edit
+from jobs.actions.people import sharing, users
 from tests.support.records import (
     API_KEY,
     USER,

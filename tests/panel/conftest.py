@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from jobs.actions import tokens, users
+from jobs.actions.people import tokens, users
 from panel.app import create_app
 from tests.support.configuring import configured
 from tests.support.records import PASSWORD, USER, add_user, admin_id

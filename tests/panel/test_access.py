@@ -1,7 +1,8 @@
 import pytest
 
 from fleet.store import installation
-from jobs.actions import availability, users
+from jobs.actions import availability
+from jobs.actions.people import users
 from panel.app import create_app
 from tests.support.records import (
     PASSWORD,

@@ -10,6 +10,7 @@ from fleet.settings import MB
 from fleet.store import runs
 from jobs.playguard import alerts
 from tests.support.records import API_KEY, DEPLOYED, add_agent, add_marquee, do, running_chat, sql
+from tests.support.routines import add_routine, deliver
 from tests.support.tasks import changes, end, hand_over
 
 AGENT = {"name": "a/b", "provider": "claude-code", "api_key": API_KEY}
@@ -28,7 +29,10 @@ def test_every_read_answers_as_the_openapi_document_says_and_holds_no_secret(api
     values = {"genie": chat.id, "agent": chat.agent_id, "marquee": "mq1", "run": run_id}
     values["copy_id"] = api(f"POST /api/genies/{chat.id}/backup").json["id"]
     values["task"] = task.id
+    values["routine"] = (routine := add_routine(chat, trigger="webhook", secret="canary" * 3)).id
+    deliver(routine, b"canary", secret="canary" * 3)
     queries = {"find_genie": "?agent=reviewer", "find_agent": "?name=reviewer"}
+    queries["find_routine"] = "?name=nightly"
 
     for each in (each for each in OPERATIONS.values() if each.method == "GET"):
         reply = api(f"GET /api{each.path.format(**values)}{queries.get(each.name, '')}")

@@ -16,7 +16,7 @@ from api import OPERATIONS, openapi
 from fleet.errors import FleetError
 from fleet.store import agents
 from fleet.store.db import database_url
-from jobs.actions import tokens
+from jobs.actions.people import tokens
 from tests.support.furnished import furnish
 from tests.support.marks import long
 from tests.support.records import PASSWORD, USER, add_agent, add_user, sql

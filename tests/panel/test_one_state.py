@@ -2,18 +2,20 @@ import json
 
 from click.testing import CliRunner
 
+from fleet.store import sleep, transitions
 from fleet.store.chats import CONDITIONS
 from geniectl.main import main
 from jobs.actions import backups, chats
-from tests.support.records import USER, add_marquee, pending_chat, sql
+from tests.support.records import USER, add_marquee, do, fresh, pending_chat, sql
 from tests.support.scripted_hosts import ScriptedHosts, terminal
 
 
 def test_the_list_the_page_the_api_and_geniectl_name_every_state_alike(admin, api):
     mq1, mq2, hosts = add_marquee(), add_marquee("mq2"), ScriptedHosts()
-    at_first_running = "running not-answering stopped moved purged stopping purging unmoved"
+    at_first_running = "running not-answering stopped moved purged stopping purging unmoved asleep"
     made = {name: pending_chat(mq1, name) for name in at_first_running.split()}
     hosts.settle()
+    do(transitions.mark_stopped, do(sleep.fall_asleep, fresh(made["asleep"]), 5))
     chats.stop(USER, made["stopped"].id)
     chats.purge(USER, made["purged"].id, "purged")
     backups.move(USER, made["moved"].id, mq2.id)

@@ -5,8 +5,8 @@ from urllib.parse import urlencode
 from fleet.agents.skills import Skill
 from fleet.deploy.outcome import Outcome
 from fleet.store import agents, attachments, runs, transitions
-from jobs.actions import tokens
 from jobs.actions.edits import MountedFile
+from jobs.actions.people import tokens
 from jobs.playguard import alerts
 from tests.support.records import (
     API_KEY,

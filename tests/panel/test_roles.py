@@ -8,7 +8,8 @@ from fleet.access.policy import Right
 from fleet.agents.config import TOKENS, AgentConfig
 from fleet.deploy.outcome import Outcome
 from fleet.store import agents, runs, transitions
-from jobs.actions import sharing, users, vault
+from jobs.actions import vault
+from jobs.actions.people import sharing, users
 from tests.support.furnished import host_key
 from tests.support.records import (
     USER,
@@ -21,10 +22,11 @@ from tests.support.records import (
     runs_of,
     sql,
 )
+from tests.support.routines import add_routine
 from tests.support.tasks import hand_over
 
 # The lowest role that gets past each route's own check. A new route fails until it is listed.
-OPEN = "static login.form login.submit api.alive api.ready"
+OPEN = "static login.form login.submit sign_on.begin sign_on.back api.webhook api.alive api.ready"
 ROUTES = {
     "viewer": """
         login.logout overview.index overview.trust overview.ca genies.show
@@ -35,7 +37,8 @@ ROUTES = {
         find_agent get_agent list_marquees get_marquee list_incidents list_runs get_run
         backups.index list_backups get_copy
         tasks.inbox tasks.show tasks.version list_tasks get_task await_task
-        spend.index list_spend list_prices""",
+        spend.index list_spend list_prices
+        routines.index routines.show list_routines find_routine list_firings""",
     "operator": """
         overview.bulk genies.start genies.log genies.ticket genies.act genies.purge agents.new
         genies.start_empty genies.reach
@@ -50,7 +53,10 @@ ROUTES = {
         tasks.new tasks.run tasks.changes tasks.patch tasks.reply tasks.answer tasks.cancel
         tasks.publish tasks.discard run_task list_task_events get_task_diff reply_to_task
         answer_task cancel_task publish_task discard_task tasks.budget set_task_budget
-        genies.allow allow_host list_refused_names genies.wake wake_genie""",
+        genies.allow allow_host list_refused_names genies.wake wake_genie
+        routines.new routines.add routines.change routines.switch routines.renew_secret
+        routines.run routines.remove add_routine change_routine renew_routine_secret run_routine
+        remove_routine""",
     "admin": """
         marquees.new marquees.add marquees.change marquees.act marquees.remove history.audit
         marquees.end_leftover list_leftovers stop_leftover purge_leftover
@@ -58,14 +64,16 @@ ROUTES = {
         marquees.give_up_image give_up_image
         add_marquee change_marquee remove_marquee set_up_marquee get_images check_marquee
         trust_host_key new_report_token report_infrastructure add_user set_role remove_user
-        list_events test_notifications backups.back_up_control_plane back_up_control_plane
+        set_subject list_events test_notifications
+        backups.back_up_control_plane back_up_control_plane
         spend.set_price spend.remove_price set_price remove_price""",
 }
 # What a token that is limited to one operation gets past, beside what "see" lists.
 SCOPES = {
     "see": """get_me get_ca list_agents find_agent get_agent list_genies find_genie get_genie
         get_usage list_genie_runs list_genie_events list_backups get_copy contract
-        list_tasks get_task await_task list_spend""",
+        list_tasks get_task await_task list_spend
+        list_routines find_routine list_firings""",
     "monitor": "prometheus list_prices list_marquees get_marquee list_incidents list_runs get_run",
     "account": "set_password list_tokens add_token revoke_token",
     "add": "add_agent apply_fleet",
@@ -75,7 +83,8 @@ SCOPES = {
     "stop": "stop_genie act_in_bulk",
     "ask": "ask_genie list_task_events cancel_task",
     "task": """run_task list_task_events get_task_diff reply_to_task answer_task cancel_task
-        publish_task discard_task set_task_budget""",
+        publish_task discard_task set_task_budget run_routine""",
+    "routine": "add_routine change_routine renew_routine_secret remove_routine apply_fleet",
     "approve": "answer_task",
     "open": "reveal_password enter_genie wake_genie",
     "edit": "change_agent store_login begin_login continue_login end_login apply_fleet allow_host",
@@ -91,7 +100,7 @@ SCOPES = {
         check_marquee trust_host_key new_report_token report_infrastructure apply_fleet
         list_leftovers stop_leftover purge_leftover give_up_image""",
     "users": """list_users add_user set_role remove_user set_password set_platform_key list_tokens
-        add_token revoke_token""",
+        add_token revoke_token set_subject apply_fleet""",
     "installation": "list_events test_notifications back_up_control_plane set_price remove_price",
 }
 # Each field of an Agent, a change of it, and the lowest standing that may make that change.
@@ -183,6 +192,7 @@ def test_a_token_that_is_limited_to_one_agent_learns_and_does_nothing_about_anot
     own, other = (running_chat(marquee, name) for name in ("own", "canary"))
     copy = api(f"POST /api/genies/{other.id}/backup").json["id"]
     task = hand_over(other, "canary")
+    routine = add_routine(other, name="canary")
     token = api("POST /api/tokens", name="ci", agents=["Own"]).json["text"]
     api.headers = {"Authorization": f"Bearer {token}"}
     before = fresh(other), sql("SELECT count(*) FROM events")
@@ -193,7 +203,8 @@ def test_a_token_that_is_limited_to_one_agent_learns_and_does_nothing_about_anot
         **dict.fromkeys(("marquee", "to"), "mq1"),
         **{"change": {}, "document": {"agents": {"canary": {}}}, "action": "stop", "text": "Hi"},
         **{"file": "{}", "teammates": ["admin"], "purpose": "shell"},
-        **{"host": "a.test", "budget_usd": 1},
+        **{"host": "a.test", "budget_usd": 1, "routine": routine.id},
+        "config": {"name": "new", "agent": "canary", "prompt": "Hi", "cron": "@daily"},
     }
 
     for name, operation in OPERATIONS.items():

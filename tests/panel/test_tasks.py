@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from jobs.actions import sharing
 from jobs.actions import tasks as actions
+from jobs.actions.people import sharing
 from panel import untrusted
 from tests.support.records import USER, add_marquee, running_chat, sql
 from tests.support.tasks import changes, end, hand_over, now, report, working

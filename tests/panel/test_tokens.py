@@ -1,6 +1,6 @@
 """No token outlives or outranks what made it."""
 
-from jobs.actions import users
+from jobs.actions.people import users
 from jobs.playguard.upkeep import upkeep
 from tests.panel.conftest import Api
 from tests.support.records import USER, add_marquee, add_user, fresh, running_chat, sql
@@ -28,7 +28,10 @@ def test_a_token_is_hashed_capped_by_its_user_and_revocable(person, api):
     assert someone.api.headers["Authorization"].split()[1] not in str(sql("TABLE api_tokens"))
 
     users.set_role(USER, someone.user.id, "viewer")
-    assert someone.api("GET /api/me").json == {"name": "someone (token test)", "role": "viewer"}
+    assert someone.api("GET /api/me").json == {
+        **{"name": "someone (token test)", "role": "viewer"},
+        "rights": ["see", "monitor", "account"],
+    }
 
     [own] = someone.api("GET /api/tokens").json
     api(f"DELETE /api/tokens/{own['id']}")

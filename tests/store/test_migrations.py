@@ -12,7 +12,7 @@ from fleet.store import attachments, backups, chats, logins, marquees, overview,
 from fleet.store import users as stored_users
 from fleet.store.db import database_url
 from fleet.store.migrate import MIGRATIONS
-from jobs.actions import users
+from jobs.actions.people import users
 from tests.support.records import USER, at_once, do, sql
 
 

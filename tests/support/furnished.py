@@ -6,11 +6,12 @@ from fleet.agents.skills import Skill
 from fleet.deploy.outcome import Outcome
 from fleet.genies import volumes
 from fleet.marquees import ssh
-from fleet.store import marquees, runs, transitions
-from jobs.actions import agents, installation, tokens, users, vault
+from fleet.store import marquees, runs, sleep, transitions
+from jobs.actions import agents, installation, vault
 from jobs.actions.edits import MountedFile
+from jobs.actions.people import tokens, users
 from jobs.playguard import alerts
-from tests.support import tasks
+from tests.support import routines, tasks
 from tests.support.records import (
     USER,
     add_agent,
@@ -53,6 +54,16 @@ def _spend(chat, task, tail):
     add_call(chat, None, task=task.id, is_complete=False)
     for name in (f"a{tail[:40].replace('_', '')}.cdn.test", "docs.test", "192.0.2.1"):
         sql("INSERT INTO refused_names VALUES (%s, %s, now())", chat.id, name)
+
+
+def _routines(chat, tail):
+    nightly = routines.add_routine(chat, f"nightly{tail}", time_zone="Europe/Berlin")
+    for _ in range(2):
+        routines.ring(nightly)
+    tasks.end(routines.tasks_of(nightly)[0], "failed", f"Broken{tail}")
+    hook = routines.add_routine(chat, "hook", trigger="webhook", paused=True)
+    sql("UPDATE routines SET pause_reason = 'It has failed.' WHERE paused")
+    return {"nightly": f"/routines/{nightly.id}", "hook": f"/routines/{hook.id}"}
 
 
 def furnish(tail="", genies=0):
@@ -105,8 +116,13 @@ def furnish(tail="", genies=0):
     sql("UPDATE chats SET at_gateway = '{model,allow-list}' WHERE id = %s", builder.id)
     waiting, done = _tasks(builder, tail)
     _spend(builder, done, tail)
+    of_routines = _routines(running_chat(mq2, "clerk"), tail)
+    sleeper = running_chat(mq2, "dormouse")
+    do(transitions.mark_stopped, do(sleep.fall_asleep, sleeper, 5))
     alerts.review()
     paths = {
+        **of_routines,
+        "sleeper": f"/genies/{sleeper.id}",
         "agent": f"/agents/{chat.agent_id}",
         "oauth": f"/agents/{add_agent('oauth', auth='oauth').id}",
         "revoked": f"/agents/{revoked.id}",
@@ -128,4 +144,5 @@ PAGES = (
     *("/audit", "/users", "/account", "/trust", "/login", "/nowhere"),
     *("/tasks", "/tasks/new", "{waiting}", "{done}", "{done}/changes"),
     *("{builder}", "/spend", "/spend?by=task"),
+    *("/routines", "/routines/new", "{nightly}", "{hook}", "{sleeper}"),
 )

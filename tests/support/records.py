@@ -17,8 +17,8 @@ from fleet.store.db import database_url, transaction
 from jobs.actions import agents as agent_actions
 from jobs.actions import chats as chat_actions
 from jobs.actions import marquees as marquee_actions
-from jobs.actions import users as user_actions
 from jobs.actions.edits import Edit
+from jobs.actions.people import users as user_actions
 
 USER = Actor("test", "admin")
 PASSWORD = "a made-up password"
@@ -46,6 +46,8 @@ def commit_without_waiting_for_the_disk():
 
 def delete_records(db):
     for table in (
+        "routines",
+        "timers",
         "tasks",
         "deliveries",
         "chats",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from lab import vite
+from lab import npm
 from lab.control_plane import GENIECTL
 from lab.marquee import CLEAN_ENV, enter
 from lab.shell import wait_for
@@ -61,7 +61,7 @@ def screen(fleet, chat, session="cli"):
 
 def start_vite(fleet, chat):
     docker = ("docker", "exec", "-i", fleet.container(chat), "genie", "exec", "tar", "-x")
-    with vite.archive().open("rb") as file:
+    with npm.vite().open("rb") as file:
         command = [*enter(fleet.host(chat).machine.init_pid), *docker]
         subprocess.run(command, stdin=file, env=CLEAN_ENV, check=True)
     fleet.inside(

@@ -9,8 +9,9 @@ from fleet.genies import client as genie_client
 from fleet.genies.probes import Health, Probe
 from fleet.store import agents as stored_agents
 from fleet.store import events, tasks, transitions, turns
-from jobs.actions import agents, backups, chats, marquees, sharing
+from jobs.actions import agents, backups, chats, marquees
 from jobs.actions import tasks as actions
+from jobs.actions.people import sharing
 from jobs.collector import rounds
 from jobs.playguard import backup_schedule
 from jobs.work import converge
@@ -166,6 +167,7 @@ def test_a_scheduled_backup_says_once_which_task_it_waits_for(chat, says):
 
     for _ in range(2):
         backup_schedule.request_due()
+        sql("UPDATE timers SET due_at = now()")
 
     said = [each.detail for each in do(events.latest, chat.id) if "backup" in each.kind]
     assert said == [f"It waits for the task {task.short_id}."]

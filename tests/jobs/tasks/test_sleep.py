@@ -8,8 +8,9 @@ from fleet.errors import BusyError, FleetError, ForbiddenError
 from fleet.genies import client as genie_client
 from fleet.genies.probes import Health, Probe
 from fleet.store import incidents, overview, transitions, turns
-from jobs.actions import agents, backups, chats, sharing
+from jobs.actions import agents, backups, chats
 from jobs.actions import tasks as actions
+from jobs.actions.people import sharing
 from jobs.collector import rounds
 from jobs.playguard import alerts, sleep, sweep
 from jobs.work import converge

@@ -33,7 +33,7 @@ def tab(site, admin, browser):
 
     def open_tab(path):
         page = context.new_page()
-        page.goto(path)
+        page.goto(path, referer=site + path)  # as after a form, which wakes no Genie
         return page
 
     yield open_tab

@@ -62,7 +62,9 @@ def faults(page):
         long("light", PHONE, 50),
     ],
 )
-def test_axe_finds_nothing_serious_everything_fits_and_tab_reaches_it(tab, theme, size, genies):
+def test_axe_finds_nothing_serious_everything_fits_and_tab_reaches_it(
+    site, tab, theme, size, genies
+):
     page = go_stale(tab("/"))
     page.set_viewport_size(size)
     page.emulate_media(color_scheme=theme)
@@ -70,7 +72,7 @@ def test_axe_finds_nothing_serious_everything_fits_and_tab_reaches_it(tab, theme
     world = furnish(TAIL, genies)
 
     for path in PAGES:
-        page.goto(path.format(**world.paths))
+        page.goto(address := site + path.format(**world.paths), referer=address)
         unfold(go_stale(page))
         if path == "/agents/new":
             page.get_by_label("Name").fill(f"reviewer{TAIL}")

@@ -128,6 +128,20 @@ FORMS = {
         "/spend", "Save the price", {"input": "3", "model": "new", "output": "15"}, "-1"
     ),
     "remove a price": Form("/spend", "Remove ours"),
+    "wake": Form("{sleeper}", "Wake"),
+    "add a routine": Form(
+        "/routines/new",
+        "Add the routine",
+        {"cron": "@daily", "name": "new", "prompt": "Tidy"},
+        "61 * * * *",
+    ),
+    "edit a routine": Form(
+        "{nightly}", "Save", {"time_zone": "Asia/Tokyo", "prompt": "Mine"}, "Mars", rival="UTC"
+    ),
+    "run a routine": Form("{nightly}", "Run now"),
+    "resume a routine": Form("{hook}", "Resume"),
+    "renew a secret": Form("{hook}", "Make a new secret"),
+    "remove a routine": Form("{hook}", "Remove this routine", {"confirm": "hook"}, "no"),
     "reply": Form("{done}", "Send", {"text": "More"}, " "),
     "open a pull request": Form("{done}", "Open a pull request"),
     "discard": Form("{done}", "Discard this task", {"confirm": "builder"}, "no"),
@@ -137,7 +151,7 @@ WITHOUT_A_WRONG_VALUE = {"log in", "restore here", "choose skills"}
 # A repeat of these finds its session gone or new, so it is not recognised, and need not be.
 END_THE_SESSION = {"log in", "log out", "change the password"}
 TABLES = """agents chats marquees skills mounted_files teammates vault users copies leftovers logins
-            events revisions api_tokens tasks turns prices"""
+            events revisions api_tokens tasks turns prices routines firings"""
 
 
 @pytest.fixture
@@ -270,7 +284,7 @@ def check_stale_tab(page, element, button, form):
     assert stored() != done
 
 
-def test_every_form_and_route_is_listed_and_made_by_the_one_macro(app, tab, world):
+def test_every_form_and_route_is_listed_and_made_by_the_one_macro(app, site, tab, world):
     routes = app.url_map.bind("")
     describe = """(form) => [
         form.getAttribute("action"),
@@ -288,7 +302,7 @@ def test_every_form_and_route_is_listed_and_made_by_the_one_macro(app, tab, worl
 
     found, listed, page = set(), set(), tab("/")
     for path in PAGES:
-        page.goto(path.format(**world.paths))
+        page.goto(address := site + path.format(**world.paths), referer=address)
         shown = page.locator("form[method=post]:not(#sign-in)")
         found |= set(map(kind, shown.evaluate_all(f"(forms) => forms.map({describe})")))
         for form in (each for each in FORMS.values() if each.page == path):

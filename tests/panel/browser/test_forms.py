@@ -9,8 +9,8 @@ from fleet.marquees import ssh
 from fleet.store import access, agents, attachments, marquees
 from jobs.actions import agents as agent_actions
 from jobs.actions import marquees as marquee_actions
-from jobs.actions import sharing, users
 from jobs.actions.edits import Edit
+from jobs.actions.people import sharing, users
 from tests.support.browsing import go_stale, press, unfold, upload
 from tests.support.furnished import host_key
 from tests.support.records import (

@@ -1,12 +1,14 @@
 """The first run, users, passwords, sessions and platform keys."""
 
 import secrets
+from datetime import timedelta
 from typing import Annotated
 from uuid import UUID
 
 from fleet.access import keys
 from fleet.access.policy import Actor, Right, Role
 from fleet.errors import FleetError, ForbiddenError, at
+from fleet.settings import settings
 from fleet.store import (
     access,
     agents,
@@ -23,18 +25,24 @@ from fleet.store.db import Db, transaction
 from fleet.store.migrate import migrate
 from fleet.store.revisions import UNCHECKED, Seen
 from fleet.store.users import User
-from fleet.support.validation import ANY_CASE, Input, Name, Token, confirms, plainly
-from jobs.actions.sharing import follow_lost_access
+from fleet.support.validation import ANY_CASE, Input, Name, Token, confirms, matching, plainly
+from jobs.actions.people.sharing import follow_lost_access
 from jobs.queue import queues
 from jobs.rules import credentials, kept_addresses
 
 FIRST_USER = "admin"
 SHORTEST_PASSWORD = 12
+# The provider is asked again after this long, so that whoever it has shut out is out here too.
+SIGN_ON_SESSION = timedelta(hours=24)
 
 
 class _Named(Input):
     name: Name
     role: Annotated[Role, ANY_CASE]
+
+
+class _Subject(Input):
+    subject: Annotated[str, matching(r"[ -~]{1,255}", "Give the claim `sub`, as it is")]
 
 
 class _PlatformKey(Input):
@@ -78,17 +86,25 @@ def _authenticate(name: str, password: str, address: str) -> User | None:
 
 
 def add(actor: Actor, name: str, role: str, password: str) -> User:
+    with transaction() as db:
+        return create(db, actor, name, role, password)
+
+
+def create(db: Db, actor: Actor, name: str, role: str, password: str | None) -> User:
+    """Add a user. With no password, they cannot log in until they get one or a subject."""
     actor.require(Right.USERS)
-    with plainly(), transaction() as db:
+    with plainly():
         given = _Named.model_validate({"name": name, "role": role})
-        user = users.create(db, given.name, given.role, _long_enough(password))
-        events.record(db, actor, "user-added", user.id, f"As {user.role}.")
-        return user
+    user = users.create(
+        db, given.name, given.role, None if password is None else _long_enough(password)
+    )
+    events.record(db, actor, "user-added", user.id, f"As {user.role}.")
+    return user
 
 
 def begin_session(user: User) -> UUID:
     with transaction() as db:
-        return sessions.begin(db, user.id)
+        return sessions.begin(db, user.id, SIGN_ON_SESSION if user.subject else None)
 
 
 def log_out(actor: Actor) -> None:
@@ -102,15 +118,44 @@ def log_out(actor: Actor) -> None:
 
 def set_role(actor: Actor, user_id: UUID, role: str, seen: Seen = UNCHECKED) -> str:
     """Change a user's role, and return a notice."""
+    with transaction() as db:
+        return apply_role(db, actor, user_id, role, seen)
+
+
+def apply_role(db: Db, actor: Actor, user_id: UUID, role: str, seen: Seen = UNCHECKED) -> str:
     actor.require(Right.USERS)
-    with plainly(), transaction() as db:
+    with plainly():
         wanted = _Named.model_validate({"name": "-", "role": role}).role
-        access.hold(db, exclusively=True)
-        if (before := users.get(db, user_id).role) != wanted:
-            revisions.replace(db, actor, user_id, seen, {"role": before})
-            events.record(db, actor, "role-set", user_id, f"Now {wanted}.")
-        with at("role"):
-            return _assign(db, actor, user_id, wanted)
+    access.hold(db, exclusively=True)
+    if (user := users.get(db, user_id)).role != wanted:
+        revisions.replace(db, actor, user_id, seen, {"role": user.role})
+        events.record(db, actor, "role-set", user_id, f"Now {wanted}.")
+    with at("role"):
+        notice = assign(db, actor, user_id, wanted)
+    lasts = "Their next single sign-on sets it again." if user.subject else ""
+    return f"{notice} {lasts}".strip()
+
+
+def set_subject(actor: Actor, user_id: UUID, subject: str) -> None:
+    with transaction() as db:
+        apply_subject(db, actor, user_id, subject)
+
+
+def apply_subject(db: Db, actor: Actor, user_id: UUID, subject: str) -> None:
+    """Give an account to whoever has this subject at the OpenID provider. Its password goes."""
+    actor.require(Right.USERS)
+    with plainly():
+        subject, issuer = _Subject(subject=subject).subject, settings().oidc_issuer
+    access.hold(db, exclusively=True)
+    if ((user := users.get(db, user_id)).issuer, user.subject) == (issuer, subject):
+        return
+    if not issuer:
+        raise FleetError("Single sign-on is not set up: see GENIE_OIDC_ISSUER.", "subject")
+    users.set_subject(db, user_id, issuer, subject)
+    with at("subject"):
+        _check_an_admin_is_left(db)
+    sessions.end_all(db, user_id)
+    events.record(db, actor, "subject-set", user_id, f"{subject}, of {issuer}.")
 
 
 def remove(actor: Actor, user_id: UUID, confirmation: str | None = None) -> str:
@@ -124,11 +169,14 @@ def remove(actor: Actor, user_id: UUID, confirmation: str | None = None) -> str:
             raise FleetError(message, "confirm")
         events.record(db, actor, "user-removed", user_id)
         vault.leave_shared_links(db, user_id)
-        notice = _assign(db, actor, user_id, "viewer")
+        notice = assign(db, actor, user_id, "viewer")
         if users.platform_key(db, user_id):
             _change_platform_key(db, actor, user_id, "")
         users.remove(db, user_id)
-    return notice
+    returns = (
+        "Unless the provider shuts them out too, they can sign on again." if user.subject else ""
+    )
+    return f"{notice} {returns}".strip()
 
 
 def set_password(actor: Actor, user_id: UUID, password: str, current: str = "") -> User:
@@ -136,13 +184,19 @@ def set_password(actor: Actor, user_id: UUID, password: str, current: str = "") 
     actor.require(Right.ACCOUNT if actor.user_id == user_id else Right.USERS)
     with transaction() as db:
         user = users.get(db, user_id)
+    if user.subject:  # a password would let them in after the provider has shut them out
+        raise FleetError(f"{user.name} uses single sign-on, and has no password here.", "password")
     if actor.user_id == user_id and not _authenticate(user.name, current, "a session"):
         raise ForbiddenError("The current password is wrong.", "current")
     with transaction() as db:
-        events.record(db, actor, "password-set", user.id)
-        throttle.forgive(db, user.name)
-        sessions.end_all(db, user_id)
-        return users.set_password(db, user_id, _long_enough(password))
+        return give_password(db, actor, user, password)
+
+
+def give_password(db: Db, actor: Actor, user: User, password: str) -> User:
+    events.record(db, actor, "password-set", user.id)
+    throttle.forgive(db, user.name)
+    sessions.end_all(db, user.id)
+    return users.set_password(db, user.id, _long_enough(password))
 
 
 def set_platform_key(actor: Actor, user_id: UUID, key: str, seen: Seen = UNCHECKED) -> None:
@@ -163,11 +217,10 @@ def _change_platform_key(db: Db, actor: Actor, user_id: UUID, key: str) -> None:
         credentials.follow_platform_key(db, actor, agent, removed=not key)
 
 
-def _assign(db: Db, actor: Actor, user_id: UUID, role: Role) -> str:
+def assign(db: Db, actor: Actor, user_id: UUID, role: Role) -> str:
     """Set the role, and undo what it no longer allows. The caller holds the access lock."""
     users.set_role(db, user_id, role)
-    if users.first_admin(db) is None:
-        raise FleetError("That is the last admin. Make another one first.")
+    _check_an_admin_is_left(db)
     revoked = []
     if not users.get(db, user_id).actor.may(Right.USERS):
         # They know these tokens, and could no longer make them.
@@ -177,6 +230,11 @@ def _assign(db: Db, actor: Actor, user_id: UUID, role: Role) -> str:
     names = ", ".join(token.name for token in revoked)
     notice = f"The tokens that they made for others are revoked: {names}." if names else ""
     return f"{notice} {follow_lost_access(db, actor)}".strip()
+
+
+def _check_an_admin_is_left(db: Db) -> None:
+    if users.first_admin(db) is None:
+        raise FleetError("That is the last admin with a password. Make another one first.")
 
 
 def _long_enough(password: str) -> str:

@@ -14,6 +14,7 @@ from fleet.store.revisions import UNCHECKED, Seen
 from jobs.actions import chats
 from jobs.actions.agents import write_token
 from jobs.rules import credentials, withdrawals
+from jobs.rules import routines as routine_rules
 
 Purpose = Literal["shell", "exec", "copy-in", "copy-out", "forward", "ssh"]
 
@@ -80,11 +81,11 @@ def _names(team: Sequence[users.User]) -> str:
 
 
 def follow_lost_access(db: Db, actor: Actor) -> str:
-    """Undo what people without access still hold. Return a notice if that cost an Agent a key."""
+    """Undo what people without access still hold. Return a notice of what that has cost."""
     # Whoever has opened or edited a Genie could read its password, so a sign-out is not enough.
     exposed = access.take_exposed_by_users(db) | access.exposed_by_tokens(db)
     withdrawals.replace_passwords(db, actor, exposed)
-    return drop_lapsed_links(db, actor)
+    return f"{drop_lapsed_links(db, actor)} {routine_rules.follow_lost_access(db, actor)}".strip()
 
 
 def drop_lapsed_links(db: Db, actor: Actor) -> str:

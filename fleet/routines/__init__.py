@@ -1,0 +1,1 @@
+"""Routines: stored prompts that become tasks, on a schedule or on a webhook."""

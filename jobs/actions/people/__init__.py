@@ -1,0 +1,1 @@
+"""Users, their ways in, their tokens, and which Agents they share."""
