@@ -1,0 +1,1 @@
+"""`geniectl mcp`: the API's harmless operations, as tools for an assistant."""
