@@ -15,10 +15,12 @@ from fleet.store import copies as stored_copies
 from fleet.store.chats import Chat
 from fleet.store.copies import Copy
 from fleet.store.db import transaction
+from fleet.tasks.states import OPEN
 from jobs.actions import availability, backups, chats
 from jobs.queue import queues
 from jobs.work import backups as backup_work
 from lab.shell import LabError, wait_for
+from tests.support.chaos_routines import ChaosRoutines
 from tests.support.chaos_tasks import ChaosTasks
 from tests.support.records import USER, do, edit_agent, fresh, kinds, sql
 
@@ -34,6 +36,7 @@ class Expected:
     chat: Chat
     running: bool = True
     has_volumes: bool | None = True  # None: a start was cut short, so either is right
+    may_sleep: bool = False
     edition: str = "0"
     files: set[str] = field(default_factory=set)
     move: Copy | None = None
@@ -67,11 +70,12 @@ class Chaos:
 
     def run(self, actions):
         with self.tasks.counting():
+            self.routines = ChaosRoutines(self.tasks, [genie.chat for genie in self.genies])
             self._deal(actions)
 
     def _deal(self, actions):
         users = [self.start, self.start, self.stop, self.restart, self.edit, self.purge]
-        users += [self.hand_over] * 3
+        users += [self.hand_over] * 3 + [self.let_it_sleep] * 3 + [self.ring] * 2
         copies = [self.back_up, self.back_up, self.move, self.move]
         faults = [
             *(self.kill_container, self.remove_container, self.pause_container),
@@ -92,6 +96,7 @@ class Chaos:
             if action in faults or action in (self.restart, self.stop, self.move):
                 self.tasks.hand_over(genie.chat, self.random.randrange(12))  # for it to hit
                 time.sleep(self.random.uniform(0, 5))
+                self.ring(self.random.choice(self.genies))
             print(f"{self.step:3} {action.__name__} {genie.name}", flush=True)
             action(genie)
             time.sleep(self.random.uniform(0, 3))
@@ -139,6 +144,14 @@ class Chaos:
 
     def hand_over(self, genie):
         self.tasks.hand_over(genie.chat, self.random.randrange(12))
+
+    def ring(self, genie):
+        self.routines.ring(genie.chat)
+
+    def let_it_sleep(self, genie):
+        """Until the next check, it falls asleep whenever it has been idle for a moment."""
+        edit_agent(genie.chat, fields={"sleep_after_minutes": 0.02})
+        genie.may_sleep = True
 
     def edit(self, genie):
         genie.edition = str(self.step)
@@ -325,6 +338,9 @@ class Chaos:
     def check(self):
         self.await_copies()
         self._check_backups()
+        self.routines.check(PATIENCE_SECONDS)
+        for genie in (each for each in self.genies if each.may_sleep):
+            self._check_sleeper(genie)
         for genie in self.genies:
             self._check_genie(genie)
         self.tasks.check(PATIENCE_SECONDS)
@@ -335,6 +351,24 @@ class Chaos:
         for host in self.fleet.hosts.values():
             self._check_host(host, [g for g in self.genies if self.fleet.host(g.chat) is host])
         wait_for(lambda: not self.fleet.playbook_processes(), "stray processes to end", 30)
+
+    def _check_sleeper(self, genie):
+        """It gets through its tasks, and falls asleep. Then it is woken, for the other checks."""
+        fleet, chat = self.fleet, genie.chat
+        if genie.running:
+            fleet.when(
+                chat, lambda now: now.condition == "asleep" and not now.has_work, PATIENCE_SECONDS
+            )
+            assert fleet.container(chat) not in fleet.host(chat).containers()
+            query = """SELECT FROM tasks WHERE agent_id = %s AND state = ANY(%s)
+                       AND coalesce(chat_id = %s, true)"""
+            assert sql(query, chat.agent_id, list(OPEN), chat.id) == []
+            print(
+                f"    {genie.name} is asleep, and was woken {kinds(chat).count('wake')} times",
+                flush=True,
+            )
+        edit_agent(chat, fields={"sleep_after_minutes": 0})
+        genie.may_sleep = False
 
     def _check_genie(self, genie):
         fleet, chat = self.fleet, genie.chat
