@@ -62,7 +62,7 @@ def _provider() -> Iterator[Any]:
     given = settings().oidc_client_id, settings().oidc_client_secret, settings().oidc_scopes
     client = _client(issuer, *given)
     try:
-        with waiting_rooms.LOGINS.place("sign-on"):
+        with waiting_rooms.READS.place("sign-on"):
             if str(client.load_server_metadata().get("issuer")).rstrip("/") != issuer:
                 raise FleetError("The provider calls itself other than GENIE_OIDC_ISSUER does.")
             yield client

@@ -68,7 +68,7 @@ class RoutineConfig(Input):
     ] = setting(
         "",
         "Secret",
-        "What the sender signs with. Without one, one is made and shown once.",
+        "What the sender signs with. If you give none, you get one to copy.",
         secret=True,
         pasted=True,
         only_with=_NO_SCHEDULE,
@@ -100,9 +100,14 @@ class RoutineConfig(Input):
             "edits": "Ask, except to edit its files",
         },
     )
-    base: BranchName = setting("", "Base branch", "Empty means its Agent's.", section=MORE)
+    base: BranchName = setting(
+        "", "Base branch", "What its tasks build on. Empty means its Agent's branch.", section=MORE
+    )
     budget_usd: Dollars = setting(
-        0, "Budget for a task, $", "0 means its Agent's budget for a task.", section=MORE
+        0,
+        "Budget for a task, $",
+        "What each task may cost. 0 means as its Agent says.",
+        section=MORE,
     )
     paused: bool = setting(False, "Paused", "While it is paused it makes no task.", section=MORE)
 

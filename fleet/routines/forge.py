@@ -22,6 +22,7 @@ MOST_BYTES = 16 * MB
 PAGE, MOST_PAGES = 50, 20
 WRITERS = ("write", "admin", "owner")  # GitHub reports `maintain` as `write`
 CLOCK_SLACK = timedelta(minutes=10)
+MOVED = "The Agent has another repository now."
 NO_FORGE = "The forge did not answer as GitHub or Gitea does."
 
 
@@ -44,8 +45,10 @@ def _segments(config: AgentConfig) -> list[str]:
 class Forge:
     """Its calls raise OSError if asking again may help, and FleetError if not."""
 
-    def __init__(self, config: AgentConfig, private_allow: Sequence[str]) -> None:
+    def __init__(self, config: AgentConfig, repository: str, private_allow: Sequence[str]) -> None:
         check(config)
+        if repository_of(config).lower() != repository:
+            raise FleetError(MOVED)
         self._config, self._private_allow = config, private_allow
         self._is_github = config.git_forge == "github"
         # The token goes to the Git host, and to no other.

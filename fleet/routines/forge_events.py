@@ -20,6 +20,7 @@ class Event(BaseModel):
     """What is kept of an event, apart from its payload."""
 
     kind: Literal["label", "mention"]
+    repository: str  # OWNER/NAME, in lower case
     sender: str
     issue: int  # or pull request; they share their numbers
     is_pull: bool
@@ -146,7 +147,12 @@ def _heard(
     is_pull = bool(body.pull_request or issue.pull_request)
     title = " ".join(re.sub("[\0-\x1f\ud800-\udfff]", " ", issue.title).split())[:200]
     event = Event(
-        kind=kind, sender=body.sender.login, issue=issue.number, is_pull=is_pull, title=title
+        kind=kind,
+        repository=body.repository.full_name.lower(),
+        sender=body.sender.login,
+        issue=issue.number,
+        is_pull=is_pull,
+        title=title,
     )
     payload: dict[str, Any] = {
         "pull_request" if is_pull else "issue": {

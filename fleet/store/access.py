@@ -1,7 +1,7 @@
 """Ask the policy about stored Agents, and keep track of who could know a Genie's password."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from fleet.access.policy import Actor, Right, lesser
@@ -115,6 +115,12 @@ def lapsed_links(db: Db) -> list[tuple[UUID, str]]:
     links = """SELECT owner_id AS user_id, agent_id, field AS key
                FROM vault_links JOIN vault ON id = entry_id WHERE by_owner"""
     return [(agent_id, field) for _, agent_id, field in _without_access(db, links)]
+
+
+def lapsed_routines(db: Db, tie: Literal["owner_id", "secret_holder_id"]) -> set[UUID]:
+    """List the routines whose owner, or whoever was shown the secret, has lost access."""
+    ties = f"SELECT {tie} AS user_id, agent_id, id AS key FROM routines"
+    return {routine_id for _, _, routine_id in _without_access(db, ties)}
 
 
 def _without_access(db: Db, ties: str) -> list[tuple[UUID, UUID, Any]]:

@@ -166,10 +166,11 @@ def open_task(db: Db, routine_id: UUID, issue: int | None) -> Task | None:
     return one(db, Task, query, [routine_id, issue, list(OPEN)])
 
 
-def last_task_on(db: Db, routine_id: UUID, issue: int) -> Task | None:
+def last_task_on(db: Db, routine_id: UUID, event: Event) -> Task | None:
     query = """SELECT tasks.* FROM tasks JOIN firings ON task_id = tasks.id
-               WHERE routine_id = %s AND issue = %s ORDER BY firings.created_at DESC LIMIT 1"""
-    return one(db, Task, query, [routine_id, issue])
+               WHERE routine_id = %s AND issue = %s AND event ->> 'repository' = %s
+               ORDER BY firings.created_at DESC LIMIT 1"""
+    return one(db, Task, query, [routine_id, event.issue, event.repository])
 
 
 def any_started(db: Db, task_id: UUID) -> bool:

@@ -15,9 +15,16 @@ from geniectl.commands import tasks
 
 Json = dict[str, Any]
 # The others are arguments, or have commands or options of their own.
-OPTIONS = [s for s in SETTINGS.values() if s.name not in ("name", "agent", "marquee")]
+OPTIONS = [
+    s for s in SETTINGS.values() if s.name not in ("name", "agent", "marquee", "pull_request")
+]
 _config = options.several(
     setting_options.of(OPTIONS),
+    click.option(
+        *("--pull-request/--no-pull-request", "--pr/--no-pr"),
+        default=None,
+        help=SETTINGS["pull_request"].help,
+    ),
     click.option(
         "--on", "marquee", metavar="MARQUEE", type=options.TEXT, help="Where its tasks run."
     ),
@@ -127,13 +134,15 @@ def _id_of(name: str) -> str:
     return str(call("find_routine", name=name)["id"])
 
 
-def _given(text: str | None, marquee: str | None, **typed: Any) -> Json:
+def _given(text: str | None, marquee: str | None, pull_request: bool | None, **typed: Any) -> Json:
     if text is not None and typed["prompt"]:
         raise click.UsageError("Give either TEXT or --prompt-file.")
     if text == "-" and typed["secret"]:
         raise click.UsageError("Standard input can hold the prompt or the secret, but not both.")
     text = texts.decode(sys.stdin.buffer.read(), "The prompt") if text == "-" else text
-    return setting_options.values(OPTIONS, typed) | options.given(prompt=text, marquee=marquee)
+    return setting_options.values(OPTIONS, typed) | options.given(
+        prompt=text, marquee=marquee, pull_request=pull_request
+    )
 
 
 def _report(found: Json) -> None:

@@ -86,10 +86,12 @@ def start_those_that_wait(db: Db, routine: Routine, agent: Agent) -> list[Handed
             routine = routine_rules.pause(db, JOB, routine, routine_rules.NO_ACCESS)
         if routine.paused:
             break
-        if firing.requested_in != here:
-            firings.drop(db, firing, "skipped", RESTORED)
+        event = firing.on_the_forge
+        is_misplaced = event and event.repository != forge.repository_of(agent.config()).lower()
+        if is_misplaced or firing.requested_in != here:
+            firings.drop(db, firing, "skipped", forge.MOVED if is_misplaced else RESTORED)
             continue
-        earlier = _task_to_continue(db, routine, agent, firing.on_the_forge)
+        earlier = _task_to_continue(db, routine, event)
         is_busy = earlier and (
             earlier.is_open or earlier.chore or firings.any_started(db, earlier.id)
         )
@@ -155,10 +157,11 @@ def settle(db: Db, routine: Routine) -> Routine:
     return routine
 
 
-def _task_to_continue(db: Db, routine: Routine, agent: Agent, event: Event | None) -> Task | None:
+def _task_to_continue(db: Db, routine: Routine, event: Event | None) -> Task | None:
     if not (event and event.kind == "mention"):
         return None
-    repository = forge.repository_of(agent.config())
-    its_own = event.is_pull and tasks.with_pull_request(db, agent.id, repository, event.issue)
-    task = its_own or firings.last_task_on(db, routine.id, event.issue)
+    its_own = event.is_pull and tasks.with_pull_request(
+        db, routine.agent_id, event.repository, event.issue
+    )
+    task = its_own or firings.last_task_on(db, routine.id, event)
     return None if task is None or task.is_discarded or task.chore == "discard" else task

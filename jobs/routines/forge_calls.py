@@ -45,14 +45,15 @@ def _attempt(firing: Firing) -> bool:
         routine = routines.get(db, firing.routine_id)
         agent = agents.get(db, routine.agent_id)
         hosts = [genie.marquee for genie in overview.of_agent(db, agent.id)]
-    verdict, problem = None, None
+    verdict, problem, event = None, None, firing.on_the_forge
+    assert event
     try:
-        forge = Forge(agent.config(), [each for host in hosts for each in host.private_allow])
+        private_allow = [each for host in hosts for each in host.private_allow]
+        forge = Forge(agent.config(), event.repository, private_allow)
         if firing.comment:
-            assert firing.issue
-            forge.comment_once(firing.issue, firing.comment, firing.created_at)
+            forge.comment_once(event.issue, firing.comment, firing.created_at)
         else:
-            verdict = _check(forge, routine, firing)
+            verdict = _check(forge, routine, firing.key, event)
     except (FleetError, OSError) as error:
         problem = error
     with transaction() as db:
@@ -69,10 +70,8 @@ def _attempt(firing: Firing) -> bool:
     return not isinstance(problem, OSError)
 
 
-def _check(forge: Forge, routine: Routine, firing: Firing) -> _Verdict | None:
+def _check(forge: Forge, routine: Routine, key: str, event: Event) -> _Verdict | None:
     """Ask the forge about the event. None means that it was about another label."""
-    event, key = firing.on_the_forge, firing.key
-    assert event
     if event.labels_changed_at:
         if not (found := forge.labelling(event.issue, routine.label, event.labels_changed_at)):
             return None

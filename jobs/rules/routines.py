@@ -73,12 +73,12 @@ def count(db: Db, routine: Routine, has_failed: bool) -> Routine:
 def follow_lost_access(db: Db, actor: Actor) -> str:
     """Pause the routines of people who have lost access, and return a notice if there were any."""
     paused = []
-    for routine in routines.every(db):
-        agent, holder = agents.get(db, routine.agent_id), routine.secret_holder_id
-        if holder and not has_access(db, holder, agent):
-            withdrawn = {"sealed_secret": keys.encrypt(new_secret()), "secret_holder_id": None}
-            paused.append(pause(db, actor, routines.change(db, routine, **withdrawn), SECRET_KNOWN))
-        elif not (routine.paused or has_access(db, routine.owner_id, agent)):
+    for routine_id in access.lapsed_routines(db, "secret_holder_id"):
+        withdrawn = {"sealed_secret": keys.encrypt(new_secret()), "secret_holder_id": None}
+        routine = routines.change(db, routines.get(db, routine_id), **withdrawn)
+        paused.append(pause(db, actor, routine, SECRET_KNOWN))
+    for routine_id in access.lapsed_routines(db, "owner_id"):
+        if not (routine := routines.get(db, routine_id)).paused:
             paused.append(pause(db, actor, routine, NO_ACCESS))
-    names = ", ".join(each.name for each in paused)
+    names = ", ".join(sorted(each.name for each in paused))
     return names and f"These routines are paused: {names}."

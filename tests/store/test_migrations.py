@@ -1,5 +1,6 @@
 import base64
 import json
+from datetime import timedelta
 from pathlib import Path
 
 import psycopg
@@ -8,7 +9,18 @@ import yoyo
 
 from fleet.access import keys
 from fleet.errors import FleetError
-from fleet.store import attachments, backups, chats, logins, marquees, overview, resealing, vault
+from fleet.store import (
+    attachments,
+    backups,
+    chats,
+    copies,
+    logins,
+    marquees,
+    overview,
+    resealing,
+    timers,
+    vault,
+)
 from fleet.store import users as stored_users
 from fleet.store.db import database_url
 from fleet.store.migrate import MIGRATIONS
@@ -102,6 +114,17 @@ def test_format_1_gets_its_volumes_snapshots_and_editors_filed(released_database
     }
     users.remove(USER, do(stored_users.named, "second").id)
     assert do(chats.get, started.id).password != started.password
+
+
+def test_the_backups_that_format_1_had_scheduled_go_on(released_database):
+    migrate_to_format_1()
+    sql("UPDATE agents SET backup_hours = 6 WHERE name = 'rédacteur'")
+
+    users.prepare_installation()
+
+    [timer], started = do(timers.due), min(do(chats.every), key=lambda chat: chat.slot)
+    assert (timer.kind, timer.subject_id) == ("backup", started.id)
+    assert do(copies.next_backup, started.id, timedelta(hours=1))
 
 
 def test_the_addresses_that_format_1_had_configured_stay_reachable(released_database, configure):

@@ -25,6 +25,7 @@ from tests.support.chaos_tasks import ChaosTasks
 from tests.support.records import USER, do, edit_agent, fresh, kinds, sql
 
 GENIES = 6
+SLEEPERS = 2  # so many may sleep all along, and the others at times
 PATIENCE_SECONDS = 300
 
 
@@ -75,7 +76,7 @@ class Chaos:
 
     def _deal(self, actions):
         users = [self.start, self.start, self.stop, self.restart, self.edit, self.purge]
-        users += [self.hand_over] * 3 + [self.let_it_sleep] * 3 + [self.ring] * 2
+        users += [self.hand_over] * 3 + [self.let_it_sleep, self.ring, self.ring]
         copies = [self.back_up, self.back_up, self.move, self.move]
         faults = [
             *(self.kill_container, self.remove_container, self.pause_container),
@@ -89,6 +90,8 @@ class Chaos:
             deck = deck or self.random.sample(cards, len(cards))
             action = deck.pop()
             self.settle_moves(wait=False)
+            for each in self.genies[:SLEEPERS]:
+                self.let_it_sleep(each)
             # What is asked of a Genie in the middle of a move has tests of its own.
             still = [each for each in self.genies if not each.move] or self.genies
             genie = self.random.choice(still if action in users + copies else self.genies)

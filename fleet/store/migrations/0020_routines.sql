@@ -27,7 +27,7 @@ CREATE TABLE routines (
     base text NOT NULL,
     budget_usd double precision NOT NULL,
     sealed_secret text,
-    secret_holder_id uuid, -- who has seen it; no foreign key, since a user who is gone still knows it
+    secret_holder_id uuid REFERENCES users ON DELETE SET NULL, -- who was shown it, or gave it
     paused boolean NOT NULL,
     -- Why it paused itself, and how many of its tasks have failed in a row.
     pause_reason text NOT NULL DEFAULT '',

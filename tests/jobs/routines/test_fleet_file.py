@@ -123,6 +123,7 @@ def test_the_commands(chat):
         == 3
     )
     assert "Bad hour" in ctl("routine", "set", "a/b", "--cron", "0 24 * * *", exit_code=1)
+    assert "needs a repository" in ctl("routine", "set", "a/b", "--pr", exit_code=1)
     assert "paused" in ctl("routine", "pause", "A/B") and "paused" in ctl("routine", "ls")
     task = json.loads(ctl("routine", "run", "a/b", "--json"))
     assert (task["title"], task["id"] in ctl("routine", "log", "a/b")) == ("New", True)

@@ -263,6 +263,17 @@ def test_the_token_goes_to_no_private_address_that_an_admin_has_not_opened(
     assert "127.0.0.1 is not a public address" in firings_of(routine)[0].detail
 
 
+def test_nothing_of_one_repository_goes_to_the_agents_next_one(routine, comment, github, chat):
+    comment("@genie 1"), comment("@genie 2")
+
+    edit_agent(chat, fields={"git_url": f"{github.url}/Codertocat/public.git"})
+    finish(routine, github, reply="Private words")
+
+    assert (states(routine), github.comments) == (["ended", "skipped"], {})
+    comment("@genie 3", repository={"full_name": "Codertocat/public"})
+    assert len(tasks_of(routine)) == 2
+
+
 def test_two_programs_that_answer_each_other_come_to_an_end(routine, comment, monkeypatch):
     monkeypatch.setattr(forge_calls, "MOST_TURNS_A_DAY", 2)
 
