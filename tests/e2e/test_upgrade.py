@@ -113,7 +113,9 @@ def test_everything_of_the_release_opens_answers_and_restores_after_the_upgrade(
         assert "docker.sock" not in str(host.inspect("genie-traefik")["Mounts"])
         assert host.sh("docker ps --quiet --filter label=genie-fleet.chat") == containers
         assert [run_["playbook"] for run_ in ctl("runs", "running")] == ["backup", "deploy"]
-        assert (plane.ctl("export"), plane.ctl("password", "running")) == (config, password)
+        people = "users:\n  admin:\n    role: admin\n  dana:\n    role: operator\n"
+        assert plane.ctl("export") == people + config
+        assert plane.ctl("password", "running") == password
         assert (me(token), me(child), "dana" in plane.ctl("user", "ls")) == (200, 200, True)
         plane.ctl("marquee", "images", "renamed", "claude-code", "--wait")
 
