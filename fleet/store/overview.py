@@ -9,7 +9,12 @@ from fleet.genies.probes import Endpoint
 from fleet.genies.target import Target
 from fleet.marquees import ssh
 from fleet.store import agents, chats, installation, logins, marquees, users
-from fleet.store.db import Db
+from fleet.store.db import Db, column
+
+# The last is the Genie's address.
+_SEARCHED = """concat_ws(' ', agents.name, marquees.name, project, provider, format(
+                   'https://%%s.%%s%%s/', substr(project, length('genie-') + 1), root_domain,
+                   ':' || nullif(https_port, 443)))"""
 
 
 @dataclass(frozen=True)
@@ -89,27 +94,22 @@ def live(db: Db, marquee_id: UUID | None = None) -> list[Genie]:
 
 def search(
     db: Db, text: str, condition: str, marquee_id: UUID | None, skip: int, count: int
-) -> tuple[list[Genie], int]:
-    """Return one page of Genies and the number of all matches."""
-    rows = db.execute(
-        """SELECT chats.id, count(*) OVER () FROM chats
-           JOIN agents ON agents.id = agent_id JOIN marquees ON marquees.id = marquee_id
-           WHERE %(condition)s IN ('', condition) AND coalesce(marquee_id = %(marquee)s, true)
-             AND (%(text)s = '' OR strpos(
-                 lower(concat_ws(' ', agents.name, marquees.name, project, provider, format(
-                     'https://%%s.%%s%%s/', substr(project, length('genie-') + 1), root_domain,
-                     ':' || nullif(https_port, 443)))),
-                 lower(%(text)s)) > 0)
-           ORDER BY lower(agents.name), lower(marquees.name) OFFSET %(skip)s LIMIT %(count)s""",
-        {
-            "text": text.strip(),
-            "condition": condition,
-            "marquee": marquee_id,
-            "skip": skip,
-            "count": count,
-        },
-    ).fetchall()
-    return _joined(db, chats.with_ids(db, [row[0] for row in rows])), rows[0][1] if rows else 0
+) -> tuple[list[Genie], bool]:
+    """Return one page of Genies, and whether there are more."""
+    # Only the tests that apply, so that Postgres can walk an index and stop after the page.
+    tests = {
+        "condition = %(condition)s": condition,
+        "marquee_id = %(marquee)s": marquee_id,
+        f"strpos(lower({_SEARCHED}), lower(%(text)s)) > 0": text.strip(),
+    }
+    query = f"""SELECT chats.id FROM chats
+                JOIN agents ON agents.id = agent_id JOIN marquees ON marquees.id = marquee_id
+                WHERE {" AND ".join(test for test, given in tests.items() if given) or "true"}
+                ORDER BY lower(agents.name), lower(marquees.name)
+                OFFSET %(skip)s LIMIT %(count)s + 1"""
+    values = {"text": text.strip(), "condition": condition, "marquee": marquee_id}
+    ids = column(db, query, values | {"skip": skip, "count": count})
+    return _joined(db, chats.with_ids(db, ids[:count])), len(ids) > count
 
 
 def of_agent(db: Db, agent_id: UUID) -> list[Genie]:

@@ -39,7 +39,7 @@ def index() -> ResponseReturnValue:
     asked, page = request.args, page_number()
     filters = asked.get("q", ""), asked.get("status", ""), asked.get("marquee", type=UUID)
     with transaction() as db:
-        genies, matches = overview.search(db, *filters, (page - 1) * PAGE_SIZE, PAGE_SIZE)
+        genies, more = overview.search(db, *filters, (page - 1) * PAGE_SIZE, PAGE_SIZE)
         totals: Counter[str] = Counter()
         for (_, condition), count in chats.conditions(db).items():
             totals[condition] += count
@@ -61,8 +61,7 @@ def index() -> ResponseReturnValue:
             for each in chats.CONDITIONS
             if totals[each] or each in (*ALWAYS_COUNTED, filters[1])
         ],
-        matches=matches,
-        more=matches > page * PAGE_SIZE,
+        more=more,
         page=page,
         marquees=hosts,
         duties=rounds,

@@ -139,6 +139,8 @@ def test_the_overview_searches_filters_pages_and_acts_in_bulk(admin, monkeypatch
         )
 
     assert (listed(), listed(page=2)) == (["50% Zoë", "b"], ["c"])
+    queries = ("", "page=2", "q=mq1", "status=running")
+    assert [">Next<" in admin.get(f"/?{each}").text for each in queries] == [True] + [False] * 3
     assert listed(q="%") == listed(q=" zoë") == ["50% Zoë"]
     assert (listed(status="pending"), listed(marquee=mq2.id)) == (["b"], ["c"])
 
