@@ -1,9 +1,7 @@
 """Serve the panel with gunicorn."""
 
-import contextlib
 import logging
 import os
-import resource
 import socket
 from typing import Any
 
@@ -13,6 +11,7 @@ from gunicorn.glogging import Logger
 
 from fleet.errors import FleetError
 from fleet.settings import settings
+from fleet.support import open_files
 from jobs.queries import waiting_rooms
 from panel.app import create_app
 
@@ -61,9 +60,5 @@ def listen() -> socket.socket:
 
 
 def serve(listener: socket.socket) -> None:
-    # Each waiting client is an open file, and the usual soft limit is 1,024.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError):  # the hard limit is lower
-        wanted = max(soft, 1024 + 2 * settings().waiting_asks)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    open_files.allow(1024 + 2 * settings().waiting_asks)
     _Gunicorn(listener).run()

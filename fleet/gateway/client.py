@@ -58,7 +58,8 @@ class Link:
     """Calls to one gateway, over a connection that is kept. They raise OSError if it is silent."""
 
     def __init__(self, endpoint: Endpoint, key: str) -> None:
-        self._endpoint, self._key = dataclasses.replace(endpoint, spare=[]), key
+        self._kept, self._key = endpoint.connections(), key
+        self._endpoint = dataclasses.replace(endpoint, kept=self._kept)
 
     def sync(
         self, journal: UUID | None, cursor: UUID | None, accounts: dict[str, Any], wait: bool
@@ -78,8 +79,7 @@ class Link:
         self._call(_NOTHING, "PUT", f"/api/chats/{chat_id}/tokens/{name}", body)
 
     def close(self) -> None:
-        for connection in self._endpoint.spare or ():
-            connection.close()
+        self._kept.close()
 
     def _call(self, answer: TypeAdapter[T], method: str, path: str, body: Any = None) -> T:
         sent = None if body is None else json.dumps(body).encode()

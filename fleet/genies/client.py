@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from fleet.genies.probes import Endpoint
 from fleet.settings import settings
+from fleet.support import loop
 
 TICKET_SECONDS = 120
 UPDATE_THE_IMAGE = "Update it with `geniectl marquee images`, or build the Agent's own image again."
@@ -82,12 +83,17 @@ def _signed(password: str, purpose: str, **claims: str) -> str:
     return f"{body}.{signature}"
 
 
-def activity(endpoint: Endpoint, password: str) -> Activity:
+async def ask_activity(endpoint: Endpoint, password: str) -> Activity:
     """Ask the Genie what it is doing. One that cannot say counts as idle and unopened."""
     try:
-        return Activity.model_validate(call(endpoint, password, "GET", "/api/agent/status"))
-    except ValidationError:
+        _, content = await endpoint.send("GET", "/api/agent/status", bearer(password))
+        return Activity.model_validate(json.loads(content))
+    except (OSError, ValueError, RecursionError):
         return Activity(state="silent")
+
+
+def activity(endpoint: Endpoint, password: str) -> Activity:
+    return loop.run(ask_activity(endpoint, password))
 
 
 def agrees_to_sleep(endpoint: Endpoint, password: str, idle_seconds: float) -> bool | None:

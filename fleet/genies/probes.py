@@ -1,5 +1,6 @@
 """Ask a Genie whether it is well, from the control side."""
 
+import asyncio
 import contextlib
 import functools
 import socket
@@ -8,12 +9,14 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import StrEnum
-from http.client import HTTPConnection, HTTPException
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
-from fleet.settings import MB, settings
-from fleet.support import web
+from fleet.settings import MB
+from fleet.support import loop
+
+if TYPE_CHECKING:
+    from fleet.genies.connections import Connections
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -45,21 +48,20 @@ class Endpoint:
     address: str = ""  # where to connect, if the control side cannot resolve the URL's name
     ca: str = ""  # PEM; empty means the system's authorities
     verify: bool = True
-    # Open connections to the same Traefik, under a certificate that covers this name too.
-    spare: list[ssl.SSLSocket] | None = field(default=None, compare=False)
+    # To the same Traefik, under a certificate that covers this name too.
+    kept: "Connections | None" = field(default=None, compare=False)
 
     @property
     def trust(self) -> ssl.SSLContext:
         return _trust(self.ca, self.verify)
 
-    def connect(self) -> ssl.SSLSocket:
-        url = urlsplit(self.url)
-        address = (self.address or url.hostname, url.port or 443)
-        with socket.create_connection(address, settings().probe_seconds) as plain:
-            plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            return self.trust.wrap_socket(plain, server_hostname=url.hostname)
+    def connections(self) -> "Connections":
+        # Here, since aiohttp takes a quarter of a second to import, and most commands need none.
+        from fleet.genies.connections import Connections
 
-    def exchange(
+        return Connections(self.url, self.address, self.trust)
+
+    async def send(
         self,
         method: str,
         path: str,
@@ -69,61 +71,28 @@ class Endpoint:
         most_bytes: int = MB,
     ) -> tuple[int, bytes]:
         """Send one request, bounded in time and size, and return the status and the body."""
-        in_use: list[ssl.SSLSocket] = []
+        from fleet.genies.connections import Request
 
-        def over(connection: ssl.SSLSocket) -> tuple[int, bytes]:
-            in_use.append(connection)
-            connection.settimeout(seconds or settings().probe_seconds)
-            return self._over(connection, method, path, headers, body, most_bytes)
-
-        def ask() -> tuple[int, bytes]:
+        request = Request(
+            urlsplit(self.url).netloc, method, path, headers, body, seconds, most_bytes
+        )
+        if self.kept:
             # Only a connection of its own can show that a Genie is unwell.
-            with contextlib.suppress(IndexError, ConnectionError, ssl.SSLError, HTTPException):
-                answer = over((self.spare or []).pop())
-                if answer[0] // 100 == 2:
+            with contextlib.suppress(ConnectionError, ssl.SSLError, socket.gaierror):
+                if (answer := await self.kept.send(request))[0] // 100 == 2:
                     return answer
-            return over(self.connect())
-
+        own = self.connections()
         try:
-            return web.within(seconds or 2 * settings().probe_seconds, ask)
-        except TimeoutError:
-            for connection in in_use[-1:]:
-                hang_up(connection)
-            raise
-        except (HTTPException, UnicodeError) as error:
-            raise ConnectionError(str(error) or type(error).__name__) from None
+            return await own.send(request)
+        finally:
+            await own.end()
 
-    def _over(
-        self,
-        connection: ssl.SSLSocket,
-        method: str,
-        path: str,
-        headers: Mapping[str, str],
-        body: bytes | None,
-        most_bytes: int,
-    ) -> tuple[int, bytes]:
-        with contextlib.closing(HTTPConnection(urlsplit(self.url).netloc)) as client:
-            client.sock = connection
-            client.request(method, path, body, headers)
-            with client.getresponse() as response:
-                if response.status // 100 != 2:
-                    return response.status, b""
-                content = response.read(most_bytes)
-                if response.length and len(content) < most_bytes:
-                    raise ConnectionError("the answer broke off")
-                if self.spare is not None and client.sock and response.isclosed():
-                    client.sock = None
-                    self.spare.append(connection)
-                return response.status, content
+    def exchange(self, method: str, path: str, *more: Any) -> tuple[int, bytes]:
+        """Do what `send` does, and wait for it."""
+        return loop.run(self.send(method, path, *more))
 
     def status_code(self, path: str) -> int:
         return self.exchange("GET", path)[0]
-
-
-def hang_up(connection: socket.socket) -> None:
-    """End a connection that another thread reads, which a dripping peer would keep for ever."""
-    with contextlib.suppress(OSError):
-        socket.socket.shutdown(connection, socket.SHUT_RDWR)  # below TLS, which that thread owns
 
 
 @functools.cache
@@ -135,9 +104,9 @@ def _trust(ca: str, verify: bool) -> ssl.SSLContext:
     return context
 
 
-def probe(endpoint: Endpoint) -> Probe:
+async def ask_health(endpoint: Endpoint) -> Probe:
     try:
-        status = endpoint.status_code("/api/health")
+        status, _ = await endpoint.send("GET", "/api/health")
     except OSError as error:
         return _failed(error)
     if status // 100 == 2:
@@ -145,7 +114,20 @@ def probe(endpoint: Endpoint) -> Probe:
     return Probe(Health.UNREACHABLE, f"HTTP {status}", status)
 
 
-def concurrently(ask: Callable[[T], R], subjects: Sequence[T], at_once: int = 400) -> list[R]:
+def probe(endpoint: Endpoint) -> Probe:
+    return loop.run(ask_health(endpoint))
+
+
+def probe_all(endpoints: Sequence[Endpoint]) -> list[Probe]:
+    """Probe a Marquee's Genies at once, each on a connection of its own."""
+
+    async def together() -> list[Probe]:
+        return await asyncio.gather(*map(ask_health, endpoints))
+
+    return loop.run(together())
+
+
+def concurrently(ask: Callable[[T], R], subjects: Sequence[T], at_once: int = 64) -> list[R]:
     """Call the function on every item in threads, so that slow ones wait together."""
     with ThreadPoolExecutor(at_once) as pool:
         return list(pool.map(ask, subjects))

@@ -27,7 +27,8 @@ class Link:
     """
 
     def __init__(self, endpoint: Endpoint, password: str, redactor: Redactor) -> None:
-        self._endpoint = dataclasses.replace(endpoint, spare=[])
+        self._kept = endpoint.connections()
+        self._endpoint = dataclasses.replace(endpoint, kept=self._kept)
         self._password, self._redactor = password, redactor
 
     def sync(self, task_id: UUID, turn_id: UUID, asked: dict[str, Any]) -> Progress:
@@ -38,8 +39,7 @@ class Link:
         return self._post(Chore, f"/api/tasks/{task_id}/{chore}", {"body": body}, CHORE_SECONDS)
 
     def close(self) -> None:
-        for connection in self._endpoint.spare or ():
-            connection.close()
+        self._kept.close()
 
     def _post(self, report: type[M], path: str, body: dict[str, Any], seconds: float) -> M:
         headers, sent = genie_client.bearer(self._password), json.dumps(body).encode()

@@ -1,8 +1,10 @@
 """The certificate that a client gets from a Marquee."""
 
+import socket
 import ssl
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlsplit
 
 from cryptography import x509
 
@@ -30,7 +32,12 @@ def handshake(endpoint: Endpoint) -> Served | None:
     """Fetch the certificate. Return None if the host does not answer."""
 
     def shake() -> bytes:
-        with endpoint.connect() as connection:
+        url = urlsplit(endpoint.url)
+        address = (endpoint.address or url.hostname, url.port or 443)
+        with (
+            socket.create_connection(address, settings().probe_seconds) as plain,
+            endpoint.trust.wrap_socket(plain, server_hostname=url.hostname) as connection,
+        ):
             return connection.getpeercert(binary_form=True) or b""
 
     try:

@@ -3,23 +3,22 @@
 runtime/genie/access/streams.py describes the frames.
 """
 
-import asyncio
 import contextlib
 import functools
 import ssl
 import threading
 import time
-from collections.abc import Coroutine, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import aiohttp
 from yarl import URL
 
 from fleet.errors import FleetError
 from fleet.genies.client import NEEDS_NEW_IMAGE, TICKET_SECONDS
+from fleet.support import loop
 from geniectl.client import call
 
-T = TypeVar("T")
 OUTPUT, ERRORS = 1, 2
 CHUNK_BYTES = 256 * 1024
 # A Genie pings every few seconds, but not while a backup has frozen it.
@@ -35,7 +34,7 @@ class Stream:
 
     def tell(self, **message: Any) -> None:
         with contextlib.suppress(OSError, aiohttp.ClientError):  # the output's end says why
-            _wait(self._socket.send_json(message))
+            loop.run(self._socket.send_json(message))
 
     def feed(self, chunks: Iterable[bytes]) -> None:
         """Send the input in the background. A thread, since reading it can block for ever."""
@@ -44,20 +43,20 @@ class Stream:
             try:
                 for chunk in chunks:
                     with contextlib.suppress(OSError, aiohttp.ClientError):
-                        _wait(self._socket.send_bytes(chunk))
+                        loop.run(self._socket.send_bytes(chunk))
                         continue
                     return
                 self.tell(end=True)
             except Exception as error:  # noqa: BLE001 - whoever reads the output raises it
                 self._input_problem = error
-                _wait(self._socket.close())
+                loop.run(self._socket.close())
 
         threading.Thread(target=send_all, daemon=True).start()
 
     def output(self) -> Iterator[tuple[int, bytes]]:
         """Yield each piece with its channel, until the end. That sets `status`."""
         with contextlib.suppress(TimeoutError):
-            while (frame := _wait(self._socket.receive())).type is aiohttp.WSMsgType.BINARY:
+            while (frame := loop.run(self._socket.receive())).type is aiohttp.WSMsgType.BINARY:
                 yield frame.data[0], frame.data[1:]
             if frame.type is aiohttp.WSMsgType.TEXT:
                 if "error" in (last := frame.json()):
@@ -82,11 +81,11 @@ class Door:
                 self._entry, self._asked_at = self._ask(), time.time()
         stack = contextlib.AsyncExitStack()
         try:
-            stream = Stream(_wait(self._connect(stack)))
+            stream = Stream(loop.run(self._connect(stack)))
             stream.tell(**wish)
             yield stream
         finally:
-            _wait(stack.aclose())
+            loop.run(stack.aclose())
 
     def ask(self, *command: str) -> tuple[int, str]:
         """Run a short command, and return its exit status and all that it said."""
@@ -131,14 +130,3 @@ def _why(status: int, is_healthy: bool) -> str:
     if status == 404:
         return f"That {NEEDS_NEW_IMAGE}"
     return "The Genie refused the ticket. It may be about to restart, or its clock may be wrong."
-
-
-@functools.cache
-def _loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
-
-
-def _wait(step: Coroutine[Any, Any, T]) -> T:
-    return asyncio.run_coroutine_threadsafe(step, _loop()).result()

@@ -7,7 +7,7 @@ from uuid import UUID
 from fleet.access.policy import Actor, Right
 from fleet.errors import FleetError
 from fleet.genies.gate import GONE
-from fleet.genies.probes import Health, concurrently, probe
+from fleet.genies.probes import Health, probe_all
 from fleet.store import (
     events,
     marquees,
@@ -71,7 +71,7 @@ def _first_healthy(genies: list[Genie]) -> Genie | None:
     """Find a chat that answers. It asks several times, since one missed probe proves nothing."""
     for round_number in range(PROBE_ROUNDS if genies else 0):
         time.sleep(min(round_number, 1))
-        answers = concurrently(lambda genie: probe(genie.endpoint), genies)
+        answers = probe_all([genie.endpoint for genie in genies])
         for genie, answer in zip(genies, answers, strict=True):
             if answer.health == Health.HEALTHY:
                 return genie

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from fleet.deploy.failures import StepError
 from fleet.genies import gate
-from fleet.genies.probes import Health, concurrently, probe
+from fleet.genies.probes import Health, probe_all
 from fleet.healing import recovery
 from fleet.healing.recovery import Remedy, Repair
 from fleet.marquees.survey import Survey
@@ -64,7 +64,7 @@ def _heal(
     suspects: list[Genie],
 ) -> bool:
     """Returns whether anything was done."""
-    probes = concurrently(lambda genie: probe(genie.endpoint), settled)
+    probes = probe_all([genie.endpoint for genie in settled])
     some_answer = any(each.health == Health.HEALTHY for each in probes)
     repairs = [
         (genie, recovery.smallest_repair(genie.target, answer, survey, some_answer))
@@ -115,7 +115,7 @@ def _one_answers(genies: list[Genie]) -> bool:
     """Wait for any of them to answer, for as long as Traefik may need to read its routes."""
     deadline = time.monotonic() + recovery.SETTLING_SECONDS
     while time.monotonic() < deadline:
-        probes = concurrently(lambda genie: probe(genie.endpoint), genies)
+        probes = probe_all([genie.endpoint for genie in genies])
         if any(each.health == Health.HEALTHY for each in probes):
             return True
         time.sleep(0.25)

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from fleet.access.redaction import Redactor
 from fleet.genies import client as genie_client
 from fleet.genies.gate import GONE
-from fleet.genies.probes import concurrently
 from fleet.marquees.survey import Survey
 from fleet.settings import settings
 from fleet.store import chats, events, marquees, overview
@@ -16,6 +15,7 @@ from fleet.store.events import PLAYGUARD
 from fleet.store.marquees import Marquee
 from fleet.store.overview import Genie
 from jobs.ansible.playbooks import Session
+from jobs.playguard import rounds
 from jobs.rules import availability
 
 SURVEY_SECONDS = 90
@@ -90,7 +90,7 @@ def _recently_open(marquee: Marquee) -> bool:
         if chats.opened_within(db, marquee.id, settings().recently_open_seconds):
             return True
         live = overview.live(db, marquee.id)
-    asked = concurrently(
-        lambda genie: genie_client.activity(genie.endpoint, genie.chat.password), live
+    asked = rounds.ask_all(
+        live, lambda genie, at: genie_client.ask_activity(at, genie.chat.password)
     )
     return any(each.recently_open for each in asked)

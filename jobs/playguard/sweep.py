@@ -1,7 +1,6 @@
 """Probe every live chat. While all is well this runs no Ansible and writes nothing."""
 
 import logging
-import os
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ from uuid import UUID
 from fleet.deploy.health_wait import STILL_ISSUING
 from fleet.gateway import client as gateway_client
 from fleet.genies.gate import GONE
-from fleet.genies.probes import Health, Probe, concurrently, probe
+from fleet.genies.probes import Health, Probe, ask_health, concurrently, probe
 from fleet.healing import recovery
 from fleet.healing.recovery import Response
 from fleet.marquees import ssh_pool
@@ -43,9 +42,9 @@ def sweep() -> None:
         hosts = [marquee for marquee in marquees.every(db) if marquee.ever_ready]
         private_ca = installation.get(db).ca_certificate
     seen: dict[UUID, list[_Seen]] = defaultdict(list)
-    slow = {os.fsdecode(chat_id) for chat_id in queues.redis().hkeys(redis_keys.TIMEOUTS)}
-    for each in rounds.ask_all(live, lambda genie, endpoint: _Seen(genie, probe(endpoint)), slow):
-        seen[each.genie.marquee.id].append(each)
+    probes = rounds.ask_all(live, lambda _, endpoint: ask_health(endpoint))
+    for genie, answer in zip(live, probes, strict=True):
+        seen[genie.marquee.id].append(_Seen(genie, answer))
     timeouts = _in_a_row(
         redis_keys.TIMEOUTS,
         [

@@ -43,9 +43,9 @@ def upkeep() -> None:
     alerts.send_heartbeat()
 
 
-def _listen(genie: Genie, endpoint: Endpoint) -> tuple[Genie, genie_client.Activity]:
+async def _listen(genie: Genie, endpoint: Endpoint) -> tuple[Genie, genie_client.Activity]:
     try:
-        return genie, genie_client.activity(endpoint, genie.chat.password)
+        return genie, await genie_client.ask_activity(endpoint, genie.chat.password)
     except FleetError:
         log.exception("The password of %s does not open", genie.chat.project)
         return genie, genie_client.Activity(state="silent")

@@ -1,3 +1,5 @@
+import contextlib
+import dataclasses
 import socket
 import struct
 import time
@@ -103,7 +105,7 @@ def test_a_connection_that_never_opens():
     ("resolver", "health"),
     [
         (socket.gaierror(-2, "no such name"), Health.DNS_FAILURE),
-        (lambda *_: time.sleep(5), Health.TIMEOUT),
+        (lambda *_, **__: time.sleep(5), Health.TIMEOUT),
     ],
 )
 def test_dns(resolver, health):
@@ -137,11 +139,8 @@ def test_a_shared_connection_is_reused_and_one_that_has_gone_bad_counts_for_noth
             answering(200)(connection)
 
     with raw_server(twice, certificates.wildcard(CA, "mq.test")) as port:
-        spare = []
-        endpoints = [
-            Endpoint(f"https://{n}.mq.test:{port}", "127.0.0.1", CA.certificate, spare=spare)
-            for n in "abc"
-        ]
-        assert [probe(each).health for each in endpoints] == [Health.HEALTHY] * 3
-        spare.pop().close()
+        own = [Endpoint(f"https://{n}.mq.test:{port}", "127.0.0.1", CA.certificate) for n in "abc"]
+        with contextlib.closing(own[0].connections()) as kept:
+            healths = [probe(dataclasses.replace(each, kept=kept)).health for each in own]
+    assert healths == [Health.HEALTHY] * 3
     assert len(connections) == 2

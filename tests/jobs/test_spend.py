@@ -13,6 +13,7 @@ from fleet.deploy.outcome import Outcome
 from fleet.errors import FleetError, ForbiddenError
 from fleet.gateway import grant
 from fleet.gateway.client import Link
+from fleet.genies.probes import Endpoint
 from fleet.store import healing, incidents, installation, overview, spend, transitions
 from jobs.actions import agents, chats, vault
 from jobs.actions import installation as installation_actions
@@ -27,7 +28,6 @@ from lab.services.model import USE_CACHE
 from runtime.edge.gateway.terms import Token
 from tests.support import tasks
 from tests.support.local_gateway import USD, LocalGateway
-from tests.support.local_genie import WithoutTls
 from tests.support.records import (
     API_KEY,
     DEPLOYED,
@@ -64,7 +64,7 @@ class Site:
         return do(transitions.mark_running, chat, Outcome(result="ok", facts=facts), ""), caller
 
     def link(self, key=None):
-        endpoint = WithoutTls(f"http://127.0.0.1:{self.gateway.port}")
+        endpoint = Endpoint(f"http://127.0.0.1:{self.gateway.port}")
         return contextlib.closing(Link(endpoint, key or self.key))
 
     def collect(self, entries=0):

@@ -4,12 +4,10 @@ import asyncio
 import contextlib
 import dataclasses
 import os
-import socket
 import sys
 import threading
 import time
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from aiohttp import web
 
@@ -26,12 +24,6 @@ from tests.support.records import do
 
 AGENT = [sys.executable, "-IS", str(Path(__file__).with_name("fake_agent.py"))]
 HELPER = f"!f() {{ echo username=u; echo password={github.TOKEN}; }}; f"
-
-
-@dataclasses.dataclass(frozen=True)
-class WithoutTls(Endpoint):
-    def connect(self):
-        return socket.create_connection(("127.0.0.1", urlsplit(self.url).port))
 
 
 class LocalGenie:
@@ -51,7 +43,7 @@ class LocalGenie:
 
     @property
     def endpoint(self):
-        return WithoutTls(f"http://127.0.0.1:{self.port or 9}")
+        return Endpoint(f"http://127.0.0.1:{self.port or 9}")
 
     def start(self, chat):
         self._loop = asyncio.new_event_loop()

@@ -6,6 +6,7 @@ from typing import Any
 from fleet.access.redaction import Redactor
 from fleet.deploy import health_wait
 from fleet.deploy.failures import Cause, StepError
+from fleet.genies import connections  # noqa: F401 - so that the warm Ansible has it loaded
 from fleet.genies.probes import Endpoint
 from fleet.settings import settings
 from fleet.support import texts
