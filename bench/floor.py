@@ -1,10 +1,10 @@
-"""The sides to compare with: a shell script, and an ordinary playbook, for the same services."""
+"""The sides to compare with: a shell script, and a tuned playbook, for the same services."""
 
 import contextlib
 import dataclasses
+import functools
 import json
 import os
-import subprocess
 import sys
 import time
 import uuid
@@ -23,11 +23,13 @@ from fleet.genies import slots
 from fleet.store.db import transaction
 from fleet.store.overview import Genie
 from jobs.ansible import chat_variables, playbooks
+from lab.cache import cached
 from lab.marquee import SSH_USER, Marquee
 from lab.shell import background, run, wait_for
 
 HERE = Path(__file__).parent
 COMPOSE_TEMPLATE = assets.ROLES / "genie_chat/templates/compose.yml.j2"
+ANSIBLE_PACKAGE = "ansible==12.3.0"  # for its collections
 ROUTES = ".genie-fleet/edge/dynamic"
 ANSWER_AT_ONCE = """
 $SIG{TERM} = sub { exit };
@@ -123,27 +125,26 @@ class Floor:
         }
         return _timed("sh", HERE / "floor.sh", env=variables)
 
-    def by_stock_playbook(self) -> float:
-        files = [str(p.relative_to(self.folder)) for p in self.folder.rglob("*") if p.is_file()]
+    def by_tuned_playbook(self) -> float:
+        """On the same open connection as the script."""
+        shared = f"-oControlPath={self.rig.lab.folder}/ssh-{self.host.name}"
         variables = {
             "ansible_user": SSH_USER,
-            "ansible_ssh_common_args": " ".join(_ssh_options(self.rig, self.host)),
-            **{"folder": str(self.folder), "remote": self.remote, "files": files},
-            **{"project": self.target.project, "host_name": self.target.host_name},
+            "ansible_ssh_args": " ".join([*_ssh_options(self.rig, self.host), shared]),
+            "folder": str(self.folder),
+            "remote": f"/home/{SSH_USER}/{self.remote}",
+            "project": self.target.project,
+            "host_name": self.target.host_name,
             "port": self.target.https_port,
         }
-        socket = self.rig.lab.folder / "ssh-stock"
         # Away from this project's ansible.cfg, so that Ansible's own defaults hold.
         home = {"HOME": str(self.rig.lab.folder), "LANG": "C.UTF-8", "PATH": os.defpath}
-        try:
-            return _timed(
-                *(Path(sys.executable).with_name("ansible-playbook"), HERE / "stock.yml"),
-                *("-i", f"{self.host.address},", "-e", json.dumps(variables)),
-                env=home | {"ANSIBLE_SSH_CONTROL_PATH": str(socket)},
-                cwd="/",
-            )
-        finally:
-            subprocess.run(["ssh", "-F", "none", "-qS", socket, "-O", "exit", "host"])
+        return _timed(
+            *(Path(sys.executable).with_name("ansible-playbook"), HERE / "tuned.yml"),
+            *("-i", f"{self.host.address},", "-e", json.dumps(variables)),
+            env=home | {"ANSIBLE_COLLECTIONS_PATH": str(collections())},
+            cwd="/",
+        )
 
     def down(self) -> None:
         """As a stop leaves it: the volumes, and no container, network or staged file."""
@@ -154,6 +155,16 @@ class Floor:
             docker network rm --force {self.target.network}
             rm -rf {home}/{self.remote} {home}/{ROUTES}/floor-{self.target.project}.yml
             runuser -u {SSH_USER} -- mkdir -p {home}/{self.remote}""")
+
+
+@functools.cache
+def collections() -> Path:
+    def install(folder: Path) -> None:
+        uv = Path(sys.executable).with_name("uv")
+        options = ("--python", sys.executable, "--no-deps", "--target", folder)
+        run(uv, "pip", "install", *options, ANSIBLE_PACKAGE)
+
+    return cached("collections", [ANSIBLE_PACKAGE], install)
 
 
 def _timed(*argv: str | Path, **options: Any) -> float:

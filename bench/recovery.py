@@ -17,15 +17,22 @@ STARTS_ON_THE_DEAD_ONE = 8
 
 def recover(rig: Rig) -> Samples:
     genies = [rig.add(f"patient {number}") for number in range(ROUNDS)]
-    settle("running", *genies)
+    settle("running", *genies, other := rig.add("not a patient"))
+    rig.stop(other)
     with progress("Waiting out the grace window"):
         time.sleep(settings().grace_seconds)
-    heals = [_heal(rig, genie) for genie in genies]
+    heals, starts = [], []
+    for genie in genies:
+        quiet()
+        starts.append(rig.start(other))
+        rig.stop(other)
+        quiet()
+        heals.append(_heal(rig, genie))
     takeovers = [_takeover(rig, genie) for genie in genies]
     rig.stop(*genies)
     return {
         "heal_seconds": heals,
-        "heal_vs_sweep": [seconds / settings().sweep_seconds for seconds in heals],
+        "heal_vs_start": ratios(heals, starts),
         "takeover_seconds": takeovers,
     }
 

@@ -15,9 +15,11 @@ from fleet.genies.probes import Health, probe
 from fleet.settings import settings
 from fleet.store import chats as stored
 from fleet.store import marquees, overview
+from fleet.store import tasks as stored_tasks
 from fleet.store.db import transaction
 from fleet.store.overview import Genie
-from jobs.actions import agents, chats
+from fleet.store.tasks import Task
+from jobs.actions import agents, chats, tasks
 from jobs.actions.edits import Edit, MountedFile
 from jobs.queue import queues
 from lab.control_plane import ControlPlane
@@ -61,6 +63,21 @@ class Rig:
         for genie in genies:
             chats.stop(USER, genie.chat.id)
         settle("stopped", *genies)
+
+    def hand_over(self, genie: Genie, text: str) -> Task:
+        return tasks.run(USER, genie.agent.id, tasks.message(text=text), tasks.terms()).task
+
+    def finish(self, task: Task) -> None:
+        """Wait until its result is stored."""
+
+        def is_done() -> bool:
+            with transaction() as db:
+                now = stored_tasks.get(db, task.id)
+            if now.state not in ("queued", "working", "done"):
+                raise LabError(f"The task is {now.state}.")
+            return now.state == "done"
+
+        seconds_until(is_done)
 
 
 @contextlib.contextmanager

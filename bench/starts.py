@@ -26,11 +26,11 @@ def single(rig: Rig) -> Samples:
         "bare": (bare.by_script, bare.down),
         "start_200": (lambda: rig.start(many), lambda: rig.stop(many)),
         "start_prepared": (lambda: rig.start(prepared), lambda: rig.stop(prepared)),
-        "stock": (floor.by_stock_playbook, floor.down),
+        "tuned": (floor.by_tuned_playbook, floor.down),
     }
     taken: Samples = defaultdict(list)
     with connections(rig):
-        floor.by_script()  # its first start fills its volumes, as ours has
+        floor.by_tuned_playbook()  # its first start fills its volumes, as ours has
         floor.down()
         for _ in range(ROUNDS):
             for name, (side, undo) in sides.items():
@@ -41,10 +41,31 @@ def single(rig: Rig) -> Samples:
         **{f"{name}_seconds": seconds for name, seconds in taken.items()},
         "start_vs_floor": ratios(taken["start"], taken["floor"]),
         "floor_vs_bare": ratios(taken["floor"], taken["bare"]),
-        "stock_playbook_vs_start": ratios(taken["stock"], taken["start"]),
+        "tuned_playbook_vs_start": ratios(taken["tuned"], taken["start"]),
         "start_200_vs_20_skills": ratios(taken["start_200"], taken["start"]),
         "prepared_vs_start": ratios(taken["start_prepared"], taken["start"]),
     }
+
+
+def wake(rig: Rig) -> Samples:
+    """From a task for a sleeping Genie to `running`, beside a start of one like it."""
+    sleeper, other = rig.add("sleeper", sleep_after_minutes="0.001"), rig.add("sleepless")
+    settle("running", sleeper, other)
+    rig.stop(other)
+    wakes, plain = [], []
+    for _ in range(ROUNDS):
+        settle("stopped", sleeper)  # Playguard has put it to sleep
+        quiet()
+        plain.append(rig.start(other))
+        rig.stop(other)
+        quiet()
+        began = time.monotonic()
+        task = rig.hand_over(sleeper, "Hello")
+        settle("running", sleeper)
+        wakes.append(time.monotonic() - began)
+        rig.finish(task)
+    rig.stop(sleeper)
+    return {"wake_seconds": wakes, "wake_vs_start": ratios(wakes, plain)}
 
 
 def burst(rig: Rig) -> Samples:

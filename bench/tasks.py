@@ -9,9 +9,8 @@ from statistics import median
 
 from playwright.sync_api import Page, sync_playwright
 
-from bench.rig import ROUNDS, USER, Rig, Samples, ratios, settle
+from bench.rig import ROUNDS, Rig, Samples, ratios, settle
 from fleet.store.overview import Genie
-from jobs.actions import tasks
 from lab.services.model import HOLD, PAUSE, PREFIX
 
 CLIENTS = 200
@@ -39,10 +38,8 @@ def follow(rig: Rig) -> Samples:
 def _until_shown(rig: Rig, genie: Genie, page: Page) -> float:
     """From the model sending more text in the middle of a reply, to the page showing it."""
     rig.lab.model.release.clear()
-    said = tasks.message(text=f"One {PAUSE} two")
-    page.goto(
-        f"{rig.plane.url}/tasks/{tasks.run(USER, genie.agent.id, said, tasks.terms()).task.id}"
-    )
+    task = rig.hand_over(genie, f"One {PAUSE} two")
+    page.goto(f"{rig.plane.url}/tasks/{task.id}")
     shows = "(text) => document.querySelector('.said-text')?.innerText.includes(text)"
     page.wait_for_function(shows, arg=PREFIX, timeout=120_000)
     time.sleep(1)
@@ -56,7 +53,7 @@ def _until_shown(rig: Rig, genie: Genie, page: Page) -> float:
 
 def _crowded_listing(rig: Rig, token: str, genie: Genie) -> float:
     rig.lab.model.release.clear()
-    task = tasks.run(USER, genie.agent.id, tasks.message(text=HOLD), tasks.terms()).task
+    task = rig.hand_over(genie, HOLD)
     time.sleep(8)  # until the CLI has started, and waits for the model
     with contextlib.closing(_get(rig, token, f"/api/tasks/{task.id}/version")) as client:
         path = f"/api/tasks/{task.id}/version?seen={json.load(client.getresponse())['version']}"

@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,6 +19,7 @@ PREFIX = "The scripted model heard:"
 HOLD = "hold this reply"
 # The text of its answer stops before these words, until `release` is set.
 PAUSE = "and after a pause"
+SLOWLY = "take a second"  # it ends its answer with 50 words, over one second
 FAIL = "answer with an error"
 USE_CACHE = "use the cache"
 CUT = "break off here"  # it hangs up where its answer has these words
@@ -137,6 +139,9 @@ class _Handler(BaseHTTPRequestHandler):
         if pause:
             self.server.release.wait(self.server.patience)
             yield pause + rest
+        for _ in range(50 if SLOWLY in text else 0):
+            time.sleep(0.02)
+            yield " word"
         if cut:
             raise ConnectionAbortedError
 
