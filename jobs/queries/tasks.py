@@ -100,3 +100,10 @@ def _joined(db: Db, actor: Actor, listed: list[Task]) -> list[Seen]:
 def _without_its_words(task: Task) -> Task:
     detail = task.detail if task.state == "queued" else ""  # a failure may quote the CLI
     return dataclasses.replace(task, title="", detail=detail, problem="", base="", pull_request="")
+
+
+def agents_that_take_them(db: Db, actor: Actor, right: Right) -> list[Agent]:
+    """List the Agents that take tasks, and for which the actor has the right."""
+    everyone = agents.every(db)
+    permitted = access.permitted(db, actor, right, everyone)
+    return [each for each in everyone if each.id in permitted and not each.why_no_tasks]

@@ -12,10 +12,11 @@ from fleet.access.policy import Right
 from fleet.routines import config as routine_config
 from fleet.routines.config import SETTINGS
 from fleet.settings import settings
-from fleet.store import access, agents, marquees, revisions
+from fleet.store import marquees, revisions
 from fleet.store.db import Db, snapshot
 from jobs.actions import routines as actions
 from jobs.queries import routines as queries
+from jobs.queries import tasks as task_queries
 from panel import forms, once
 from panel.login import actor, needs
 from panel.replies import PAGE_SIZE, done, is_refresh, page_number
@@ -40,10 +41,8 @@ def index() -> ResponseReturnValue:
 @needs(Right.ROUTINE)
 def new() -> ResponseReturnValue:
     with snapshot() as db:
-        everyone = agents.every(db)
-        permitted = access.permitted(db, actor(), Right.ROUTINE, everyone)
-        usable = [each.name for each in everyone if each.id in permitted and not each.why_no_tasks]
-        names = {name: name for name in usable}
+        usable = task_queries.agents_that_take_them(db, actor(), Right.ROUTINE)
+        names = {each.name: each.name for each in usable}
         return render_template("routine_new.html", agents=names, **_form(db, {}))
 
 

@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 
 from fleet.access.policy import Right
 from fleet.errors import FleetError
-from fleet.store import access, agents, chats, marquees, tasks, transcripts
+from fleet.store import agents, chats, marquees, tasks, transcripts
 from fleet.store.db import Db, snapshot, transaction
 from fleet.tasks import conversation
 from fleet.tasks.states import GROUPS, Decision
@@ -56,10 +56,8 @@ def inbox() -> ResponseReturnValue:
 @needs(Right.TASK)
 def new() -> ResponseReturnValue:
     with transaction() as db:
-        everyone = agents.every(db)
-        permitted = access.permitted(db, actor(), Right.TASK, everyone)
+        usable = queries.agents_that_take_them(db, actor(), Right.TASK)
         hosts = marquees.names(db)
-    usable = [each for each in everyone if each.id in permitted and not each.why_no_tasks]
     return render_template("task_new.html", agents=usable, marquees=hosts)
 
 
